@@ -1,0 +1,1 @@
+"""Series and tables: reading, choosing, scaling and embedding."""

@@ -1,0 +1,1 @@
+"""What can be worked out from a spec before it runs. Loads no kernels."""

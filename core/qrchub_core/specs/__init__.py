@@ -1,0 +1,41 @@
+"""Each job kind's spec and result. This package needs pydantic and nothing heavier."""
+
+from qrchub_core.specs.base import Result
+from qrchub_core.specs.data import DatasetData, InlineData, SystemData
+from qrchub_core.specs.features import FeaturesResult, FeaturesSpec
+from qrchub_core.specs.forecast import Embedding, ForecastResult, ForecastSpec
+from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
+from qrchub_core.specs.kinds import KINDS, AnySpec, JobSpec, parse_spec
+from qrchub_core.specs.predict import PredictResult, PredictSpec
+from qrchub_core.specs.reservoir import Backend, Reservoir
+from qrchub_core.specs.stability import StabilityResult, StabilitySpec
+from qrchub_core.specs.sweep import CleSweepResult, CleSweepSpec, SweepResult, SweepSpec, Unit
+
+__all__ = [
+    "KINDS",
+    "AnySpec",
+    "Backend",
+    "CleSweepResult",
+    "CleSweepSpec",
+    "DatasetData",
+    "Embedding",
+    "FeaturesResult",
+    "FeaturesSpec",
+    "ForecastResult",
+    "ForecastSpec",
+    "InlineData",
+    "JacobiansResult",
+    "JacobiansSpec",
+    "JobSpec",
+    "PredictResult",
+    "PredictSpec",
+    "Reservoir",
+    "Result",
+    "StabilityResult",
+    "StabilitySpec",
+    "SweepResult",
+    "SweepSpec",
+    "SystemData",
+    "Unit",
+    "parse_spec",
+]

@@ -1,0 +1,65 @@
+"""What all specs and results have in common."""
+
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+
+MAX_STEPS = 20_000_000
+MAX_QUBITS = 24
+MAX_INPUTS = 256
+
+T = TypeVar("T")
+
+
+def _auto_or_value(value: Any) -> str:
+    return "<auto>" if value == "auto" else "<value>"
+
+
+# Tagged, so that a bad value gives one error instead of one for each side of the union.
+OrAuto: TypeAlias = Annotated[
+    Annotated[T, Tag("<value>")] | Annotated[Literal["auto"], Tag("<auto>")],
+    Discriminator(_auto_or_value),
+]
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Spec(BaseModel):
+    """Immutable settings. Unknown fields are refused, so that a typo cannot pass for a default."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Record(BaseModel):
+    """A part of a result. In JSON, infinities and NaN are strings such as "-Infinity"."""
+
+    model_config = ConfigDict(
+        frozen=True, ser_json_inf_nan="strings", use_attribute_docstrings=True
+    )
+
+
+class Provenance(Record):
+    """What it takes, besides the spec, to repeat a result."""
+
+    version: str
+    """The version of qrchub that computed it."""
+    data_sha256: str | None = None
+    """SHA-256 of the series used, as little-endian float64 in row order."""
+    seeds: list[tuple[int, int]] = []
+    """For each member, the (seed, member) key of its random stream."""
+
+
+class Result(Record):
+    """The part of a job's outcome that is not an array."""
+
+    provenance: Provenance
+    warnings: list[str] = []
+    """What to know before quoting the numbers."""
+
+
+class KindSpec(Spec):
+    """The spec of one job kind."""
+
+    result_type: ClassVar[type[Result]]

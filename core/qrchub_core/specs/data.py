@@ -1,0 +1,94 @@
+"""Where a series comes from. Series are (time, channel)."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from qrchub_core.specs.base import MAX_INPUTS, Name, Spec
+from qrchub_core.systems.equations import SYSTEMS
+
+TimeStep = Annotated[float, Field(ge=1e-15, le=1e15)]
+
+
+class _Source(Spec):
+    columns: Annotated[list[Name | int], Field(min_length=1, max_length=MAX_INPUTS)] | None = None
+    """The channels to use, by name or by position from 0. Default: every signal."""
+
+
+class SystemData(_Source):
+    """A trajectory integrated from built-in equations by fourth-order Runge-Kutta."""
+
+    system: Literal["lorenz63", "lorenz96"]
+    """The built-in system: "lorenz63" or "lorenz96"."""
+    parameters: dict[str, float] = {}
+    """lorenz63 takes sigma, rho and beta; lorenz96 takes dimension and forcing."""
+    dt: TimeStep = 0.01
+    """Time between samples, in the data's own unit."""
+    substeps: int = Field(default=1, ge=1, le=1000)
+    """Integration steps for each sample."""
+    seed: int = Field(default=0, ge=0, lt=2**53)
+    """Picks the initial condition."""
+
+    @model_validator(mode="after")
+    def _fill_parameters(self) -> Self:
+        object.__setattr__(self, "parameters", SYSTEMS[self.system].complete(self.parameters))
+        return self
+
+
+class _Recording(_Source):
+    dt: TimeStep | None = None
+    """Time between samples. Default: from the time column, or else one unit a step."""
+    lyapunov_exponent: Annotated[float, Field(ge=1e-15, le=1e15)] | None = None
+    """The leading exponent per unit time, if known. Forecasts are then timed in Lyapunov times."""
+
+
+class DatasetData(_Recording):
+    """An uploaded dataset."""
+
+    dataset: Name
+    """The id that the upload returned."""
+
+
+def _as_rows(values: Any) -> Any:
+    values = values.tolist() if hasattr(values, "tolist") else values
+    if isinstance(values, list) and values and not isinstance(values[0], list | tuple):
+        return [[value] for value in values]
+    return values
+
+
+class InlineData(_Recording):
+    """A series written into the spec."""
+
+    values: Annotated[
+        list[Annotated[list[float], Field(fail_fast=True)]],
+        Field(min_length=1, fail_fast=True),
+        BeforeValidator(_as_rows),
+    ]
+    """One row of finite numbers for each time step; a flat list is one channel."""
+
+    @field_validator("values")
+    @classmethod
+    def _rectangular(cls, values: list[list[float]]) -> list[list[float]]:
+        width = len(values[0])
+        for index, row in enumerate(values):
+            if len(row) != width or not row:
+                raise ValueError(f"row {index} has {len(row)} values, but row 0 has {width}")
+        return values
+
+
+def _source_tag(data: Any) -> str | None:
+    keys = data if isinstance(data, dict) else getattr(data, "__dict__", ())
+    return next((f"<{key}>" for key in ("system", "dataset", "values") if key in keys), None)
+
+
+Data = Annotated[
+    Annotated[SystemData, Tag("<system>")]
+    | Annotated[DatasetData, Tag("<dataset>")]
+    | Annotated[InlineData, Tag("<values>")],
+    Discriminator(
+        _source_tag,
+        custom_error_type="data_source",
+        custom_error_message="No source is named",
+    ),
+    Field(description='Give {"system": "lorenz63"}, {"dataset": ID} or {"values": [[...], ...]}.'),
+]

@@ -1,0 +1,30 @@
+"""The `features` kind."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from qrchub_core.specs.base import MAX_STEPS, OrAuto, Result
+from qrchub_core.specs.reservoir import ReservoirJob
+
+
+class FeaturesResult(Result):
+    """Array `states`: (time, 2^qubits), the state after each input."""
+
+    steps: int
+    qubits: int
+    columns: list[str]
+    alpha: list[float]
+    """The mixing angles used."""
+
+
+class FeaturesSpec(ReservoirJob):
+    """Reservoir states for a series of inputs, starting from r = 0."""
+
+    result_type = FeaturesResult
+
+    kind: Literal["features"] = "features"
+    scale: bool = True
+    """Min-max scale each channel to [0, 1]; false takes the inputs as angles."""
+    steps: OrAuto[Annotated[int, Field(ge=1, le=MAX_STEPS)]] = "auto"
+    """How many rows to use; "auto" is a whole recording, or a system's training length."""

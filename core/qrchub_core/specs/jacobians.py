@@ -1,0 +1,33 @@
+"""The `jacobians` kind."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, Result
+
+
+class JacobiansResult(Result):
+    """Arrays `closed_loop` and `conditional`: (steps, N, N), with N = 2^qubits."""
+
+    member: int
+    start: int
+    steps: int
+    size: int
+    """N."""
+
+
+class JacobiansSpec(KindSpec):
+    """Reservoir-space Jacobians along a stretch of a `stability` job's orbit."""
+
+    result_type = JacobiansResult
+
+    kind: Literal["jacobians"] = "jacobians"
+    model: Name
+    """The id of a finished stability job."""
+    member: int = Field(default=0, ge=0)
+    """The member of the ensemble, from 0."""
+    start: int = Field(default=0, ge=0, le=MAX_STEPS)
+    """The first step of the orbit, from 0."""
+    steps: int = Field(default=1, ge=1, le=MAX_STEPS)
+    """How many steps to compute."""

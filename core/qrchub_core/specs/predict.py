@@ -1,0 +1,44 @@
+"""The `predict` kind."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, Result
+from qrchub_core.specs.data import Data
+from qrchub_core.specs.forecast import ModelSummary
+
+
+class PredictResult(Result):
+    """Arrays `predictions`, (time, channel), and `member_predictions`, with the updated model.
+
+    There is one row for each row of data, predicting the next one, and then `steps` more.
+    """
+
+    open_loop_steps: int
+    closed_loop_steps: int
+    warmup_steps: int
+    """Leading rows that are unreliable, because the reservoir and delays are still filling."""
+    one_step_nmse: float | None
+    """Of `predictions` on the data, past the warm-up."""
+    model: ModelSummary
+
+
+class PredictSpec(KindSpec):
+    """Apply a stored model to new data, forecast onward, or both."""
+
+    result_type = PredictResult
+
+    kind: Literal["predict"] = "predict"
+    model: Name
+    """The id of a finished forecast, stability or predict job."""
+    data: Data | None = None
+    """The series to follow. Without it, the model goes on from where its job ended."""
+    steps: int = Field(default=0, ge=0, le=MAX_STEPS)
+    """How many steps to compute."""
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if self.data is None and self.steps == 0:
+            raise ValueError("there is nothing to predict; give data, steps or both")
+        return self

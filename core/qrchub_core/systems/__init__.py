@@ -1,0 +1,1 @@
+"""Built-in dynamical systems and their true Lyapunov spectra."""
