@@ -1,0 +1,1 @@
+"""From the bytes of a file to a `Sheet`, and from a `Sheet` to a `Table`."""

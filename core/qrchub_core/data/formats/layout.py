@@ -1,0 +1,120 @@
+"""Where the table is in a text file: its separator, first row and header.
+
+csv.Sniffer is of no use here. It takes decimal commas for separators and titles for rows.
+"""
+
+import re
+from dataclasses import dataclass
+from statistics import mode
+
+from qrchub_core.data.formats.dates import CLOCK, DATE
+from qrchub_core.data.formats.header import Header, find_header
+from qrchub_core.data.formats.lines import ERROR_CELL, GAPS, SPACES, Lines, split
+from qrchub_core.data.formats.numerals import MISSING, is_number
+from qrchub_core.data.formats.sheet import MAX_COLUMNS, check_shape, quoted
+from qrchub_core.errors import DataError
+
+_MAX_TITLE_LINES = 1000
+# In order of preference. The first three are never a part of a number or a date.
+_SEPARATORS = ("\t", ";", "|", ",", SPACES, GAPS)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    width: int
+    start: int
+    """The first row's position in `Lines.texts`."""
+    header: Header
+    share: float
+    """The share of cells that are numbers or dates when the lines are split in this way."""
+
+
+def find_layout(lines: Lines) -> Layout:
+    if not lines.texts:
+        raise DataError("The file holds no data: it is empty or has only comments.")
+    # The second half is clear of titles.
+    count = len(lines.texts)
+    sample = lines.texts[count // 2 :: max(1, count // 100)]
+    layouts = [layout for each in _SEPARATORS if (layout := _try(lines, sample, each))]
+    if not layouts:
+        raise DataError(
+            f"No rows of numbers were found; line {lines.numbers[-1]} is "
+            f"{quoted(lines.texts[-1])}. Write one row of plain numbers for each time step, "
+            "with commas, semicolons, tabs or spaces between them."
+        )
+    layout = max(layouts, key=_rank)
+    if layout.header.problem:
+        raise DataError(layout.header.problem)
+    if layout.separator == "," and not layout.header.names:
+        _refuse_lone_commas(lines, layout.start)
+    return layout
+
+
+def _rank(layout: Layout) -> tuple[bool, bool, bool, float]:
+    certain = layout.separator in _SEPARATORS[:3]
+    return layout.share == 1, certain, bool(layout.header.names), layout.share
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or bool(DATE.fullmatch(cell) or CLOCK.fullmatch(cell))
+
+
+def _try(lines: Lines, sample: list[str], separator: str) -> Layout | None:
+    rows = []
+    for row in split(sample, separator):
+        if len(row) > MAX_COLUMNS + 1 and any(map(is_number, row)):
+            check_shape(len(lines.texts), len(row))
+        if any(_is_value(cell) or (cell and cell in MISSING) for cell in row):
+            rows.append(row)
+    width = mode(map(len, rows)) if rows else 0
+    if width < (1 if separator == SPACES else 2):
+        return None
+    rows = [row for row in rows if len(row) == width]
+    filled = [[cell for cell in cells if cell not in MISSING] for cells in zip(*rows, strict=True)]
+    counts = [sum(map(_is_value, cells)) for cells in filled]
+    valued = [i for i in range(width) if 2 * counts[i] >= len(filled[i])]
+    start = _first_row(lines, separator, width, valued)
+    if start is None:
+        return None
+    share = sum(counts) / max(1, sum(map(len, filled)))
+    # A separator at the end of each line does not make a column.
+    used = width - 1 if width > 1 and not any(row[-1] for row in rows) else width
+    header = find_header(lines, start, separator, range(used, width + 1))
+    return Layout(separator, len(header.names) or used, start + header.rows, header, share)
+
+
+def _first_row(lines: Lines, separator: str, width: int, valued: list[int]) -> int | None:
+    """The first sound row, or the first of the damaged rows that lead up to it."""
+    damaged = None
+    for position, row in enumerate(split(lines.texts[:_MAX_TITLE_LINES], separator)):
+        cells = [row[i] for i in valued if i < len(row) and row[i]]
+        # A row of dashes under the header is a rule, or stands for no units.
+        cells = cells if "".join(cells).strip("-") else []
+        sound = [_is_value(cell) or cell in MISSING for cell in cells]
+        if cells and all(sound) and len(row) == width:
+            return position if damaged is None else damaged
+        wordless = re.search(r"\d", "".join(cells)) and not re.search(r"[^\W\deE]", "".join(row))
+        partly = len(row) == width and any(_is_value(c) or ERROR_CELL.match(c) for c in cells)
+        ragged = cells and all(sound) and separator != SPACES
+        if not (wordless or partly or ragged):
+            damaged = None
+        elif damaged is None:
+            damaged = position
+    return damaged
+
+
+def _refuse_lone_commas(lines: Lines, start: int) -> None:
+    """Lines such as 3,14 are two columns of integers or one with decimal commas."""
+    texts = lines.texts[start : start + 1000]
+    if not all(re.fullmatch(r"\s*-?\d+(,\d+([eE][+-]?\d+)?)?\s*", text) for text in texts):
+        return
+    if not _counts([text.partition(",")[0] for text in texts]):
+        raise DataError(
+            f"Line {lines.numbers[start]} is {quoted(texts[0])}, which could be two columns or "
+            "one number with a decimal comma. Add a header line with one name for each column."
+        )
+
+
+def _counts(cells: list[str]) -> bool:
+    return any(cells == [str(i + first) for i in range(len(cells))] for first in (0, 1))

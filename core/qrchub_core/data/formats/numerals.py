@@ -1,0 +1,70 @@
+"""Numbers as text files spell them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+from qrchub_core.data.formats.sheet import quoted
+from qrchub_core.errors import DataError
+
+MISSING = frozenset(
+    spelling
+    for word in ["", "NaN", "-NaN", "NA", "N/A", "#N/A", "<NA>", "NaT", "Null", "None", "-", "?"]
+    for spelling in (word, word.lower(), word.upper())
+)
+_SPACERS = " '’\u00a0\u202f"
+
+
+def _spelling(mark: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}{_SPACERS}]\d{{3}})+)"
+    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)"
+    return re.compile(rf"[+-]?(?:{digits}(?:[ed][+-]?\d+)?|inf(?:inity)?)", re.I | re.ASCII)
+
+
+_POINT, _COMMA = _spelling(".", ","), _spelling(",", ".")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_POINT.fullmatch(cell) or _COMMA.fullmatch(cell))
+
+
+def decimal_mark(cells: Iterable[tuple[int, str]], separator: str, warnings: list[str]) -> str:
+    """The mark that these (line, cell) pairs use. A cell such as 1,234 proves nothing."""
+    proof: dict[str, str] = {}
+    doubt: dict[str, str] = {}
+    for line, cell in cells:
+        # Once a mark is proven, only a cell with the other one can tell more.
+        if ("." in cell and "." not in proof) or ("," in cell and "," not in proof):
+            point, comma = _POINT.fullmatch(cell), _COMMA.fullmatch(cell)
+            if point and comma:
+                doubt.setdefault("." if "." in cell else ",", f"{quoted(cell)} on line {line}")
+            elif point or comma:
+                proof.setdefault("." if point else ",", f"{quoted(cell)} on line {line}")
+    if len(proof) == 2:
+        raise DataError(
+            f"The file mixes decimal points ({proof['.']}) and decimal commas ({proof[',']}). "
+            "Write all numbers with a decimal point."
+        )
+    if proof:
+        return next(iter(proof))
+    mark = "," if "," in doubt else "."
+    if len(doubt) == 2 or (mark == "," and separator != ";"):
+        raise DataError(
+            f"The comma in {doubt[',']} could mark decimals or thousands. "
+            "Write the numbers with a decimal point and no thousands separator."
+        )
+    if doubt and separator == ";":
+        warnings.append(
+            f"The {mark!r} in {doubt[mark]} was read as the decimal mark. "
+            "If it groups thousands, save the numbers without it."
+        )
+    return mark
+
+
+def to_floats(cells: Sequence[str], mark: str) -> Floats:
+    """NaN where a cell is no number. Python's float() rounds correctly; pd.to_numeric does not."""
+    match = (_POINT if mark == "." else _COMMA).fullmatch
+    plain = str.maketrans(f"{mark}dD", ".ee", _SPACERS + ("," if mark == "." else "."))
+    return np.array([float(cell.translate(plain)) if match(cell) else np.nan for cell in cells])

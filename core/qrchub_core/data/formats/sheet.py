@@ -1,0 +1,66 @@
+"""What the reader of every format hands over, and the limits that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from qrchub_core.arrays import Flags, Floats
+from qrchub_core.errors import DataError
+
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 1024
+MAX_CELLS = 50_000_000
+TRANSPOSE = "Rows must be time steps and columns channels: save the transpose (array.T)."
+
+Kind = Literal["number", "date", "clock"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: Floats
+    """NaN where missing. Dates and times of day are in days."""
+    kind: Kind = "number"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A file's columns, before any is taken for time or for a signal."""
+
+    columns: list[Column]
+    lines: Sequence[int] | None = None
+    """Each row's line in the file, if the format has lines."""
+    warnings: list[str] = field(default_factory=list)
+    empty_lines: Sequence[int] = ()
+    """Skipped lines that might have been rows of missing values."""
+
+    def place(self, row: int) -> str:
+        return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+
+    def places(self, flags: Flags) -> str:
+        rows = np.flatnonzero(flags)
+        return listed([self.place(int(row)) for row in rows[:5]], len(rows))
+
+
+def listed(first: Sequence[str], total: int) -> str:
+    return ", ".join(first) + (f" and {total - len(first):,} more" if total > len(first) else "")
+
+
+def quoted(text: str) -> str:
+    """A piece of the file, short and printable enough for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def check_shape(rows: int, columns: int) -> None:
+    shape = f"The table has {rows:,} rows and {columns:,} columns"
+    if rows < 1 or columns < 1:
+        raise DataError(f"{shape}, so it holds no data.")
+    if columns > rows and (columns > 10 * rows or columns > MAX_COLUMNS):
+        raise DataError(f"{shape}, so it looks transposed. {TRANSPOSE}")
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise DataError(
+            f"{shape}. The limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and "
+            f"{MAX_CELLS:,} cells. Save a part of it."
+        )
