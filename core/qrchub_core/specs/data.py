@@ -8,10 +8,14 @@ from qrchub_core.specs.base import MAX_INPUTS, Name, Spec
 from qrchub_core.systems.equations import SYSTEMS
 
 TimeStep = Annotated[float, Field(ge=1e-15, le=1e15)]
+Column = Annotated[
+    Annotated[Name, Tag("<name>")] | Annotated[int, Tag("<position>")],
+    Discriminator(lambda column: "<name>" if isinstance(column, str) else "<position>"),
+]
 
 
 class _Source(Spec):
-    columns: Annotated[list[Name | int], Field(min_length=1, max_length=MAX_INPUTS)] | None = None
+    columns: Annotated[list[Column], Field(min_length=1, max_length=MAX_INPUTS)] | None = None
     """The channels to use, by name or by position from 0. Default: every signal."""
 
 

@@ -18,6 +18,8 @@ class Embedding(Spec):
     """Copies of each channel, so 1 is no embedding; "auto" is chosen on validation data."""
     lag: OrAuto[Annotated[int, Field(ge=1, le=10_000)]] = "auto"
     """Steps between copies; "auto" is chosen on validation data."""
+    jitter: OrAuto[Annotated[float, Field(ge=0, le=1)]] = "auto"
+    """Noise on the training inputs, as a share of their range; "auto" is 0 without delays."""
 
 
 class TrainedJob(ReservoirJob):
@@ -54,14 +56,16 @@ class ModelSummary(Record):
     """The settings of a stored model. Its numbers are the arrays named `model.*`."""
 
     columns: list[str]
-    dt: float
+    dt: float | None
     qubits: int
     leak: float
     uploads: int
     input_scale: float
     delays: int
     lag: int
+    jitter: float
     backend: Backend
+    members: int
     kept: list[int]
     """The members that predictions average."""
 

@@ -18,7 +18,7 @@ class PredictResult(Result):
     open_loop_steps: int
     closed_loop_steps: int
     warmup_steps: int
-    """Leading rows that are unreliable, because the reservoir and delays are still filling."""
+    """Leading rows that are unreliable, because the delays are still filling."""
     one_step_nmse: float | None
     """Of `predictions` on the data, past the warm-up."""
     model: ModelSummary
@@ -35,7 +35,7 @@ class PredictSpec(KindSpec):
     data: Data | None = None
     """The series to follow. Without it, the model goes on from where its job ended."""
     steps: int = Field(default=0, ge=0, le=MAX_STEPS)
-    """How many steps to compute."""
+    """Closed-loop steps to add at the end."""
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:

@@ -21,8 +21,8 @@ class Reservoir(Spec):
     """The leak rate ε; 1 keeps no memory."""
     uploads: int = Field(default=2, ge=1, le=16)
     """How many times the inputs are encoded."""
-    input_scale: float = Field(default=1.0, ge=1e-6, le=1000)
-    """Radians that the training range of each input spans."""
+    input_scale: OrAuto[Annotated[float, Field(ge=1e-6, le=1000)]] = "auto"
+    """Radians that each input's range spans; "auto" is 1, or is chosen with an "auto" ridge."""
     alpha: Annotated[list[Angle], Field(min_length=1, max_length=MAX_QUBITS)] | None = None
     """Mixing angles, one for each qubit, for every member. Default: random on [0, 4π]."""
 

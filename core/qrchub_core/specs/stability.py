@@ -53,6 +53,8 @@ class StabilityResult(ForecastResult):
     reference: ReferenceSpectrum | None
     orbit_steps: int
     """Closed-loop steps that each member's exponents average over."""
+    stored_steps: int
+    """How many of them `orbit` and `jacobians` hold: all, unless `test_steps` is "auto"."""
 
 
 class StabilitySettings(TrainedJob):
@@ -60,7 +62,7 @@ class StabilitySettings(TrainedJob):
 
     test_steps: OrAuto[Steps] = "auto"
     """Closed-loop steps to average over; "auto" goes on until `tolerance` is met."""
-    tolerance: float = Field(default=0.005, ge=1e-6, le=1)
+    tolerance: float = Field(default=0.01, ge=1e-6, le=1)
     """The standard error to reach, as a share of the leading exponent."""
     exponent_count: Annotated[int, Field(ge=1, le=MAX_INPUTS)] | None = None
     """How many leading exponents to compute. Default: all."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 ONE = -1
-MAX_DIMENSION = 256
+MAX_DIMENSION = 100
 
 
 class Term(NamedTuple):

@@ -1,0 +1,1 @@
+"""What turns circuits and angles into probabilities."""

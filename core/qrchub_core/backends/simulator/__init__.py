@@ -1,0 +1,1 @@
+"""Our exact simulator: real amplitudes, eight circuits at a time."""

@@ -1,0 +1,1 @@
+"""Circuits as data. Every backend and export reads this one description."""

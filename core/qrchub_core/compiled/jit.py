@@ -1,0 +1,38 @@
+"""The one way that kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first use and cache on disk. Division by zero gives infinity, as in NumPy."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def helper(function: F) -> F:
+    """A part of the kernels in the same file. It cannot be called from Python."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._announce = announce
+
+    def on_start(self, _: object) -> None:
+        self._announce()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def on_compile(announce: Callable[[], None]) -> AbstractContextManager[None]:
+    """Call `announce` whenever a kernel that is not in the cache starts to compile."""
+    listener = _CompileListener(announce)
+    return cast(AbstractContextManager[None], event.install_listener("numba:compile", listener))

@@ -1,0 +1,57 @@
+"""From a series in its own units to the reservoir's input angles, and back."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """angle = (value − offset) · gain, for each channel."""
+
+    offset: Floats
+    gain: Floats
+
+    @classmethod
+    def fit(cls, values: Floats, input_scale: float) -> Self:
+        """Maps each channel's range to [0, input_scale], and a constant channel to 0."""
+        low, span = values.min(axis=0), np.ptp(values, axis=0)
+        return cls(low, input_scale / np.where(span > 0, span, 1.0))
+
+    def apply(self, values: Floats) -> Floats:
+        """The last axis holds the channels, or any number of delayed copies of them."""
+        offset, gain = self._tiled(values)
+        return (values - offset) * gain
+
+    def undo(self, angles: Floats) -> Floats:
+        offset, gain = self._tiled(angles)
+        return angles / gain + offset
+
+    def undo_jacobians(self, jacobians: Floats) -> None:
+        """In place, since they are a job's largest array."""
+        _, gain = self._tiled(jacobians)
+        jacobians *= gain / gain[:, None]
+
+    def _tiled(self, array: Floats) -> tuple[Floats, Floats]:
+        copies = array.shape[-1] // len(self.gain)
+        return np.tile(self.offset, copies), np.tile(self.gain, copies)
+
+
+@dataclass(frozen=True)
+class Delays:
+    """Row t becomes (x[t], x[t − lag], ...), with `count` copies of all the channels."""
+
+    count: int = 1
+    lag: int = 1
+
+    @property
+    def span(self) -> int:
+        return (self.count - 1) * self.lag
+
+    def apply(self, values: Floats) -> Floats:
+        """Keeps the row count: the first row stands in for those before it."""
+        rows = np.arange(len(values))[:, None] - self.lag * np.arange(self.count)
+        return values[np.maximum(rows, 0)].reshape(len(values), -1)

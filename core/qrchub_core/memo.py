@@ -1,0 +1,41 @@
+"""Work shared between the points of a sweep."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from typing import Protocol, TypeVar, cast
+
+import numpy as np
+from cachetools import LRUCache
+
+from qrchub_core.arrays import Floats
+
+
+class HasSize(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+T = TypeVar("T", bound=HasSize)
+
+
+def digest(values: Floats) -> str:
+    return hashlib.sha256(np.ascontiguousarray(values, "<f8")).hexdigest()
+
+
+class Memo:
+    """Keeps recent values, up to a number of bytes. Callers must not change what they get."""
+
+    def __init__(self, capacity: int = 0) -> None:
+        self._values: LRUCache[Hashable, HasSize] = LRUCache(capacity, lambda value: value.nbytes)
+
+    def get(self, compute: Callable[[], T], *key: Hashable | Floats) -> T:
+        """The value for a key that holds all that it depends on. Arrays count by content."""
+        if not self._values.maxsize:
+            return compute()
+        name = tuple((p.shape, digest(p)) if isinstance(p, np.ndarray) else p for p in key)
+        if name in self._values:
+            return cast(T, self._values[name])
+        value = compute()
+        if value.nbytes <= self._values.maxsize:
+            self._values[name] = value
+        return value

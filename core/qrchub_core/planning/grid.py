@@ -1,0 +1,90 @@
+"""A sweep's points, and how they are grouped into units of work."""
+
+import json
+import math
+from itertools import product
+from typing import Any, cast
+
+from qrchub_core.errors import FieldProblem, SpecError
+from qrchub_core.specs import CleSweepSpec, InlineData, SweepSpec, parse_spec
+from qrchub_core.specs.base import Spec
+from qrchub_core.specs.sweep import Parameters, SingleSpec
+
+_WANTED_UNITS = 8
+_MAX_UNIT_POINTS = 16
+
+# The circuits that a job runs on its series do not depend on these fields.
+_SHARING_FIELDS = frozenset(
+    {
+        "reservoir.leak",
+        "ridge",
+        "threshold",
+        "starts",
+        "horizon_steps",
+        "tolerance",
+        "exponent_count",
+        "lambda_star",
+    }
+)
+
+
+def grid_points(spec: SweepSpec | CleSweepSpec) -> list[Parameters]:
+    return [dict(zip(spec.grid, values, strict=True)) for values in product(*spec.grid.values())]
+
+
+def point_spec(base: SingleSpec, parameters: Parameters) -> SingleSpec:
+    """The base with a point's values. Raises SpecError, naming the grid."""
+    document: dict[str, Any] = dict(base)
+    for name, value in parameters.items():
+        *parents, last = name.split(".")
+        holder = document
+        for parent in parents:
+            part = holder.get(parent)
+            if not isinstance(part, dict | Spec):
+                raise SpecError.at(f"grid.{name}", f"A {base.kind} spec has no group {parent!r}.")
+            holder[parent] = dict(part)
+            holder = holder[parent]
+        holder[last] = value
+    if document["kind"] != base.kind:
+        raise SpecError.at("grid.kind", "A sweep keeps the kind of its base.")
+    try:
+        return cast(SingleSpec, _parse_keeping_values(document, base))
+    except SpecError as error:
+        raise at_point(error, parameters) from None
+
+
+def _parse_keeping_values(document: dict[str, Any], base: SingleSpec) -> Spec:
+    """Inline values that a point leaves alone are not checked and copied again."""
+    data, original = document.get("data"), getattr(base, "data", None)
+    if not (isinstance(original, InlineData) and isinstance(data, dict)):
+        return parse_spec(document)
+    if data.get("values") is not original.values:
+        return parse_spec(document)
+    spec: Any = parse_spec({**document, "data": {**data, "values": original.values[:1]}})
+    whole = spec.data.model_copy(update={"values": original.values})
+    return cast(Spec, spec.model_copy(update={"data": whole}))
+
+
+def at_point(error: SpecError, parameters: Parameters) -> SpecError:
+    where = json.dumps(parameters, ensure_ascii=False)[:200]
+    return SpecError(
+        *(
+            FieldProblem(
+                f"grid.{p.field}" if p.field in parameters else p.field, f"At {where}: {p.message}"
+            )
+            for p in error.problems
+        )
+    )
+
+
+def group_points(points: list[Parameters]) -> list[list[int]]:
+    """The points of each unit. Those of one unit run the same circuits.
+
+    Groups are cut so that even a small sweep spreads over workers and loses little in a crash.
+    """
+    groups: dict[str, list[int]] = {}
+    for index, point in enumerate(points):
+        key = json.dumps([value for name, value in point.items() if name not in _SHARING_FIELDS])
+        groups.setdefault(key, []).append(index)
+    size = min(math.ceil(len(points) / _WANTED_UNITS), _MAX_UNIT_POINTS)
+    return [group[i : i + size] for group in groups.values() for i in range(0, len(group), size)]

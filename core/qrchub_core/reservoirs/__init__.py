@@ -1,0 +1,1 @@
+"""Driving, training and scoring reservoirs."""

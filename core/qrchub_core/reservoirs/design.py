@@ -1,0 +1,118 @@
+"""Choose the settings that a spec leaves on "auto", on the training rows alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+from qrchub_core.planning.sizes import delay_choices
+from qrchub_core.reservoirs.validation import Choice
+from qrchub_core.specs.forecast import TrainedJob
+
+_SCALES = (2.0, 1.0, 0.5, 0.25, 0.125)
+_JITTERS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+_FIRST_JITTER = 1e-3
+_FIRST_INPUTS = 9
+_LAG_DISTANCE = 0.4
+_WORTHWHILE = 0.05
+_FULLY_OBSERVED = 1e-4
+_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Design:
+    """How a series enters the reservoir."""
+
+    input_scale: float = 1.0
+    delays: int = 1
+    lag: int = 1
+    jitter: float = 0.0
+
+
+def choose_design(
+    spec: TrainedJob,
+    training: Floats,
+    max_span: int,
+    whole_state: bool,
+    validate: Callable[[Design], Choice],
+) -> Design:
+    """Climb from a first guess, one setting at a time, while the validation score improves.
+
+    Delays are tried unless the channels are a system's `whole_state`, or predict as if they were.
+    """
+    validate = cache(validate)
+    scale, embedding = spec.reservoir.input_scale, spec.embedding
+    # A given ridge only means something at a known scale, so the paper's stands.
+    scales = (scale,) if scale != "auto" else _SCALES if spec.ridge == "auto" else (1.0,)
+    jitter = embedding.jitter
+    plain = Design(_nearest(scales, 1.0), jitter=0.0 if jitter == "auto" else jitter)
+    counts = [count for count in delay_choices(embedding.delays, training.shape[1]) if count > 1]
+    optional = embedding.delays == "auto"
+    if not counts or (optional and (whole_state or _needs_no_history(training, validate(plain)))):
+        return _climb(plain, {"input_scale": scales}, max_span, validate)
+
+    lag = _natural_lag(training, max_span) if embedding.lag == "auto" else embedding.lag
+    lags = sorted({max(1, round(lag * 2.0**power)) for power in range(-2, 3)})
+    axes: dict[str, Sequence[Any]] = {
+        "jitter": _JITTERS if jitter == "auto" else (jitter,),
+        "delays": counts,
+        "lag": lags if embedding.lag == "auto" else (lag,),
+        "input_scale": scales,
+    }
+    delays = _nearest(counts, min(_FIRST_INPUTS // training.shape[1], 1 + max_span // lag))
+    if embedding.lag == "auto":
+        lag = min(lag, max_span // (delays - 1)) or 1
+    guess = Design(plain.input_scale, delays, lag, _nearest(axes["jitter"], _FIRST_JITTER))
+    delayed = _climb(guess, axes, max_span, validate)
+    if not optional:
+        return delayed
+    plain = _climb(plain, {"input_scale": scales}, max_span, validate)
+    return delayed if validate(delayed).score < validate(plain).score - _WORTHWHILE else plain
+
+
+def _climb(
+    best: Design,
+    axes: Mapping[str, Sequence[Any]],
+    max_span: int,
+    validate: Callable[[Design], Choice],
+) -> Design:
+    for _ in range(_ROUNDS):
+        for name, values in axes.items():
+            origin = values.index(_nearest(values, getattr(best, name)))
+            for path in (values[origin + 1 :], values[:origin][::-1]):
+                before = best
+                for value in path:
+                    trial = replace(best, **{name: value})
+                    too_long = (trial.delays - 1) * trial.lag > max_span
+                    if too_long or validate(trial).score > validate(best).score - _WORTHWHILE:
+                        break
+                    best = trial
+                if best != before:
+                    break
+    return best
+
+
+def _nearest(values: Sequence[Any], target: float) -> Any:
+    return min(values, key=lambda value: (value > target, abs(value - target)))
+
+
+def _change(series: Floats, lag: int) -> float:
+    """The normalised mean squared change over `lag` steps."""
+    return float(np.mean(np.square(series[lag:] - series[:-lag]) / series.var(axis=0)))
+
+
+def _needs_no_history(training: Floats, plain: Choice) -> bool:
+    return plain.one_step_error < _FULLY_OBSERVED * _change(training, 1)
+
+
+def _natural_lag(training: Floats, max_span: int) -> int:
+    """The lag over which the series moves, beyond its noise, by a fair share of its spread."""
+    # Smooth change grows with the square of the lag, and white noise not at all.
+    noise = max(0.0, (4 * _change(training, 1) - _change(training, 2)) / 3)
+    lag = 1
+    while 2 * lag <= max_span // 4 and _change(training, lag) - noise < _LAG_DISTANCE**2:
+        lag += 1 + lag // 8
+    return lag

@@ -1,0 +1,150 @@
+"""Ridge regression that stays accurate at tiny ridges.
+
+It minimises ‖Y − X W − b‖² + β ‖W‖², block by block, in memory that does not grow with the rows.
+The normal equations square the condition number, so they serve only a large β. Otherwise a QR
+factor of [1 | X | Y] stands for the data, and serves every β.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import blas, lapack
+
+from qrchub_core.arrays import Floats
+
+Block = tuple[Floats, Floats]
+"""Some rows of X, and the same rows of Y."""
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_GRAM_ERROR = 1e-7
+_PANEL = 32
+
+
+@dataclass(frozen=True)
+class Readout:
+    """Maps features x to x W + b. Any leading axes run over several readouts."""
+
+    weights: Floats
+    bias: Floats
+
+    @classmethod
+    def stack(cls, readouts: Sequence[Self]) -> Self:
+        return cls(np.stack([r.weights for r in readouts]), np.stack([r.bias for r in readouts]))
+
+
+def gram_is_accurate(features: Floats, rows: int, ridge: float) -> bool:
+    """Whether the normal equations give W to seven digits, judged from a sample of the rows."""
+    sample = features[:: max(1, len(features) // 256)]
+    trace = float(sample.var(axis=0).sum()) * rows
+    return rows > features.shape[1] and 0 < _EPSILON * trace < _GRAM_ERROR * ridge
+
+
+def _design(block: Block, origin: Floats) -> Floats:
+    """[1 | X − origin | Y] in LAPACK's order. The shift keeps the means out of the rounding."""
+    features, targets = block
+    design = np.empty((len(features), 1 + len(origin) + targets.shape[1]), order="F")
+    design[:, 0] = 1
+    np.subtract(features, origin, out=design[:, 1 : 1 + len(origin)])
+    design[:, 1 + len(origin) :] = targets
+    return design
+
+
+@dataclass(frozen=True)
+class _Summary:
+    matrix: Floats
+    """Its first row is proportional to the means of [1 | X − origin | Y]."""
+    origin: Floats
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes
+
+    def _readout(self, weights: Floats) -> Readout:
+        means, size = self.matrix[0, 1:] / self.matrix[0, 0], len(self.origin)
+        return Readout(weights, means[size:] - (means[:size] + self.origin) @ weights)
+
+
+class Gram(_Summary):
+    """The normal equations: half the work of a QR factor, and at a higher speed."""
+
+    @classmethod
+    def of(cls, blocks: Iterable[Block], origin: Floats) -> Self:
+        matrix = None
+        for block in blocks:
+            design = _design(block, origin)
+            matrix = blas.dsyrk(1.0, design, beta=1.0, c=matrix, trans=True, overwrite_c=True)
+        return cls(np.asarray(matrix), origin)
+
+    def solve(self, ridge: float) -> Readout:
+        size, sums = len(self.origin), self.matrix[0, 1:]
+        centred = blas.dsyr(-1 / self.matrix[0, 0], sums, a=self.matrix[1:, 1:])
+        centred[np.diag_indices(size)] += ridge
+        factor = linalg.cho_factor(centred[:size, :size], overwrite_a=True, check_finite=False)
+        return self._readout(linalg.cho_solve(factor, centred[:size, size:], check_finite=False))
+
+
+class Factor(_Summary):
+    """The R of a QR factorisation. With fewer rows than columns it is a trapezoid."""
+
+    @classmethod
+    def of(cls, blocks: Iterable[Block], origin: Floats) -> Self:
+        return cls(np.empty((0, 0)), origin).extended(blocks)
+
+    def extended(self, blocks: Iterable[Block]) -> Self:
+        """The factor of these rows together with the earlier ones."""
+        matrix = self.matrix.copy(order="F")
+        waiting: list[Floats] = []
+        for block in blocks:
+            design = _design(block, self.origin)
+            if len(matrix) == design.shape[1]:
+                matrix = _merge(matrix, design, triangular_rows=0)
+                continue
+            waiting.append(design)
+            if len(matrix) + sum(map(len, waiting)) >= design.shape[1]:
+                matrix = _factorise(matrix, waiting)
+        return type(self)(_factorise(matrix, waiting) if waiting else matrix, self.origin)
+
+    def solve(self, ridge: float) -> Readout:
+        size, columns = len(self.origin), self.matrix.shape[1] - 1
+        if ridge == 0 or len(self.matrix) <= columns:
+            return self.solve_each([ridge])[0]
+        # The penalty is `size` more rows of data, which costs far less than an SVD.
+        penalty = np.zeros((size, columns), order="F")
+        np.fill_diagonal(penalty, math.sqrt(ridge))
+        factor = _merge(np.array(self.matrix[1:, 1:], order="F"), penalty, triangular_rows=size)
+        triangle, targets = factor[:size, :size], factor[:size, size:]
+        return self._readout(linalg.solve_triangular(triangle, targets, check_finite=False))
+
+    def solve_each(self, ridges: Sequence[float]) -> list[Readout]:
+        """One SVD serves all the ridges. Ridge 0 gives the least-squares fit of least norm."""
+        size = len(self.origin)
+        centred = self.matrix[1 : 1 + size, 1:]
+        left, values, right = linalg.svd(centred[:, :size], full_matrices=False, check_finite=False)
+        projected = left.T @ centred[:, size:]
+        resolved = values > _EPSILON * values[0] if len(values) else values > 0
+        readouts = []
+        for ridge in ridges:
+            gains = np.zeros_like(values)
+            np.divide(values, values**2 + ridge, out=gains, where=resolved | (ridge > 0))
+            readouts.append(self._readout(right.T @ (gains[:, None] * projected)))
+        return readouts
+
+
+def _merge(triangle: Floats, rows: Floats, triangular_rows: int) -> Floats:
+    panel = min(_PANEL, len(triangle))
+    merged = lapack.dtpqrt(triangular_rows, panel, triangle, rows, overwrite_a=1, overwrite_b=1)
+    return np.asarray(merged[0])
+
+
+def _factorise(trapezoid: Floats, waiting: list[Floats]) -> Floats:
+    """Empties `waiting`, so that its blocks can be freed."""
+    parts = [trapezoid, *waiting] if len(trapezoid) else list(waiting)
+    waiting.clear()
+    stacked = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    del parts
+    packed = lapack.dgeqrt(min(_PANEL, *stacked.shape), stacked, overwrite_a=1)[0]
+    return np.tril(packed[: packed.shape[1]].T).T

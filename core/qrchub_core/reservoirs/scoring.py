@@ -1,0 +1,30 @@
+"""Forecast errors."""
+
+import numpy as np
+
+from qrchub_core.arrays import Floats, Ints
+
+
+def nmse(truth: Floats, prediction: Floats, variance: Floats | None = None) -> float:
+    """Mean squared error over the truth's variance, averaged over channels."""
+    scale = truth.var(axis=0) if variance is None else variance
+    errors = prediction - truth
+    return float(np.mean(np.einsum("tc,tc->c", errors, errors) / (len(truth) * scale)))
+
+
+def squared_errors(truth: Floats, prediction: Floats, variance: Floats) -> Floats:
+    """mean_j (ŷ_j − y_j)² / σ_j² along the last axis. NaN counts as an infinite error."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = np.square(prediction - truth) @ (1 / (variance * len(variance)))
+    return np.where(np.isnan(errors), np.inf, errors)
+
+
+def valid_steps(truth: Floats, prediction: Floats, variance: Floats, threshold: float) -> Ints:
+    """For forecasts (…, steps, channels), the steps before the error first passes the threshold."""
+    failed = squared_errors(truth, prediction, variance) > threshold**2
+    return np.where(failed.any(axis=-1), failed.argmax(axis=-1), failed.shape[-1])
+
+
+def spread_starts(first: int, last: int, count: int) -> Ints:
+    """At most `count` distinct rows, evenly from `first` to `last`."""
+    return np.unique(np.linspace(first, last, count).round().astype(np.int64))

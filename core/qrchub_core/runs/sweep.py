@@ -1,0 +1,74 @@
+"""Run a `sweep` or `cle_sweep` job: the parent fans units out, and each unit runs its points."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from numpy.linalg import LinAlgError
+
+from qrchub_core.errors import ScienceError
+from qrchub_core.memo import Memo
+from qrchub_core.planning.grid import grid_points, group_points, point_spec
+from qrchub_core.planning.sizes import MEMO_BYTES
+from qrchub_core.runs.context import Outcome, UnitFailure
+from qrchub_core.runs.workspace import Workspace, provenance
+from qrchub_core.specs import CleSweepResult, CleSweepSpec, SweepResult, SweepSpec, Unit
+from qrchub_core.specs.base import Provenance
+from qrchub_core.specs.sweep import ClePoint, Point, SingleSpec
+
+
+def run(spec: SweepSpec, workspace: Workspace) -> Outcome:
+    return Outcome(_gather(spec, workspace))
+
+
+def run_cle(spec: CleSweepSpec, workspace: Workspace) -> Outcome:
+    sweep = _gather(spec, workspace)
+    headline = ClePoint.model_fields.keys() - Point.model_fields.keys()
+    points = [
+        ClePoint(**dict(point), **{name: getattr(point.result, name, None) for name in headline})
+        for point in sweep.points
+    ]
+    return Outcome(CleSweepResult(**{**dict(sweep), "points": points}))
+
+
+def run_unit(
+    base: SingleSpec,
+    unit: Unit,
+    workspace: Workspace,
+    run_point: Callable[[SingleSpec, Workspace], Outcome],
+) -> Outcome:
+    """A point that fails gets its error, and the others go on."""
+    memo, points = Memo(MEMO_BYTES if len(unit.points) > 1 else 0), []
+    for parameters, progress in workspace.progress.over(unit.points):
+        try:
+            shared = replace(workspace, progress=progress, memo=memo)
+            result = run_point(point_spec(base, parameters), shared).result
+            points.append(Point.model_validate({"parameters": parameters, "result": result}))
+        except (ScienceError, LinAlgError) as error:
+            points.append(Point(parameters=parameters, error=str(error)))
+    return Outcome(_result(points))
+
+
+def _gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
+    grid = grid_points(spec)
+    groups = group_points(grid)
+    units = [Unit(points=[grid[index] for index in group]) for group in groups]
+    points: dict[int, Point] = {}
+    for group, answer in zip(groups, workspace.context.fan_out(units), strict=True):
+        for position, index in enumerate(group):
+            if isinstance(answer, UnitFailure):
+                points[index] = Point(parameters=grid[index], error=answer.message)
+            else:
+                points[index] = answer.points[position]
+    return _result([points[index] for index in range(len(grid))])
+
+
+def _result(points: list[Point]) -> SweepResult:
+    failed = sum(point.error is not None for point in points)
+    warnings = [f"{failed} of {len(points)} points failed; each gives its error."] if failed else []
+    return SweepResult(provenance=_common(points), warnings=warnings, points=points, failed=failed)
+
+
+def _common(points: list[Point]) -> Provenance:
+    """The points' provenance if they share one. Each point has its own in any case."""
+    each = [point.result.provenance for point in points if point.result]
+    return each[0] if each and each.count(each[0]) == len(each) else provenance()

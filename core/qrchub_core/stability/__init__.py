@@ -1,0 +1,1 @@
+"""Lyapunov spectra, attractors and synchronisation."""

@@ -1,0 +1,118 @@
+"""Lyapunov exponents by repeated QR decomposition (Benettin et al., 1980), with error bars."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.compiled.jit import kernel
+from qrchub_core.streams import Purpose, stream
+
+_DEGREES_OF_FREEDOM = 20
+_HISTORY_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Exponents per unit time, from several independent orbits."""
+
+    blocks: Floats
+    """(orbits, blocks of time, exponents)."""
+    members: Floats
+    """(orbits, exponents)."""
+
+    @property
+    def exponents(self) -> Floats:
+        return np.asarray(self.members.mean(axis=0))
+
+    @property
+    def time_errors(self) -> Floats:
+        """The part of the error that longer orbits would shrink."""
+        orbits, blocks, _ = self.blocks.shape
+        return np.sqrt(self.blocks.var(axis=1, ddof=1).mean(axis=0) / (orbits * blocks))  # type: ignore[no-any-return]
+
+    @property
+    def spread(self) -> Floats | None:
+        return self.members.std(axis=0, ddof=1) if len(self.members) > 1 else None
+
+    @property
+    def errors(self) -> Floats:
+        spread = 0.0 if self.spread is None else self.spread
+        return np.maximum(self.time_errors, spread / math.sqrt(len(self.members)))
+
+
+def random_basis(count: int, dimension: int, seed: int, member: int) -> Floats:
+    """(count, dimension) orthonormal rows. The leading ones do not depend on `count`."""
+    draws = stream(Purpose.TANGENTS, seed, member).standard_normal((count, dimension))
+    return np.ascontiguousarray(np.linalg.qr(draws.T)[0].T)
+
+
+@kernel
+def local_growth(jacobians: Floats, basis: Floats) -> Floats:
+    """(steps, count): ln R[i, i] at each step. Carries the rows of `basis` along, in place."""
+    count, size = basis.shape
+    growth, vector = np.empty((len(jacobians), count)), np.empty(size)
+    for step in range(len(jacobians)):
+        for index in range(count):
+            for row in range(size):
+                total = 0.0
+                for column in range(size):
+                    total += jacobians[step, row, column] * basis[index, column]
+                vector[row] = total
+            # Gram-Schmidt, twice over, stays orthogonal under strong contraction.
+            for _ in range(2):
+                for earlier in range(index):
+                    overlap = 0.0
+                    for row in range(size):
+                        overlap += vector[row] * basis[earlier, row]
+                    for row in range(size):
+                        vector[row] -= overlap * basis[earlier, row]
+            square = 0.0
+            for row in range(size):
+                square += vector[row] * vector[row]
+            growth[step, index] = 0.5 * math.log(square)
+            shrink = 1 / math.sqrt(square)
+            for row in range(size):
+                basis[index, row] = vector[row] * shrink
+    return growth
+
+
+def average(growth: Floats, dt: float) -> Spectrum:
+    """From local growth (orbits, steps, exponents), with the transient already dropped."""
+    # Short blocks overstate the error, so there are only as many as its estimate needs.
+    sums, ends = _block_sums(growth, 1 + math.ceil(_DEGREES_OF_FREEDOM / len(growth)))
+    lengths = np.diff(ends, prepend=0)[:, None]
+    return Spectrum(sums / (lengths * dt), sums.sum(axis=1) / (ends[-1] * dt))
+
+
+def history(growth: Floats, dt: float) -> tuple[Ints, Floats]:
+    """Step counts, and each orbit's exponents after that many: (orbits, points, exponents)."""
+    sums, ends = _block_sums(growth, _HISTORY_POINTS)
+    return ends, sums.cumsum(axis=1) / (ends[:, None] * dt)
+
+
+def _block_sums(growth: Floats, blocks: int) -> tuple[Floats, Ints]:
+    steps = growth.shape[1]
+    blocks = min(blocks, steps)
+    edges = np.arange(blocks + 1) * steps // blocks
+    return np.add.reduceat(growth, edges[:-1], axis=1), edges[1:]
+
+
+def kaplan_yorke(exponents: Floats) -> float | None:
+    """l + (λ1 + … + λl) / |λ(l+1)|, or None if the partial sums never turn negative."""
+    ordered = np.sort(exponents)[::-1]
+    sums = np.cumsum(ordered)
+    if not len(sums) or sums[-1] >= 0:
+        return None
+    whole = int(np.argmax(sums < 0))
+    return whole + float(sums[whole - 1] / -ordered[whole]) if whole else 0.0
+
+
+def kaplan_yorke_error(exponents: Floats, errors: Floats) -> float | None:
+    """The dimension's error if the exponents' errors are independent."""
+    centre = kaplan_yorke(exponents)
+    lowered = [kaplan_yorke(exponents - shift) for shift in np.diag(errors)]
+    if centre is None:
+        return None
+    return math.hypot(*(centre - value for value in lowered if value is not None))

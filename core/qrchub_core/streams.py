@@ -1,0 +1,16 @@
+"""Random streams, keyed by what they are for and never by worker or order."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Purpose(IntEnum):
+    INITIAL_CONDITION = 0
+    MIXING_ANGLES = 1
+    TANGENTS = 2
+    JITTER = 3
+
+
+def stream(purpose: Purpose, seed: int, member: int = 0) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, member)))
