@@ -41,7 +41,7 @@ def trained_bytes(
     series = rows * (2 * width + 5 * inputs)
     forecasts = spec.seeds * (split.test_steps * (inputs + 5 * channels) + 6 * spec.starts * inputs)
     if not is_stability:
-        orbits = spec.seeds * min(split.test_steps, sizes.MAX_CHECKED_ORBIT_STEPS) * inputs
+        orbits = spec.seeds * sizes.FREE_RUN_STEPS * inputs
     else:
         steps = spec.test_steps
         stored, longest = (steps, steps) if steps != "auto" else sizes.auto_orbit_steps(*ensemble)

@@ -8,13 +8,13 @@ MAX_AUTO_ORBIT_STEPS = 200_000
 MAX_SEARCHED_INPUTS = 12
 MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
-MAX_CHECKED_ORBIT_STEPS = 10_000
+FREE_RUN_STEPS = 8000
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 32, 2))
 
 
 def block_rows(features: int) -> int:
     """Rows of features to hold at once: enough for BLAS, and at most 64 MiB if that allows."""
-    return max(8, min(4096, 2**23 // features))
+    return max(8, min(4000, 8_000_000 // features))
 
 
 def forgetting_steps(leak: float) -> int:

@@ -15,6 +15,7 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from qrchub_core.arrays import Floats
+from qrchub_core.compiled.jit import kernel
 
 Block = tuple[Floats, Floats]
 """Some rows of X, and the same rows of Y."""
@@ -43,12 +44,21 @@ def gram_is_accurate(features: Floats, rows: int, ridge: float) -> bool:
     return rows > features.shape[1] and 0 < _EPSILON * trace < _GRAM_ERROR * ridge
 
 
+@kernel
+def _shift_into(features: Floats, origin: Floats, transposed: Floats) -> None:
+    """In tiles: at power-of-two strides, NumPy's transposing copy costs as much as the QR."""
+    for first in range(0, len(features), 8):
+        for column in range(len(origin)):
+            for row in range(first, min(first + 8, len(features))):
+                transposed[column, row] = features[row, column] - origin[column]
+
+
 def _design(block: Block, origin: Floats) -> Floats:
     """[1 | X − origin | Y] in LAPACK's order. The shift keeps the means out of the rounding."""
     features, targets = block
     design = np.empty((len(features), 1 + len(origin) + targets.shape[1]), order="F")
     design[:, 0] = 1
-    np.subtract(features, origin, out=design[:, 1 : 1 + len(origin)])
+    _shift_into(np.ascontiguousarray(features), origin, design.T[1:])
     design[:, 1 + len(origin) :] = targets
     return design
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from qrchub_core.arrays import Floats
+from qrchub_core.planning.sizes import FREE_RUN_STEPS
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.scoring import spread_starts, squared_errors
 from qrchub_core.stability.attractor import Attractor
 
 _STARTS = 16
 _HORIZON = 256
-_FREE_RUN_STEPS = 8000
 _ERROR_CAP = 4.0
 _ERROR_FLOOR = 1e-32
 _LEAVING_PENALTY = 0.5
@@ -56,7 +56,7 @@ def choose(loop: ClosedLoop, errors: Floats, start: Floats, attractor: Attractor
     logs = np.log10(np.maximum(errors, _ERROR_FLOOR))
     scores = (logs[:, 0] + logs[:, 1:].mean(axis=1)) / 2
     finalists = np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])
-    orbits = loop.run(np.tile(start, (len(finalists), 1)), _FREE_RUN_STEPS, finalists)
+    orbits = loop.run(np.tile(start, (len(finalists), 1)), FREE_RUN_STEPS, finalists)
     leaves = np.array([attractor.status(orbit) != "ok" for orbit in orbits])
     scores = scores[finalists] + _LEAVING_PENALTY * leaves
     best = int(np.argmax(scores <= scores.min() + _TIE))

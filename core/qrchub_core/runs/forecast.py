@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.planning.sizes import MAX_CHECKED_ORBIT_STEPS
+from qrchub_core.planning.sizes import FREE_RUN_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.scoring import nmse, spread_starts
 from qrchub_core.runs.context import Outcome
@@ -27,8 +27,7 @@ def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
     progress, study = workspace.progress, Study(spec, workspace)
     design = study.choose_design(progress.part(0, 0.3, "choosing settings"))
     trained = study.train(design, spec.seeds, progress.part(0.3, 0.8, "training"))
-    steps = min(study.split.test_steps, MAX_CHECKED_ORBIT_STEPS)
-    orbits = trained.model.loop.run(trained.orbit_starts, steps)
+    orbits = trained.model.loop.run(trained.orbit_starts, FREE_RUN_STEPS)
     statuses = [trained.attractor.status(orbit) for orbit in orbits]
     return Outcome(*score(study, trained, statuses, progress.part(0.8, 1, "forecasting")))
 

@@ -1,5 +1,7 @@
 """Tell whether a closed-loop orbit stayed where the training data lives."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -11,9 +13,10 @@ _MARGIN = 0.5
 _DIVERGENCE = 10.0
 _NEAR = 0.02
 
-_DRIFT = 2.5
-_MIN_WINDOW = 200
-_MAX_WINDOW = 10_000
+_DRIFT = 2.0
+_MIN_CYCLES = 15
+_WINDOW_CYCLES = 100
+_WINDOW = 5000
 _SAMPLES = 100
 _LANDMARKS = 1000
 
@@ -25,7 +28,6 @@ class Attractor:
         self._training = training
         low, high = training.min(axis=0), training.max(axis=0)
         self._centre, self._range = (low + high) / 2, np.where(high > low, high - low, 1.0)
-        self._usual: dict[int, float] = {}
 
     def status(self, orbit: Floats) -> MemberStatus:
         """An orbit must keep near the data's range, and end by tracing out the same set."""
@@ -37,22 +39,26 @@ class Attractor:
             return "diverged"
         if overshoot > _MARGIN:
             return "left_attractor"
-        tail = orbit[-_MAX_WINDOW:][len(orbit) // 4 if len(orbit) < _MAX_WINDOW else 0 :]
-        window = min(len(tail), len(self._training) // 2)
-        if window < _MIN_WINDOW:
-            return "ok"
-        differs = _set_distance(tail, self._training) > _DRIFT * self._usual_distance(window)
-        return "left_attractor" if differs else "ok"
+        return "left_attractor" if self._traces_another_set(orbit) else "ok"
 
-    def _usual_distance(self, window: int) -> float:
-        """How far apart stretches of the data itself are, at worst."""
-        if window not in self._usual:
-            data = self._training
-            half = len(data) // 2
-            pairs = [(data[:window], data[half:]), (data[-window:], data[:half])]
-            floor = _NEAR * float(np.linalg.norm(self._range))
-            self._usual[window] = max(floor, *(_set_distance(*pair) for pair in pairs))
-        return self._usual[window]
+    def _traces_another_set(self, orbit: Floats) -> bool:
+        """As on a fixed point, a cycle or a ghost attractor. Too few cycles cannot tell."""
+        window = min(len(orbit) * 3 // 4, max(_WINDOW, round(_WINDOW_CYCLES * self._cycle)))
+        if min(len(self._training), window / 2) < _MIN_CYCLES * self._cycle:
+            return False
+        return _set_distance(orbit[-window:], self._training) > _DRIFT * self._usual_distance
+
+    @cached_property
+    def _cycle(self) -> float:
+        """Steps between upward crossings of the mean, in the input that has most."""
+        above = self._training > self._training.mean(axis=0)
+        return len(above) / max(1, int((above[1:] & ~above[:-1]).sum(axis=0).max()))
+
+    @cached_property
+    def _usual_distance(self) -> float:
+        """How far the two halves of the data are from each other."""
+        floor = _NEAR * float(np.linalg.norm(self._range))
+        return max(floor, _set_distance(*np.array_split(self._training, 2)))
 
 
 def _set_distance(first: Floats, second: Floats) -> float:
