@@ -1,0 +1,1 @@
+"""The REST interface. Start at `qrchub_api.app.create_app`."""

@@ -1,0 +1,81 @@
+"""The client of qrchub.
+
+>>> import qrchub
+>>> with qrchub.Client() as client:
+...     job = client.run({"kind": "stability", "data": {"system": "lorenz63"}})
+...     exponents, jacobians = job.result.exponents, job.array("jacobians")
+"""
+
+from qrchub.client import Client
+from qrchub.errors import (
+    ApiError,
+    InvalidInput,
+    JobFailed,
+    NotFinished,
+    NotFound,
+    QrchubError,
+    ServerUnavailable,
+    Unauthorized,
+)
+from qrchub.job import Job
+from qrchub_core import __version__
+from qrchub_core.specs import (
+    Backend,
+    CleSweepResult,
+    CleSweepSpec,
+    DatasetData,
+    Embedding,
+    FeaturesResult,
+    FeaturesSpec,
+    ForecastResult,
+    ForecastSpec,
+    InlineData,
+    JacobiansResult,
+    JacobiansSpec,
+    PredictResult,
+    PredictSpec,
+    Reservoir,
+    StabilityResult,
+    StabilitySpec,
+    SweepResult,
+    SweepSpec,
+    SystemData,
+)
+from qrchub_store.records import Dataset, JobSummary, State
+
+__all__ = [
+    "ApiError",
+    "Backend",
+    "CleSweepResult",
+    "CleSweepSpec",
+    "Client",
+    "Dataset",
+    "DatasetData",
+    "Embedding",
+    "FeaturesResult",
+    "FeaturesSpec",
+    "ForecastResult",
+    "ForecastSpec",
+    "InlineData",
+    "InvalidInput",
+    "JacobiansResult",
+    "JacobiansSpec",
+    "Job",
+    "JobFailed",
+    "JobSummary",
+    "NotFinished",
+    "NotFound",
+    "PredictResult",
+    "PredictSpec",
+    "QrchubError",
+    "Reservoir",
+    "ServerUnavailable",
+    "StabilityResult",
+    "StabilitySpec",
+    "State",
+    "SweepResult",
+    "SweepSpec",
+    "SystemData",
+    "Unauthorized",
+    "__version__",
+]

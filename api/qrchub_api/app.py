@@ -1,0 +1,51 @@
+"""The application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import Depends, FastAPI
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from qrchub_api import problems
+from qrchub_api.auth import authenticate
+from qrchub_api.long_poll import Endings
+from qrchub_api.routes import datasets, jobs
+from qrchub_api.service import Service
+from qrchub_core import __version__
+from qrchub_store.database import Database
+from qrchub_store.settings import ServiceSettings
+
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
+
+
+def create_app(settings: ServiceSettings, database: Database, token: str) -> FastAPI:
+    endings = Endings()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with database.listen(endings.announce):
+            yield
+
+    app = FastAPI(
+        title="qrchub",
+        version=__version__,
+        summary="A lab's shared compute service for quantum reservoir computing",
+        lifespan=lifespan,
+        redoc_url=None,
+    )
+    app.state.service = Service(database, endings, token, settings.memory_limit)
+    for router in (jobs.router, datasets.router):
+        app.include_router(
+            router, prefix="/v1", dependencies=[Depends(authenticate)], responses=problems.OPENAPI
+        )
+
+    @app.get("/healthz", tags=["service"])
+    async def health() -> dict[str, str]:
+        """Answers without a token while the server is up."""
+        return {"status": "ok"}
+
+    # A web page can point a name of its own at loopback, but it cannot forge the Host header.
+    hosts = [*LOOPBACK_HOSTS, *settings.allowed_hosts.replace(",", " ").split()]
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
+    problems.install(app)
+    return app

@@ -1,0 +1,59 @@
+"""What OpenAPI shows where the routes handle raw bytes or stored JSON."""
+
+from typing import Any, Union
+
+from pydantic import RootModel, create_model
+
+from qrchub_core import specs
+from qrchub_store.records import JobDetail
+
+
+class JobSpec(RootModel[specs.JobSpec]):
+    """A job's settings. `kind` says which fields there are."""
+
+
+_RESULTS: Any = Union[*(spec.result_type for spec in specs.KINDS.values()), None]
+
+Job = create_model(
+    "Job",
+    __base__=JobDetail,
+    __doc__="A job. It has a result once it has succeeded.",
+    spec=(JobSpec, ...),
+    result=(_RESULTS, ...),
+)
+
+_LORENZ = {"system": "lorenz63"}
+SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
+    "Lyapunov spectrum of Lorenz-63": {
+        "kind": "stability",
+        "data": _LORENZ,
+        "reservoir": {"qubits": 7, "leak": 0.21},
+        "seeds": 10,
+    },
+    "Forecast of an uploaded file": {"kind": "forecast", "data": {"dataset": "DATASET_ID"}},
+    "Synchronisation against the leak rate": {
+        "kind": "cle_sweep",
+        "data": _LORENZ,
+        "grid": {"reservoir.leak": [0.05, 0.1, 0.2, 0.5, 1]},
+    },
+    "Reservoir states for given angles": {
+        "kind": "features",
+        "data": {"values": [[0.1, 0.2], [0.3, 0.4]]},
+        "reservoir": {"qubits": 3},
+        "scale": False,
+    },
+}
+
+BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+FILE_BODY = {"requestBody": {"required": True, "content": BINARY}}
+SPEC_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {
+                "schema": {"$ref": "#/components/schemas/JobSpec"},
+                "examples": {title: {"value": spec} for title, spec in SPEC_EXAMPLES.items()},
+            }
+        },
+    }
+}

@@ -1,0 +1,44 @@
+"""Waiting for a job to end, holding neither a thread nor a connection."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from starlette.concurrency import run_in_threadpool
+
+MAX_WAIT_SECONDS = 30.0
+_RECHECK_SECONDS = 1.0
+
+
+class Endings:
+    def __init__(self) -> None:
+        self._waiters: dict[asyncio.Event, tuple[str, asyncio.AbstractEventLoop]] = {}
+        self._released = False
+
+    def announce(self, job_id: str | None) -> None:
+        """Wake those who wait for a job, or everyone. Any thread may call this."""
+        for woken, (awaited, loop) in self._waiters.copy().items():
+            if job_id in (awaited, None):
+                loop.call_soon_threadsafe(woken.set)
+
+    def release_all(self) -> None:
+        """End all waits, so that they do not hold up a server that is stopping."""
+        self._released = True
+        self.announce(None)
+
+    async def wait(self, job_id: str, has_ended: Callable[[], bool], seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + min(seconds, MAX_WAIT_SECONDS)
+        woken = asyncio.Event()
+        self._waiters[woken] = (job_id, loop)
+        try:
+            # An announcement can be missed, so look at the row now and then.
+            while (left := deadline - loop.time()) > 0 and not self._released:
+                if await run_in_threadpool(has_ended):
+                    return
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(left, _RECHECK_SECONDS)):
+                        await woken.wait()
+                        return
+        finally:
+            del self._waiters[woken]

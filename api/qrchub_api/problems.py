@@ -1,0 +1,120 @@
+"""Every error leaves as `application/problem+json` (RFC 9457)."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from qrchub_core.errors import DataError, FieldProblem, SpecError
+from qrchub_store.errors import KeyReused, NotFound
+from qrchub_store.records import Problem
+
+log = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+OPENAPI: dict[int | str, dict[str, Any]] = {
+    "4XX": {
+        "description": "The request is refused.",
+        "model": Problem,
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+    }
+}
+
+# Spelled out, because the names in `HTTPStatus` change between versions of Python.
+_NAMES = {
+    401: "unauthorized",
+    404: "not-found",
+    405: "method-not-allowed",
+    413: "too-large",
+    415: "unsupported-encoding",
+}
+_UNAVAILABLE = (sa.exc.OperationalError, sa.exc.TimeoutError)
+_EXPECTED = (SpecError, DataError, KeyReused, NotFound, *_UNAVAILABLE)
+
+
+def install(app: FastAPI) -> None:
+    for kind in (*_EXPECTED, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _translate)
+    app.add_middleware(_TranslatePlainText)
+
+
+async def _translate(_: Request, error: Exception) -> Response:
+    match error:
+        case SpecError():
+            return _problem(422, "invalid-spec", str(error), error.problems)
+        case DataError():
+            return _problem(422, "unreadable-data", str(error))
+        case KeyReused():
+            return _problem(422, "idempotency-key-reused", str(error))
+        case NotFound():
+            return _problem(404, "not-found", str(error))
+        case RequestValidationError():
+            fields = [FieldProblem(str(each["loc"][-1]), each["msg"]) for each in error.errors()]
+            return _problem(422, "invalid-request", "\n".join(map(str, fields)), fields)
+        case HTTPException(status_code=status):
+            name = _NAMES.get(status, "invalid-request")
+            return _problem(status, name, error.detail, headers=error.headers)
+        case ClientDisconnect():
+            return _problem(400, "invalid-request", "The body was cut off.")
+    if isinstance(error, _UNAVAILABLE):
+        log.warning("The database is unavailable: %s", error)
+        detail = "The database is unavailable. Try again shortly."
+        return _problem(503, "unavailable", detail, headers={"Retry-After": "2"})
+    return _problem(500, "internal", "The server met a bug. Its log has the trace.")
+
+
+def _problem(
+    status: int,
+    name: str,
+    detail: str,
+    errors: Sequence[FieldProblem] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    problem = Problem(
+        type=f"urn:qrchub:problem:{name}",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail,
+        errors=list(errors),
+    )
+    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+class _TranslatePlainText:
+    """Starlette's checks of the host and the body's size answer by themselves, in plain text."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        replaced = False
+
+        async def send_translated(message: Message) -> None:
+            nonlocal replaced
+            if message["type"] == "http.response.start" and (own := _instead(message, scope)):
+                replaced = True
+                await own(scope, receive, send)
+            elif not replaced:
+                await send(message)
+
+        await self._app(scope, receive, send_translated)
+
+
+def _instead(start: Message, scope: Scope) -> Response | None:
+    if start["status"] == 413:
+        limit = scope[MAX_BODY_SIZE_SCOPE_KEY] // 2**20
+        detail = f"The body is over this call's limit of {limit} MiB."
+        return _problem(413, "too-large", detail)
+    if start["status"] == 400 and Headers(raw=start["headers"]).get("content-type") != MEDIA_TYPE:
+        detail = "The server does not go by this Host. Add the name to QRCHUB_ALLOWED_HOSTS."
+        return _problem(400, "unknown-host", detail)
+    return None

@@ -1,0 +1,1 @@
+"""Each route checks its input, calls the store and returns."""

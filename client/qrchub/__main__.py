@@ -1,0 +1,3 @@
+from qrchub.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""Which server a command talks to."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from qrchub.cli.output import note
+from qrchub.client import Client
+from qrchub.data_dir import DataDir, LocalServer
+from qrchub.environment import read_settings
+from qrchub_store.settings import ClientSettings, ServiceSettings
+
+
+@dataclass(frozen=True)
+class Access:
+    client: Client
+    jobs_end_with_command: bool
+
+
+@contextmanager
+def connect(*, to_submit: bool = False) -> Iterator[Access]:
+    """QRCHUB_URL, or else the running local server, or else a temporary one."""
+    settings = read_settings(ClientSettings)
+    with ExitStack() as stack:
+        if settings.url:
+            yield Access(stack.enter_context(Client()), jobs_end_with_command=False)
+        else:
+            local = _local_server(DataDir(settings.data_dir), to_submit, stack)
+            yield Access(stack.enter_context(Client(local.url, local.token)), local.temporary)
+
+
+def _local_server(directory: DataDir, to_submit: bool, stack: ExitStack) -> LocalServer:
+    told = False
+    while True:
+        running = directory.running_server()
+        if running and not (running.temporary and to_submit):
+            return running
+        if running and not told:
+            note("Waiting for another qrchub command. `qrchub serve` lets jobs run side by side.")
+            told = True
+
+        from qrchub.service import assembly
+
+        settings = read_settings(ServiceSettings)
+        if to_submit:
+            temporary = assembly.server(settings, runs="new jobs")
+        else:
+            temporary = assembly.server(settings, runs="no jobs")
+        try:
+            return stack.enter_context(temporary)
+        except assembly.DataDirBusy:
+            continue

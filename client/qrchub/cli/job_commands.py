@@ -1,0 +1,170 @@
+"""Commands that use a server."""
+
+import itertools
+import signal
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from qrchub.cli.access import connect
+from qrchub.cli.output import facts, note, print_json, say, table, warn
+from qrchub.cli.reports import report_job
+from qrchub.job import Job
+from qrchub_store import strict_json
+
+app = typer.Typer()
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as REST gives it.")]
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
+Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")]
+
+# Ahmed, Tennie and Magri (2025), with a longer orbit for tighter error bars.
+DEMO_SPEC = {
+    "kind": "stability",
+    "data": {"system": "lorenz63"},
+    "reservoir": {"qubits": 7, "leak": 0.21},
+    "washout_steps": 550,
+    "train_steps": 2200,
+    "test_steps": 40_000,
+    "ridge": 1e-12,
+    "seeds": 10,
+}
+
+
+@app.command()
+def demo(as_json: AsJson = False) -> None:
+    """Infer the Lyapunov spectrum of Lorenz-63 from its time series."""
+    note("Training ten 7-qubit reservoirs on Lorenz-63. A first run also compiles the kernels.")
+    _run_to_end(DEMO_SPEC, None, as_json)
+
+
+@app.command()
+def run(
+    spec: Annotated[Path, typer.Argument(metavar="SPEC.json", exists=True, dir_okay=False)],
+    data: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A file to upload as the spec's data."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a job and print its result."""
+    _run_to_end(strict_json.load(spec.read_bytes()), data, as_json)
+
+
+@app.command()
+def jobs(limit: Limit = 20, as_json: AsJson = False) -> None:
+    """List jobs, newest first."""
+    with connect() as access:
+        found = list(itertools.islice(access.client.jobs(), limit))
+    if as_json:
+        print_json(found)
+    elif not found:
+        say("There are no jobs yet.")
+    else:
+        rows = (
+            [
+                job.id,
+                job.kind,
+                job.state,
+                None if job.state.final else f"{job.progress.fraction:.0%}",
+                f"{job.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
+            ]
+            for job in found
+        )
+        table(["Job", "Kind", "State", "Progress", "Submitted"], rows)
+
+
+@app.command()
+def show(job_id: JobId, as_json: AsJson = False) -> None:
+    """Print a job's state and result."""
+    with connect() as access:
+        job = access.client.job(job_id)
+    _print_job(job, as_json)
+    if job.state.final:
+        job.raise_unless_succeeded()
+
+
+@app.command()
+def cancel(job_id: JobId, as_json: AsJson = False) -> None:
+    """Stop a job."""
+    with connect() as access:
+        _print_job(access.client.job(job_id).cancel(), as_json)
+
+
+@app.command()
+def download(
+    job_id: JobId,
+    name: Annotated[str, typer.Argument(metavar="ARRAY", help="A name that `show` lists.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: a new file ARRAY.npy.")
+    ] = None,
+) -> None:
+    """Save one of a job's arrays as a .npy file."""
+    path = output or Path(f"{name}.npy")
+    if output is None and path.exists():
+        raise typer.BadParameter(f"{path} exists. Name it with --output to replace it.")
+    with connect() as access:
+        access.client.job(job_id).download(name, path)
+    note(f"Saved {path}")
+
+
+@app.command()
+def upload(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], as_json: AsJson = False
+) -> None:
+    """Store a file as a dataset, and show how it was read."""
+    with connect() as access:
+        dataset = access.client.upload(file)
+    if as_json:
+        print_json(dataset)
+        return
+    facts(
+        {
+            "Dataset": dataset.id,
+            "Rows": dataset.rows,
+            "Columns": ", ".join(dataset.columns),
+            "Time column": dataset.time_column,
+            "Time step": dataset.dt,
+        }
+    )
+    warn(dataset.warnings)
+
+
+@app.command()
+def datasets(limit: Limit = 20, as_json: AsJson = False) -> None:
+    """List datasets, newest first."""
+    with connect() as access:
+        found = list(itertools.islice(access.client.datasets(), limit))
+    if as_json:
+        print_json(found)
+    elif not found:
+        say("There are no datasets yet.")
+    else:
+        rows = ((each.id, each.filename, each.rows, len(each.columns)) for each in found)
+        table(["Dataset", "File", "Rows", "Columns"], rows)
+
+
+def _run_to_end(spec: dict[str, Any], file: Path | None, as_json: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with connect(to_submit=True) as access:
+        dataset = access.client.upload(file) if file else None
+        warn(dataset.warnings if dataset else [])
+        job = access.client.submit(spec, dataset)
+        try:
+            job.wait()
+        except KeyboardInterrupt:
+            if access.jobs_end_with_command:
+                note(f"Job {job.id} is {job.cancel().state}.")
+            else:
+                note(f"The job goes on. To stop it: qrchub cancel {job.id}")
+            raise typer.Exit(130) from None
+    _print_job(job, as_json)
+    job.raise_unless_succeeded()
+
+
+def _print_job(job: Job[Any], as_json: bool) -> None:
+    if as_json:
+        print_json(job.detail)
+    else:
+        report_job(job)

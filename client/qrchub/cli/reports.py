@@ -1,0 +1,124 @@
+"""Each kind's result, for a reader at a terminal."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+from itertools import zip_longest
+from typing import Any
+
+from qrchub.cli.output import Cell, facts, say, table, text, warn
+from qrchub.job import Job
+from qrchub_core.specs import (
+    CleSweepResult,
+    ForecastResult,
+    Result,
+    StabilityResult,
+    SweepResult,
+)
+from qrchub_core.specs.sweep import Point
+from qrchub_store.records import State
+
+_TIME_UNITS = {"lyapunov_times": "Lyapunov times", "time": "time units", "steps": "steps"}
+
+
+def report_job(job: Job[Any]) -> None:
+    detail = job.detail
+    if detail.finished_at:
+        status = f"after {(detail.finished_at - detail.created_at).total_seconds():.1f} s"
+    else:
+        status = f"at {job.progress.fraction:.0%} {job.progress.stage}".strip()
+    say(f"Job {job.id} ({detail.kind}): {job.state} {status}")
+    if job.state == State.SUCCEEDED:
+        _report(job.result)
+        shapes = [f"{array.name} ({'×'.join(map(str, array.shape))})" for array in job.arrays]
+        if shapes:
+            say()
+            facts({"Arrays": ", ".join(shapes)})
+        warn(job.result.warnings)
+
+
+def _with_error(value: float | None, error: float | None) -> str | None:
+    if value is None:
+        return None
+    return text(value) if error is None else f"{text(value)} ± {error:.2g}"
+
+
+@singledispatch
+def _headline(result: Result) -> dict[str, Cell]:
+    """A few figures that stand for a result. By default, its plain numbers."""
+    return {name: value for name, value in result if isinstance(value, int | float)}
+
+
+@_headline.register
+def _(result: ForecastResult) -> dict[str, Cell]:
+    return {"VPT": result.vpt.mean, "One-step NMSE": result.one_step_nmse}
+
+
+@_headline.register
+def _(result: StabilityResult) -> dict[str, Cell]:
+    leading: dict[str, Cell] = {f"λ{n}": value for n, value in enumerate(result.exponents[:3], 1)}
+    return leading | {
+        "Dimension": result.kaplan_yorke,
+        "Max CLE": result.max_cle,
+        "VPT": result.vpt.mean,
+        "Sync": result.verdict.condition,
+    }
+
+
+@singledispatch
+def _report(result: Result) -> None:
+    say()
+    facts({name.replace("_", " ").capitalize(): cell for name, cell in _headline(result).items()})
+
+
+def _skill(result: ForecastResult) -> dict[str, Cell]:
+    vpt, ensemble, model = result.vpt, result.ensemble, result.model
+    error = _with_error(result.one_step_nmse, result.one_step_nmse_std)
+    delays = f", {model.delays} delays at lag {model.lag}" if model.delays > 1 else ""
+    return {
+        "Valid prediction time": f"{_with_error(vpt.mean, vpt.member_std)} {_TIME_UNITS[vpt.unit]}",
+        "One-step NMSE": f"{error} (persistence: {text(result.persistence_nmse)})",
+        "Ensemble": f"{ensemble.kept} of {ensemble.size} members kept; {ensemble.diverged} "
+        f"diverged, {ensemble.left_attractor} left the attractor",
+        "Model": f"{model.qubits} qubits, leak {text(model.leak)}{delays}, "
+        f"on {', '.join(model.columns)}",
+    }
+
+
+@_report.register
+def _(result: ForecastResult) -> None:
+    say()
+    facts(_skill(result))
+
+
+@_report.register
+def _(result: StabilityResult) -> None:
+    reference, verdict = result.reference, result.verdict
+    inferred = map(_with_error, result.exponents, result.exponent_errors)
+    true = map(_with_error, reference.exponents, reference.errors) if reference else ()
+    notes = ["spurious" if spurious else None for spurious in result.spurious]
+    rows = zip_longest(inferred, true, notes)
+    table(
+        ["Exponent", "Inferred", "From the equations", "Note"],
+        ([f"λ{n}", *row] for n, row in enumerate(rows, 1)),
+    )
+    dimension = _with_error(result.kaplan_yorke, result.kaplan_yorke_error) or "undefined"
+    if reference and reference.kaplan_yorke is not None:
+        dimension += f" (from the equations: {text(reference.kaplan_yorke)})"
+    synchronisation: dict[str, Cell] = {"Largest CLE": result.max_cle, "Verdict": verdict.summary}
+    facts({"Kaplan-Yorke dimension": dimension} | _skill(result) | synchronisation)
+
+
+@_report.register
+def _(result: SweepResult | CleSweepResult) -> None:
+    points: Sequence[Point] = result.points
+    rows = [
+        {name: v if isinstance(v, float) else str(v) for name, v in point.parameters.items()}
+        | (_headline(point.result) if point.result else {})
+        for point in points
+    ]
+    headings = list(dict.fromkeys(name for row in rows for name in row))
+    table(headings, ([row.get(name) for name in headings] for row in rows))
+    say(f"{len(points)} points, {result.failed} failed")
+    for point in points:
+        if point.error:
+            say(f"{point.parameters}: {point.error}")

@@ -1,0 +1,131 @@
+"""The SDK's entry point."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar, overload
+
+import httpx
+import numpy as np
+from numpy.typing import NDArray
+
+from qrchub import spec_documents
+from qrchub.connection import Connection, locate
+from qrchub.errors import InvalidInput
+from qrchub.job import Job, job_path
+from qrchub_core.specs import Result
+from qrchub_store import npy
+from qrchub_store.records import Dataset, Item, JobSummary, Page
+
+R = TypeVar("R", bound=Result, covariant=True)
+
+Uploadable = NDArray[Any] | str | os.PathLike[str]
+Data = Uploadable | Dataset | None
+Document = Mapping[str, Any]
+
+
+class SpecOf(Protocol[R]):
+    """A spec object, such as `StabilitySpec`. It gives the job's result its type."""
+
+    @property
+    def result_type(self) -> type[R]: ...
+
+
+class Client:
+    """A connection to a server.
+
+    Without arguments it uses QRCHUB_URL and QRCHUB_TOKEN, or else finds the server that this
+    user runs on this machine.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._connection = Connection(*locate(url, token), transport)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @overload
+    def submit(self, spec: SpecOf[R], data: Data = None, *, key: str | None = None) -> Job[R]: ...
+    @overload
+    def submit(self, spec: Document, data: Data = None, *, key: str | None = None) -> Job[Any]: ...
+    def submit(
+        self, spec: SpecOf[R] | Document, data: Data = None, *, key: str | None = None
+    ) -> Job[Any]:
+        """Queue a job. Submitting the same spec with the same `key` returns the same job.
+
+        `data` is an array, (time, channel), a file or a dataset. It takes the place of the spec's
+        source, and the other fields of the spec's `data` stay. A dict may also hold the array
+        itself under "data".
+        """
+        document, array = spec_documents.split_off_array(spec)
+        if (data := array if data is None else data) is not None:
+            dataset = data if isinstance(data, Dataset) else self.upload(data)
+            document = spec_documents.with_dataset(document, dataset.id)
+        headers = {"Content-Type": "application/json", "Idempotency-Key": key or uuid.uuid4().hex}
+        content = spec_documents.encode(document)
+        reply = self._connection.call("POST", "/v1/jobs", content=content, headers=headers)
+        return Job(self._connection, reply)
+
+    @overload
+    def run(self, spec: SpecOf[R], data: Data = None, *, progress: bool = True) -> Job[R]: ...
+    @overload
+    def run(self, spec: Document, data: Data = None, *, progress: bool = True) -> Job[Any]: ...
+    def run(
+        self, spec: SpecOf[R] | Document, data: Data = None, *, progress: bool = True
+    ) -> Job[Any]:
+        """Submit and wait. Raises JobFailed unless the job succeeds."""
+        job = self.submit(spec, data).wait(progress=progress)
+        job.raise_unless_succeeded()
+        return job
+
+    def job(self, job_id: str) -> Job[Any]:
+        return Job(self._connection, self._connection.call("GET", job_path(job_id)))
+
+    def jobs(self) -> Iterator[JobSummary]:
+        """Newest first, fetched a page at a time."""
+        return self._listing("/v1/jobs", Page[JobSummary])
+
+    def upload(self, source: Uploadable, filename: str | None = None) -> Dataset:
+        """Store a file, or an array of (time, channel), as a dataset."""
+        if isinstance(source, str | os.PathLike):
+            path = Path(source)
+            try:
+                with path.open("rb") as file:
+                    return self._upload(file, filename or path.name)
+            except OSError as error:
+                raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
+        array = np.asarray(source)
+        if array.dtype.kind not in "biuf":
+            raise InvalidInput(f"The array must hold real numbers, not {array.dtype}.")
+        return self._upload(map(bytes, npy.encode(array)), filename or "array.npy")
+
+    def datasets(self) -> Iterator[Dataset]:
+        """Newest first, fetched a page at a time."""
+        return self._listing("/v1/datasets", Page[Dataset])
+
+    def _upload(self, content: object, filename: str) -> Dataset:
+        query = {"filename": filename.encode(errors="replace").decode()}
+        reply = self._connection.call_once("POST", "/v1/datasets", params=query, content=content)
+        return Dataset.model_validate_json(reply)
+
+    def _listing(self, path: str, page_type: type[Page[Item]]) -> Iterator[Item]:
+        query: dict[str, str] = {}
+        while True:
+            page = page_type.model_validate_json(self._connection.call("GET", path, params=query))
+            yield from page.items
+            if page.next_cursor is None:
+                return
+            query = {"cursor": page.next_cursor}

@@ -1,0 +1,44 @@
+"""What the client raises."""
+
+from collections.abc import Sequence
+
+from qrchub_core.errors import FieldProblem
+
+
+class QrchubError(Exception):
+    """The base of them all."""
+
+
+class ServerUnavailable(QrchubError):
+    """No server was found, or it does not answer."""
+
+
+class ApiError(QrchubError):
+    """A request was refused. `problems` names the fields at fault, if there are any."""
+
+    def __init__(
+        self, message: str, status: int | None = None, problems: Sequence[FieldProblem] = ()
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.problems = problems
+
+
+class Unauthorized(ApiError):
+    """The token is missing or wrong."""
+
+
+class NotFound(ApiError):
+    """There is no such job, array or dataset."""
+
+
+class InvalidInput(ApiError):
+    """A spec or file cannot be used."""
+
+
+class JobFailed(QrchubError):
+    """The job failed or was cancelled, so it has no result."""
+
+
+class NotFinished(QrchubError):
+    """The job is still under way."""

@@ -1,0 +1,120 @@
+"""A job on a server."""
+
+import math
+import os
+import time
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar, cast
+from urllib.parse import quote
+
+from numpy.typing import NDArray
+
+from qrchub.connection import Connection
+from qrchub.errors import JobFailed, NotFinished
+from qrchub.progress_bar import progress_bar
+from qrchub_core.specs import KINDS, AnySpec, Result, parse_spec
+from qrchub_store import npy
+from qrchub_store.records import ArrayInfo, JobDetail, Progress, State
+
+R = TypeVar("R", bound=Result, covariant=True)
+
+
+def job_path(job_id: str, *more: str) -> str:
+    # Dots are escaped too, or else a part such as ".." would change the path.
+    parts = (quote(part, safe="", errors="replace").replace(".", "%2E") for part in (job_id, *more))
+    return "/v1/jobs/" + "/".join(parts)
+
+
+class Job(Generic[R]):
+    """The job as last fetched. `refresh`, `wait` and `cancel` update it and return it."""
+
+    detail: JobDetail
+    """All that REST gives, the times included."""
+    _result: Result | None
+
+    def __init__(self, connection: Connection, reply: bytes) -> None:
+        self._connection = connection
+        self._update(reply)
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}: {self.detail.kind}, {self.state}>"
+
+    @property
+    def id(self) -> str:
+        return self.detail.id
+
+    @property
+    def state(self) -> State:
+        return self.detail.state
+
+    @property
+    def progress(self) -> Progress:
+        return self.detail.progress
+
+    @property
+    def error(self) -> str | None:
+        return self.detail.error
+
+    @property
+    def arrays(self) -> list[ArrayInfo]:
+        return self.detail.arrays
+
+    @property
+    def spec(self) -> AnySpec:
+        """With its defaults filled in."""
+        return parse_spec(self.detail.spec)
+
+    @property
+    def result(self) -> R:
+        """Raises JobFailed or NotFinished unless the job has succeeded."""
+        self.raise_unless_succeeded()
+        if self._result is None:
+            self._result = KINDS[self.detail.kind].result_type.model_validate(self.detail.result)
+        return cast(R, self._result)
+
+    def raise_unless_succeeded(self) -> None:
+        if self.state == State.FAILED:
+            raise JobFailed(f"Job {self.id} failed: {self.error}")
+        if self.state == State.CANCELLED:
+            raise JobFailed(f"Job {self.id} was cancelled.")
+        if not self.state.final:
+            raise NotFinished(f"Job {self.id} is {self.state}. Call wait() first.")
+
+    def refresh(self) -> Self:
+        return self._fetch(0)
+
+    def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
+        """Wait until the job has ended, in whatever state. Raises NotFinished at the timeout."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        with progress_bar(self.detail.kind, progress) as show:
+            while not self.state.final:
+                left = max(0, deadline - time.monotonic())
+                self._fetch(min(left, 0.3 if show else 30))
+                if show:
+                    show(self.detail)
+                if not left and not self.state.final:
+                    raise NotFinished(f"Job {self.id} is still {self.state} after {timeout} s.")
+        return self
+
+    def cancel(self) -> Self:
+        return self._update(self._connection.call("POST", job_path(self.id, "cancel")))
+
+    def array(self, name: str) -> NDArray[Any]:
+        with self._connection.stream("GET", job_path(self.id, "arrays", name)) as pieces:
+            return npy.decode(pieces)
+
+    def download(self, name: str, path: str | os.PathLike[str]) -> None:
+        """Save an array as a `.npy` file without holding it in memory."""
+        with (
+            self._connection.stream("GET", job_path(self.id, "arrays", name)) as pieces,
+            Path(path).open("wb") as file,
+        ):
+            file.writelines(pieces)
+
+    def _fetch(self, wait: float) -> Self:
+        return self._update(self._connection.call("GET", job_path(self.id), params={"wait": wait}))
+
+    def _update(self, reply: bytes) -> Self:
+        self.detail = JobDetail.model_validate_json(reply)
+        self._result = None
+        return self

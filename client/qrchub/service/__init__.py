@@ -1,0 +1,1 @@
+"""Puts the store, the worker and the API together. Only commands that need it import it."""

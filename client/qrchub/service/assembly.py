@@ -1,0 +1,110 @@
+"""The parts that each kind of process runs, started and stopped in order."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Literal
+
+import sqlalchemy as sa
+from alembic.util import CommandError
+
+from qrchub.data_dir import DataDir, LocalServer
+from qrchub.errors import QrchubError
+from qrchub.service import http_server
+from qrchub_api.app import create_app
+from qrchub_migrations import migrate
+from qrchub_store import repair
+from qrchub_store.database import Database, open_database
+from qrchub_store.settings import ServiceSettings
+from qrchub_worker.attempt import Execute
+from qrchub_worker.broker import Broker
+from qrchub_worker.repair_loop import repairing
+from qrchub_worker.worker import Worker
+
+Runs = Literal["all jobs", "new jobs", "no jobs"]
+"""What an embedded service computes. One that runs less than all is a temporary one."""
+
+
+class DataDirBusy(QrchubError):
+    """Another service has the data directory."""
+
+
+@contextmanager
+def server(
+    settings: ServiceSettings,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    runs: Runs = "all jobs",
+) -> Iterator[LocalServer]:
+    """The API, and in embedded mode the worker too."""
+    directory, temporary = DataDir(settings.data_dir), runs != "all jobs"
+    with ExitStack() as stack:
+        # Clients hold the lock for an instant to see if it is free, so allow a moment.
+        has_directory = directory.acquire(seconds=0.5)
+        if has_directory:
+            stack.callback(directory.release)
+        elif not settings.shared:
+            raise DataDirBusy(
+                f"Another qrchub is using {directory.path}. Stop it, or set QRCHUB_DATA_DIR."
+            )
+        listener = stack.enter_context(http_server.bind(host, port))
+        database, broker = stack.enter_context(store(settings))
+        if not settings.shared:
+            repair.recover_after_restart(database)
+            if runs != "no jobs":
+                after = repair.latest_number(database) if temporary else 0
+                stack.enter_context(working(settings, database, broker, after_number=after))
+        token = settings.token.get_secret_value() if settings.token else directory.lasting_token()
+        stack.enter_context(http_server.serving(create_app(settings, database, token), listener))
+        local = LocalServer(url=http_server.local_url(listener), token=token, temporary=temporary)
+        if has_directory:
+            stack.enter_context(directory.advertise(local))
+        yield local
+
+
+@contextmanager
+def worker(settings: ServiceSettings) -> Iterator[Worker]:
+    """A worker of shared mode."""
+    if not settings.shared:
+        raise QrchubError(
+            "A separate worker needs QRCHUB_DATABASE_URL and QRCHUB_BROKER_URL. "
+            "Without them, `qrchub serve` runs its own."
+        )
+    with (
+        store(settings) as (database, broker),
+        working(settings, database, broker) as running,
+    ):
+        yield running
+
+
+@contextmanager
+def store(settings: ServiceSettings) -> Iterator[tuple[Database, Broker]]:
+    """The migrated database, and the broker that it publishes to."""
+    with ExitStack() as stack:
+        broker = stack.enter_context(closing(Broker(settings.broker_url)))
+        try:
+            database = open_database(settings.database, broker.publish)
+            stack.callback(database.close)
+            migrate(database)
+        except (sa.exc.SQLAlchemyError, ValueError) as error:
+            cause = getattr(error, "orig", error)
+            raise QrchubError(f"Cannot open the database: {cause}") from error
+        except CommandError as error:
+            raise QrchubError(f"The database is from a newer qrchub ({error}). Upgrade.") from error
+        yield database, broker
+
+
+@contextmanager
+def working(
+    settings: ServiceSettings,
+    database: Database,
+    broker: Broker,
+    execute: Execute | None = None,
+    after_number: int = 0,
+) -> Iterator[Worker]:
+    """Slots, the consumer that feeds them, and the repair loop."""
+    running = Worker(settings, database, execute)
+    with (
+        broker.consume(running.look_at_job, running.slot_count, interrupt=running.close),
+        repairing(database, after_number),
+    ):
+        yield running

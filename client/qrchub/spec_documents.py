@@ -1,0 +1,60 @@
+"""Turning what a user hands the client into the JSON of a spec."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError, to_json
+
+from qrchub.errors import InvalidInput
+from qrchub_core.specs import DatasetData, InlineData, SystemData
+
+Document = dict[str, Any]
+
+_OF_OTHER_SOURCES = {*SystemData.model_fields, *InlineData.model_fields} - {
+    *DatasetData.model_fields
+}
+
+
+def split_off_array(spec: object) -> tuple[Document, NDArray[Any] | None]:
+    """The spec as a dict, and the array that stands in it as `data`, if there is one."""
+    document = _as_dict(spec, "The spec")
+    holder = _as_dict(document["base"], "base") if "base" in document else document
+    data = holder.get("data")
+    return document, data if isinstance(data, np.ndarray) else None
+
+
+def with_dataset(document: Document, dataset_id: str) -> Document:
+    """Change the source of the data. Fields that a dataset has too, such as `dt`, are kept."""
+    if "base" in document:
+        return document | {"base": with_dataset(_as_dict(document["base"], "base"), dataset_id)}
+    data = document.get("data")
+    fields = {} if data is None or isinstance(data, np.ndarray) else _as_dict(data, "data")
+    kept = {name: value for name, value in fields.items() if name not in _OF_OTHER_SOURCES}
+    return document | {"data": kept | {"dataset": dataset_id}}
+
+
+def encode(document: Document) -> bytes:
+    """NaN is passed on, so that the server's refusal can name its field."""
+    try:
+        return to_json(document, inf_nan_mode="constants", fallback=_from_numpy)
+    except PydanticSerializationError as error:
+        raise InvalidInput(f"The spec cannot be written as JSON: {error}") from error
+
+
+def _as_dict(value: object, name: str) -> Document:
+    if isinstance(value, BaseModel):
+        # Without defaults, so that a system's time step is not taken for a file's.
+        given = value.model_fields_set | {"kind"}
+        return {field: content for field, content in value if field in given}
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise InvalidInput(f"{name} must be an object with fields, not {type(value).__name__}.")
+
+
+def _from_numpy(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise InvalidInput(f"A spec cannot hold a {type(value).__name__}.")

@@ -1,0 +1,31 @@
+"""What one owner's specs may refer to."""
+
+from qrchub_core.data.table import TableInfo
+from qrchub_core.specs import KINDS, Result
+from qrchub_store import datasets, documents, views
+from qrchub_store.database import Database
+from qrchub_store.errors import NotFound
+from qrchub_store.records import State
+
+
+class StoredCatalog:
+    def __init__(self, database: Database, owner: str) -> None:
+        self._database = database
+        self._owner = owner
+
+    def dataset_info(self, dataset_id: str) -> TableInfo | None:
+        try:
+            return datasets.detail(self._database, self._owner, dataset_id)
+        except NotFound:
+            return None
+
+    def job_result(self, job_id: str) -> Result | None:
+        with self._database.read() as connection:
+            try:
+                job = views.find(connection, self._owner, job_id)
+            except NotFound:
+                return None
+            if job.state != State.SUCCEEDED:
+                return None
+            json = documents.read(connection, job_id, "result")
+        return KINDS[job.kind].result_type.model_validate_json(json)

@@ -1,0 +1,86 @@
+"""The shared mode's database."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from qrchub_store.database.base import Database, Listener, Transaction
+
+log = logging.getLogger(__name__)
+
+_ENDINGS = "qrchub_job_ended"
+_SCHEMA_LOCK = int.from_bytes(b"qrchub")
+
+
+def _configure(connection: Any, _: object) -> None:
+    # A frozen worker must not keep a row locked.
+    connection.execute("SET idle_in_transaction_session_timeout = '20s'")
+    connection.commit()
+
+
+def _choose_format(connection: sa.Connection, cursor: Any, *_: object) -> None:
+    # As text, bytes travel in hexadecimal and are read four times slower.
+    if connection.get_execution_options().get("binary_results"):
+        cursor.format = type(cursor.format).BINARY
+
+
+class Postgres(Database):
+    now = sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
+
+    def __init__(self, url: str, publish: Listener | None) -> None:
+        engine = sa.create_engine(
+            sa.make_url(url).set(drivername="postgresql+psycopg"),
+            connect_args={"connect_timeout": 10},
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        sa.event.listen(engine, "connect", _configure)
+        sa.event.listen(engine, "before_cursor_execute", _choose_format)
+        super().__init__(engine, publish)
+
+    def read(self) -> sa.Connection:
+        return super().read().execution_options(isolation_level="AUTOCOMMIT")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        with self.engine.begin() as connection:
+            transaction = Transaction(connection, self.now)
+            yield transaction
+            for job_id in transaction.ended:
+                connection.execute(sa.select(sa.func.pg_notify(_ENDINGS, job_id)))
+
+    @contextmanager
+    def listen(self, on_end: Listener) -> Iterator[None]:
+        done = threading.Event()
+        thread = threading.Thread(target=self._relay, args=(on_end, done), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join(timeout=1)
+
+    def _relay(self, on_end: Listener, done: threading.Event) -> None:
+        while not done.is_set():
+            try:
+                with self.read() as connection:
+                    driver: Any = connection.connection.driver_connection
+                    connection.detach()  # A listening connection must not return to the pool.
+                    connection.exec_driver_sql(f"LISTEN {_ENDINGS}")
+                    while not done.is_set():
+                        for notice in driver.notifies(timeout=0.2):
+                            on_end(notice.payload)
+            except Exception as error:
+                log.warning("Cannot listen for finished jobs: %s", error)
+                done.wait(1)
+
+    def lock_schema(self, transaction: Transaction) -> None:
+        transaction.sql.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+
+    def tidy(self) -> None:
+        """The server looks after itself."""

@@ -1,0 +1,68 @@
+"""The embedded mode's database."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from qrchub_store.database.base import Database, Listener, Transaction
+
+_PRAGMAS = (
+    "page_size = 16384",  # Arrays are written much faster than on 4 KiB pages.
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "wal_autocheckpoint = 4096",  # 64 MiB; `tidy` usually comes first.
+    f"journal_size_limit = {2**27}",
+)
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class Sqlite(Database):
+    now = sa.literal_column("((julianday('now') - 2440587.5) * 86400.0)", sa.Double)
+
+    def __init__(self, path: Path, publish: Listener | None) -> None:
+        if not path.exists():
+            path.touch(mode=0o600)
+        engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": 60, "isolation_level": None},
+            max_overflow=-1,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        sa.event.listen(engine, "connect", _configure)
+        super().__init__(engine, publish)
+        self._listeners: list[Listener] = []
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        with self.engine.begin() as connection:
+            # A transaction that began as a reader would fail, not wait, on meeting a writer.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            transaction = Transaction(connection, self.now)
+            yield transaction
+        for job_id in transaction.ended:
+            for listener in self._listeners:
+                listener(job_id)
+
+    @contextmanager
+    def listen(self, on_end: Listener) -> Iterator[None]:
+        self._listeners.append(on_end)
+        try:
+            yield
+        finally:
+            self._listeners.remove(on_end)
+
+    def lock_schema(self, transaction: Transaction) -> None:
+        """Every write already has the whole database to itself."""
+
+    def tidy(self) -> None:
+        with self.read() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")

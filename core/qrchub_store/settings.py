@@ -1,0 +1,68 @@
+"""The QRCHUB_* environment variables."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+import platformdirs
+import psutil
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
+
+
+def _half_of_memory() -> ByteSize:
+    total = psutil.virtual_memory().total
+    if _CONTAINER_MEMORY.exists() and (limit := _CONTAINER_MEMORY.read_text().strip()).isdigit():
+        total = min(total, int(limit))
+    return ByteSize(total // 2)
+
+
+class _Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="QRCHUB_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+        default_factory=lambda: platformdirs.user_data_path("qrchub", appauthor=False)
+    )
+    token: SecretStr | None = None
+
+    @field_validator("token")
+    @classmethod
+    def _fits_in_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        if token and not all("!" <= character <= "~" for character in token.get_secret_value()):
+            raise ValueError("use printable ASCII characters and no spaces")
+        return token
+
+
+class ClientSettings(_Environment):
+    url: str | None = None
+
+
+class ServiceSettings(_Environment):
+    # These URLs hold passwords.
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+    allowed_hosts: str = ""
+    slots: int | None = Field(default=None, ge=1)
+    threads: int | None = Field(default=None, ge=1)
+    memory_limit: ByteSize = Field(default_factory=_half_of_memory)
+    lease_seconds: float = Field(default=30, ge=1, le=86_400)
+
+    @model_validator(mode="after")
+    def _one_mode(self) -> Self:
+        if self.database_url is None and self.broker_url is None:
+            return self
+        if not (self.database_url or "").startswith(("postgresql:", "postgresql+", "postgres:")):
+            raise ValueError("shared mode needs a postgresql:// URL in QRCHUB_DATABASE_URL")
+        if not (self.broker_url or "").startswith(("redis:", "rediss:", "redis+socket:")):
+            raise ValueError("shared mode needs a redis:// URL in QRCHUB_BROKER_URL")
+        return self
+
+    @property
+    def shared(self) -> bool:
+        return self.broker_url is not None
+
+    @property
+    def database(self) -> str | Path:
+        """The Postgres URL, or else the SQLite file."""
+        return self.database_url or self.data_dir / "qrchub.sqlite"

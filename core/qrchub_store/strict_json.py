@@ -1,0 +1,43 @@
+"""JSON from users, without the values that databases or other parsers cannot hold."""
+
+import math
+from typing import Any, NoReturn
+
+from pydantic_core import from_json
+
+from qrchub_core.errors import SpecError
+
+MAX_DEPTH = 32
+
+_Path = tuple[str | int, ...]
+
+
+def load(content: bytes) -> Any:
+    """Raises SpecError, with the field where there is one."""
+    try:
+        document = from_json(content.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        _refuse((), f"The spec is not valid JSON: {error}.")
+    _check(document, ())
+    return document
+
+
+def _check(value: Any, path: _Path) -> None:
+    if len(path) > MAX_DEPTH:
+        _refuse(path[:2], f"It is nested more than {MAX_DEPTH} levels deep.")
+    if isinstance(value, float) and not math.isfinite(value):
+        _refuse(path, "Use a finite number.")
+    elif isinstance(value, str) and "\0" in value:
+        _refuse(path, "Remove the NUL character.")
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            if not (type(item) is float and math.isfinite(item)):
+                _check(item, (*path, index))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            _check(key, path)
+            _check(item, (*path, key))
+
+
+def _refuse(path: _Path, message: str) -> NoReturn:
+    raise SpecError.at(".".join(map(str, path))[:200], message) from None

@@ -1,0 +1,138 @@
+"""The schema. Times are seconds since 1970 by the database's clock."""
+
+import secrets
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+class SafeText(sa.TypeDecorator[str]):
+    """Text in which NUL and lone surrogates, which the drivers refuse, become "?"."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.encode(errors="replace").decode().replace("\0", "?")
+
+
+def _number() -> sa.Column[int]:
+    """Counts rows in order of creation. SQLite only counts in a column of type INTEGER."""
+    return sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+
+
+def _owner() -> sa.Column[str]:
+    return sa.Column("owner", SafeText, nullable=False)
+
+
+def _link(name: str, target: str, **options: Any) -> sa.Column[str]:
+    return sa.Column(name, SafeText, sa.ForeignKey(target, ondelete="CASCADE"), **options)
+
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _number(),
+    sa.Column("id", SafeText, nullable=False, unique=True),
+    _owner(),
+    sa.Column("kind", SafeText, nullable=False),
+    sa.Column("version", SafeText, nullable=False),
+    sa.Column("idempotency_key", SafeText),
+    sa.Column("spec_sha256", SafeText),
+    # A child computes one unit of its parent. A parent's round is the latest that it began.
+    _link("parent_id", "jobs.id"),
+    sa.Column("round", sa.Integer),
+    sa.Column("position", sa.Integer),
+    sa.Column("state", SafeText, nullable=False),
+    sa.Column("fraction", sa.Double, nullable=False, default=0),
+    sa.Column("stage", SafeText, nullable=False, default=""),
+    sa.Column("error", SafeText),
+    sa.Column("attempt", sa.Integer, nullable=False, default=0),
+    sa.Column("lost_attempts", sa.Integer, nullable=False, default=0),
+    sa.Column("lease_until", sa.Double, index=True),
+    sa.Column("not_before", sa.Double),
+    # When the repair loop next publishes the id. Null for a queued child that is held back.
+    sa.Column("publish_at", sa.Double, index=True),
+    sa.Column("publish_gap", sa.Double),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.UniqueConstraint("owner", "idempotency_key"),
+    sa.Index(None, "owner", "parent_id", "number"),
+    sa.Index(None, "parent_id", "state", "position"),
+)
+
+# Apart from `jobs`, because a heartbeat rewrites the whole row and these can be megabytes.
+documents = sa.Table(
+    "documents",
+    metadata,
+    _link("job_id", "jobs.id", primary_key=True),
+    sa.Column("role", SafeText, primary_key=True),  # spec, unit or result
+    _owner(),
+    sa.Column("json", sa.Text, nullable=False),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    _number(),
+    _link("job_id", "jobs.id", nullable=False, index=True),
+    _owner(),
+    sa.Column("state", SafeText, nullable=False),
+    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("reason", SafeText, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+
+arrays = sa.Table(
+    "arrays",
+    metadata,
+    sa.Column("id", SafeText, primary_key=True),
+    _owner(),
+    # Both are null for a dataset's numbers.
+    _link("job_id", "jobs.id", index=True),
+    sa.Column("attempt", sa.Integer),
+    sa.Column("name", SafeText, nullable=False),
+    sa.Column("shape", sa.JSON, nullable=False),
+    sa.Column("dtype", SafeText, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("chunk_count", sa.Integer, nullable=False),
+    # Null once the array is visible.
+    sa.Column("staged_at", sa.Double, index=True),
+)
+
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    _link("array_id", "arrays.id", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    _owner(),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    _number(),
+    sa.Column("id", SafeText, nullable=False, unique=True),
+    _owner(),
+    _link("array_id", "arrays.id", nullable=False, index=True),
+    sa.Column("filename", SafeText, nullable=False),
+    sa.Column("sha256", SafeText, nullable=False),
+    sa.Column("info", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Index(None, "owner", "number"),
+)

@@ -1,0 +1,1 @@
+"""What the service tests share. The processes of slots import it too."""

@@ -1,0 +1,54 @@
+"""A worker with its broker and repair loop, running scripts in place of the science."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from qrchub.service import assembly
+from qrchub_store import requests, views
+from qrchub_store.database import Database
+from qrchub_store.records import JobDetail
+from qrchub_store.settings import ServiceSettings
+from support import scripts
+from support.waiting import eventually
+
+
+@dataclass(frozen=True)
+class Rig:
+    database: Database
+
+    def submit(self, script: str, folder: Path | str = "none") -> str:
+        return requests.submit(self.database, "ada", scripts.scripted(script, folder))
+
+    def job(self, job_id: str) -> JobDetail:
+        return views.detail(self.database, "ada", job_id)
+
+    def ended(self, job_id: str) -> JobDetail:
+        eventually(lambda: views.has_ended(self.database, "ada", job_id))
+        return self.job(job_id)
+
+    def said(self, job_id: str) -> list[str]:
+        job = self.ended(job_id)
+        assert job.result, job.error
+        return list(job.result["warnings"])
+
+    def blocked_process(self, job_id: str) -> int:
+        eventually(lambda: self.job(job_id).progress.stage.startswith("blocked"))
+        return int(self.job(job_id).progress.stage.split()[-1])
+
+
+@contextmanager
+def working_rig(settings: ServiceSettings) -> Iterator[Rig]:
+    with (
+        assembly.store(settings) as (database, broker),
+        assembly.working(settings, database, broker, scripts.execute),
+    ):
+        yield Rig(database)
+
+
+if __name__ == "__main__":
+    with working_rig(ServiceSettings()) as rig:
+        print(rig.blocked_process(rig.submit("spin")), flush=True)
+        time.sleep(300)

@@ -1,0 +1,104 @@
+"""An `execute` for slots that misbehaves on request. A spec's dataset names its script."""
+
+import os
+import signal
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from qrchub_core.errors import ScienceError
+from qrchub_core.runs.context import Outcome, Parked, RunContext, UnitFailure
+from qrchub_core.specs import AnySpec, SweepResult, Unit, parse_spec
+from qrchub_core.specs.base import Provenance
+
+
+def scripted(script: str, folder: Path | str = "none") -> AnySpec:
+    """A script leaves its traces in `folder`, and looks there for its cues."""
+    data = {"dataset": script, "columns": [str(folder)]}
+    return parse_spec({"kind": "features", "data": data})
+
+
+def saying(*words: object) -> SweepResult:
+    provenance = Provenance(version="test")
+    return SweepResult(provenance=provenance, warnings=list(map(str, words)), points=[], failed=0)
+
+
+def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
+    folder = Path(spec.data.columns[0])
+    if unit:
+        return _unit(unit.points[0]["do"], folder)
+    match spec.data.dataset:
+        case "succeed":
+            threads = {pool["num_threads"] for pool in threadpool_info()}
+            return Outcome(saying(os.getpid(), *threads), {"model.weights": np.eye(3)})
+        case "refuse":
+            raise ScienceError("Use a smaller dt.\0")
+        case "bug":
+            raise KeyError("oops")
+        case "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        case "crash once":
+            if not (folder / "crashed").exists():
+                (folder / "crashed").touch()
+                os._exit(3)
+        case "block":
+            context.progress(0.25, f"blocked in {os.getpid()}")
+            _await(folder / "go")
+        case "spin":
+            import numba
+
+            spin = numba.njit("f8(f8)", nogil=True)(_spin)
+            context.progress(0.25, f"blocked in {os.getpid()}")
+            spin(0.3)
+        case "remote":
+            return _remote(context, folder)
+        case "two rounds":
+            first = _words(context.fan_out(_units("a", "crash", "b", "c")))
+            assert context.fan_out([]) == []
+            second = _words(context.fan_out(_units(first[0] + first[2])))
+            return Outcome(saying(*first, *second))
+        case "blocked units":
+            context.fan_out(_units("a", *["block"] * 5))
+    return Outcome(saying())
+
+
+def _spin(x: float) -> float:
+    while x < 2:
+        x = 3.9 * x * (1 - x)
+    return x
+
+
+def _await(cue: Path) -> None:
+    while not cue.exists():
+        time.sleep(0.01)
+
+
+def _units(*deeds: str) -> list[Unit]:
+    return [Unit(points=[{"do": deed}]) for deed in deeds]
+
+
+def _unit(deed: object, folder: Path) -> Outcome:
+    if deed == "crash":
+        os._exit(3)
+    if deed == "block":
+        (folder / f"unit-{os.getpid()}").touch()
+        _await(folder / "go")
+    return Outcome(saying(deed))
+
+
+def _words(results: list[SweepResult | UnitFailure]) -> list[str]:
+    return [r.message if isinstance(r, UnitFailure) else r.warnings[0] for r in results]
+
+
+def _remote(context: RunContext, folder: Path) -> Outcome:
+    def fetch(call: int) -> Any:
+        with (folder / "calls").open("a") as calls:
+            calls.write(str(call))
+        if call == 1 and not (folder / "go").exists():
+            raise Parked("in the device's queue", retry_seconds=0.2)
+        return np.array([call + 10])
+
+    return Outcome(saying(*(context.remote(fetch)[0] for _ in range(2))))

@@ -1,0 +1,219 @@
+"""The state machine, one forced step at a time."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from qrchub_store import arrays, attempts, repair, requests, rounds, tables, views
+from qrchub_store.attempts import Claim
+from qrchub_store.database import Database
+from qrchub_store.endings import Deferred, Failed, FannedOut, HandedBack, Succeeded
+from qrchub_store.errors import KeyReused, NotFound, Superseded
+from qrchub_store.records import Progress
+from support.inspection import children, history, let_time_pass, row, rows
+from support.scripts import saying, scripted
+
+LEASE = 1000
+
+
+def submit(database: Database) -> str:
+    return requests.submit(database, "ada", scripted("succeed"))
+
+
+def claim(database: Database, job_id: str) -> Claim:
+    claimed = attempts.claim(database, job_id, LEASE)
+    assert claimed
+    return claimed
+
+
+def success(database: Database, held: Claim, word: str) -> Succeeded:
+    named = {"word": np.array([ord(word[0])])}
+    staged = arrays.stage(database, held.owner, named, held.job_id, held.attempt)
+    return Succeeded(saying(word).model_dump_json(), staged)
+
+
+def expire_leases(database: Database) -> None:
+    let_time_pass(database, LEASE + 1)
+    repair.reclaim_expired_leases(database)
+
+
+def fan_out(database: Database, units: int) -> tuple[str, list[str]]:
+    parent = submit(database)
+    attempts.finish(database, claim(database, parent), FannedOut(0, ["{}"] * units))
+    return parent, [child.id for child in children(database, parent)]
+
+
+def test_each_change_of_state_leaves_an_event(database: Database, published: list[str]) -> None:
+    job_id = submit(database)
+    held = claim(database, job_id)
+    attempts.heartbeat(database, held, LEASE, Progress(fraction=0.5, stage="training"))
+    assert views.detail(database, "ada", job_id).progress.stage == "training"
+    ending = success(database, held, "done")
+    assert views.detail(database, "ada", job_id).arrays == []
+
+    attempts.finish(database, held, ending)
+
+    job = views.detail(database, "ada", job_id)
+    assert history(database, job_id) == ["queued", "running", "succeeded"]
+    assert [array.name for array in job.arrays] == ["word"]
+    assert job.started_at and job.finished_at
+    assert job.created_at <= job.started_at <= job.finished_at
+    assert published == [job_id]
+
+
+@pytest.mark.parametrize("b_has_finished", [True, False])
+def test_a_paused_worker_is_refused_once_another_has_the_job(
+    database: Database, b_has_finished: bool
+) -> None:
+    job_id = submit(database)
+    a = claim(database, job_id)
+    ending_of_a = success(database, a, "a")
+    expire_leases(database)
+    b = claim(database, job_id)
+    ending_of_b = success(database, b, "b")
+    if b_has_finished:
+        attempts.finish(database, b, ending_of_b)
+
+    with pytest.raises(Superseded):
+        attempts.heartbeat(database, a, LEASE, None)
+    for ending in (ending_of_a, Failed("late"), FannedOut(0, ["{}"]), HandedBack()):
+        with pytest.raises(Superseded):
+            attempts.finish(database, a, ending)
+
+    repair.delete_orphaned_arrays(database)
+    if not b_has_finished:
+        attempts.finish(database, b, ending_of_b)
+    assert views.detail(database, "ada", job_id).result == saying("b").model_dump()
+    assert arrays.find(database, "ada", job_id, "word").load(database) == [ord("b")]
+    assert [array.attempt for array in rows(database, tables.arrays)] == [b.attempt]
+    assert len({chunk.array_id for chunk in rows(database, tables.chunks)}) == 1
+
+
+def test_of_duplicate_messages_only_one_claims(database: Database) -> None:
+    job_id = submit(database)
+    with ThreadPoolExecutor(8) as pool:
+        claims = list(pool.map(lambda _: attempts.claim(database, job_id, LEASE), range(8)))
+    assert sum(held is not None for held in claims) == 1
+
+
+def test_a_heartbeat_keeps_the_lease(database: Database) -> None:
+    held = claim(database, submit(database))
+    for _ in range(2):
+        let_time_pass(database, 0.7 * LEASE)
+        repair.reclaim_expired_leases(database)
+        attempts.heartbeat(database, held, LEASE, None)
+    assert history(database, held.job_id) == ["queued", "running"]
+
+
+def test_a_lost_message_is_published_again_at_growing_gaps(
+    database: Database, published: list[str]
+) -> None:
+    job_id = submit(database)
+    gaps = []
+    for _ in range(8):
+        let_time_pass(database, repair.MAX_PUBLISH_GAP)
+        repair.publish_due_jobs(database)
+        repair.publish_due_jobs(database)
+        gaps.append(row(database, job_id).publish_gap)
+    assert gaps == [10, 20, 40, 80, 160, 300, 300, 300]
+    assert published == [job_id] * 9
+
+
+def test_only_lost_attempts_count_towards_giving_up(database: Database) -> None:
+    job_id = submit(database)
+    for _ in range(attempts.MAX_LOST_ATTEMPTS):
+        attempts.finish(database, claim(database, job_id), HandedBack())
+        claim(database, job_id)
+        expire_leases(database)
+    job = views.detail(database, "ada", job_id)
+    assert job.state == "failed"
+    assert "3 times" in str(job.error)
+
+
+def test_a_deferred_job_cannot_be_claimed_early(database: Database, published: list[str]) -> None:
+    job_id = submit(database)
+    attempts.finish(database, claim(database, job_id), Deferred("in the queue", 600))
+    repair.publish_due_jobs(database)
+    assert attempts.claim(database, job_id, LEASE) is None
+    assert (views.detail(database, "ada", job_id).state, published) == ("waiting", [job_id])
+
+    let_time_pass(database, 601)
+    repair.publish_due_jobs(database)
+
+    assert published == [job_id, job_id]
+    claim(database, job_id)
+    assert attempts.claim(database, job_id, LEASE) is None
+
+
+def test_cancel_is_final_but_leaves_an_ended_job_alone(database: Database) -> None:
+    queued, running, done = (submit(database) for _ in range(3))
+    held = claim(database, running)
+    attempts.finish(database, claim(database, done), Succeeded("{}"))
+    for job_id in (queued, running, done, queued):
+        requests.cancel(database, "ada", job_id)
+
+    assert attempts.claim(database, queued, LEASE) is None
+    with pytest.raises(Superseded):
+        attempts.finish(database, held, Succeeded("{}"))
+    assert history(database, queued) == ["queued", "cancelled"]
+    assert row(database, done).state == "succeeded"
+
+
+def test_a_restart_makes_interrupted_work_due(database: Database, published: list[str]) -> None:
+    _, units = fan_out(database, 5)
+    claim(database, units[0])
+    published.clear()
+
+    repair.recover_after_restart(database)
+    repair.publish_due_jobs(database, after_number=repair.latest_number(database))
+    assert published == []
+    repair.publish_due_jobs(database)
+
+    assert sorted(published) == sorted(units[: rounds.WINDOW + 1])
+
+
+def test_children_enter_the_broker_a_few_at_a_time(
+    database: Database, published: list[str]
+) -> None:
+    parent, units = fan_out(database, 10)
+    assert published == [parent, *units[: rounds.WINDOW]]
+    attempts.finish(database, claim(database, units[0]), HandedBack())
+    claim(database, units[0])
+    assert set(published) == {parent, *units[: rounds.WINDOW + 1]}
+
+
+def test_a_parked_parent_shows_its_childrens_progress(database: Database) -> None:
+    parent, units = fan_out(database, 4)
+    attempts.finish(database, claim(database, units[0]), Failed("no"))
+    half = Progress(fraction=0.5, stage="")
+    attempts.heartbeat(database, claim(database, units[1]), LEASE, half)
+
+    (shown,) = views.listing(database, "ada", 10, None).items
+
+    assert (shown.id, shown.state) == (parent, "running")
+    assert shown.progress == Progress(fraction=1.5 / 4, stage="1 of 4 units done")
+    assert attempts.claim(database, parent, LEASE) is None
+    with pytest.raises(NotFound):
+        views.detail(database, "ada", units[0])
+
+
+def test_children_that_end_together_resume_the_parent_once(database: Database) -> None:
+    for _ in range(5):
+        parent, units = fan_out(database, 4)
+        claims = [claim(database, unit) for unit in units]
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda held: attempts.finish(database, held, Failed("no")), claims))
+        assert history(database, parent) == ["queued", "running", "parked", "queued"]
+        assert views.detail(database, "ada", parent).state == "running"
+
+
+def test_an_idempotency_key_makes_one_job_for_each_owner(database: Database) -> None:
+    def keyed(owner: str, script: str = "succeed") -> str:
+        return requests.submit(database, owner, scripted(script), "key")
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(keyed, ["ada"] * 4))) == 1
+    assert keyed("bob") != keyed("ada")
+    with pytest.raises(KeyReused):
+        keyed("ada", "crash")

@@ -1,0 +1,118 @@
+"""A real worker, with its slots' processes, on each broker and database."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from qrchub_store import attempts, requests
+from qrchub_store.database import open_database
+from qrchub_store.settings import ServiceSettings
+from support.commands import is_gone
+from support.inspection import children, history, let_time_pass, row
+from support.rig import Rig, working_rig
+from support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def settings(mode: str, new_settings: Callable[..., ServiceSettings]) -> ServiceSettings:
+    return new_settings(mode, slots=2, lease_seconds=100)
+
+
+@pytest.fixture(scope="module")
+def rig(settings: ServiceSettings) -> Iterator[Rig]:
+    with working_rig(settings) as rig:
+        yield rig
+
+
+def test_a_burst_runs_each_job_once_in_lasting_one_thread_processes(rig: Rig) -> None:
+    job_ids = [rig.submit("succeed") for _ in range(60)]
+    with rig.database.write() as transaction:
+        transaction.ready.extend(job_ids)  # Every message comes twice.
+
+    said = [rig.said(job_id) for job_id in job_ids]
+
+    assert len({process for process, *_ in said}) <= 2
+    assert all(threads == ["1"] for _, *threads in said)
+    for job_id in job_ids:
+        assert history(rig.database, job_id) == ["queued", "running", "succeeded"]
+    (array,) = rig.job(job_ids[0]).arrays
+    assert (array.name, array.shape, array.dtype) == ("model.weights", [3, 3], "float64")
+
+
+def test_a_job_whose_message_was_lost_still_runs(rig: Rig, settings: ServiceSettings) -> None:
+    with closing(open_database(settings.database, publish=None)) as silent:
+        job_id = Rig(silent).submit("succeed")
+    let_time_pass(rig.database, 5)
+    assert rig.ended(job_id).state == "succeeded"
+
+
+def test_the_job_of_a_dead_worker_is_taken_over(rig: Rig, settings: ServiceSettings) -> None:
+    with closing(open_database(settings.database, publish=None)) as silent:
+        job_id = Rig(silent).submit("succeed")
+        assert attempts.claim(silent, job_id, lease_seconds=0)
+    assert rig.ended(job_id).state == "succeeded"
+    assert row(rig.database, job_id).lost_attempts == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "error"), [("refuse", "Use a smaller dt."), ("bug", "KeyError('oops')")]
+)
+def test_an_error_fails_the_job_at_once(rig: Rig, script: str, error: str) -> None:
+    job = rig.ended(rig.submit(script))
+    assert history(rig.database, job.id) == ["queued", "running", "failed"]
+    assert error in str(job.error)
+
+
+def test_a_crash_is_tried_again_but_not_for_ever(rig: Rig, tmp_path: Path) -> None:
+    always, once = rig.submit("crash"), rig.submit("crash once", tmp_path)
+    assert rig.ended(once).state == "succeeded"
+    assert "memory runs out" in str(rig.ended(always).error)
+    assert row(rig.database, always).attempt == attempts.MAX_LOST_ATTEMPTS
+
+
+def test_cancel_kills_the_running_process(rig: Rig, tmp_path: Path) -> None:
+    job_id = rig.submit("block", tmp_path)
+    process = rig.blocked_process(job_id)
+
+    requests.cancel(rig.database, "ada", job_id)
+
+    eventually(lambda: is_gone(process))
+    assert rig.ended(rig.submit("succeed")).state == "succeeded"
+    assert history(rig.database, job_id) == ["queued", "running", "cancelled"]
+
+
+def test_a_parent_replays_through_rounds_and_past_a_failed_unit(rig: Rig) -> None:
+    job_id = rig.submit("two rounds")
+    a, failure, *rest = rig.said(job_id)
+    assert (a, rest) == ("a", ["b", "c", "ab"])
+    assert "exited with code 3" in failure
+    assert history(rig.database, job_id).count("parked") == 2
+    assert row(rig.database, job_id).lost_attempts == 0
+
+
+def test_cancelling_a_parent_stops_its_units(rig: Rig, tmp_path: Path) -> None:
+    job_id = rig.submit("blocked units", tmp_path)
+    # Both slots run units, so the parent holds none.
+    eventually(lambda: len(list(tmp_path.glob("unit-*"))) == 2)
+    assert rig.job(job_id).progress.stage == "1 of 6 units done"
+
+    requests.cancel(rig.database, "ada", job_id)
+
+    eventually(lambda: all(is_gone(int(f.name[5:])) for f in tmp_path.glob("unit-*")))
+    states = [child.state for child in children(rig.database, job_id)]
+    assert states == ["succeeded", *["cancelled"] * 5]
+
+
+def test_a_remote_answer_is_fetched_once_however_long_the_job_waits(
+    rig: Rig, tmp_path: Path
+) -> None:
+    job_id = rig.submit("remote", tmp_path)
+    eventually(lambda: history(rig.database, job_id).count("waiting") > attempts.MAX_LOST_ATTEMPTS)
+    assert rig.job(job_id).progress.stage == "in the device's queue"
+
+    (tmp_path / "go").touch()
+
+    assert rig.said(job_id) == ["10", "11"]
+    assert (tmp_path / "calls").read_text().count("0") == 1

@@ -1,0 +1,99 @@
+"""Celery, which carries only the message "look at this job". Any message may be lost or doubled."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from celery import Celery
+from celery.worker import state as celery_state
+from kombu.asynchronous import set_event_loop
+
+log = logging.getLogger(__name__)
+
+_TASK = "qrchub.look_at_job"
+_MEMORY = "memory://localhost"
+
+
+class Broker:
+    """Redis at `url`, or else a queue in this process's memory."""
+
+    def __init__(self, url: str | None) -> None:
+        self._in_memory = url is None
+        redis_options = {"socket_timeout": 10, "socket_connect_timeout": 2, "max_retries": 0}
+        self._app = Celery("qrchub", set_as_current=False, fixups=[])
+        self._app.conf.update(
+            # Unlike `broker_url`, these two do not yield to another project's CELERY_BROKER_URL.
+            broker_read_url=url or _MEMORY,
+            broker_write_url=url or _MEMORY,
+            broker_transport_options=redis_options if url else {"polling_interval": 0.005},
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            task_default_queue="qrchub" if url else f"qrchub-{uuid.uuid4().hex}",
+            task_ignore_result=True,
+            task_publish_retry=False,
+            accept_content=["json"],
+            # Together, these two keep a busy worker from holding messages that others could take.
+            task_acks_late=True,
+            worker_prefetch_multiplier=1,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_enable_remote_control=False,
+        )
+
+    def publish(self, job_id: str) -> None:
+        try:
+            self._app.send_task(_TASK, [job_id], ignore_result=True)
+        except Exception as error:
+            log.warning("Job %s is stored, and will be published again: %s", job_id, error)
+
+    @contextmanager
+    def consume(
+        self, handle: Callable[[str], None], threads: int, interrupt: Callable[[], None]
+    ) -> Iterator[None]:
+        """Call `handle` for each message. On leaving, `interrupt` must make those calls return.
+
+        Celery's state is global, so a process can have one consumer at a time.
+        """
+        done = threading.Event()
+
+        def look_at_job(job_id: str) -> None:
+            if done.is_set():
+                self.publish(job_id)
+            else:
+                handle(job_id)
+
+        self._app.task(look_at_job, name=_TASK, shared=False)
+        self._app.set_default()  # The threads of the pool look for the task there.
+        celery_state.should_stop = None
+        consumer = threading.Thread(target=self._supervise, args=(threads, done), daemon=True)
+        consumer.start()
+        try:
+            yield
+        finally:
+            done.set()
+            celery_state.should_stop = 0
+            interrupt()
+            if self._in_memory:
+                self.publish("")  # This loop sleeps for seconds unless a message comes.
+            consumer.join(timeout=3)
+
+    def _supervise(self, threads: int, done: threading.Event) -> None:
+        """Celery's consumer gives up when Redis goes away at certain moments."""
+        while not done.is_set():
+            set_event_loop(None)
+            try:
+                self._app.WorkController(
+                    pool_cls="threads",
+                    concurrency=threads,
+                    without_mingle=True,
+                    without_gossip=True,
+                    without_heartbeat=True,
+                ).start()
+            except Exception:
+                log.exception("The consumer failed")
+            if not done.wait(1):
+                log.warning("Starting the consumer again")
+
+    def close(self) -> None:
+        self._app.close()

@@ -1,0 +1,71 @@
+"""The program of a slot's process: take a claim from the pipe, run it, send back the ending."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from qrchub_store.database import open_database
+from qrchub_store.records import Progress
+from qrchub_worker.attempt import Execute, run_attempt
+
+_REPORT_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class SlotSetup:
+    database: str | Path
+    threads: int
+    execute: Execute | None = None
+    """Default: the science. It is imported here and not in the worker, as it loads Numba."""
+
+
+def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
+    # Ctrl-C reaches the whole process group, but the worker decides what happens to the job.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Sums round differently on another number of threads. The variables bind the libraries that
+    # load later, and threadpoolctl those that are loaded already.
+    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+        os.environ[f"{library}_NUM_THREADS"] = str(setup.threads)
+    execute = setup.execute or _science()
+    threadpool_limits(setup.threads)
+    database = open_database(setup.database)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(run_attempt(database, pipe.recv(), execute, _Reporter(pipe)))
+
+
+def _science() -> Execute:
+    from qrchub_core.runs.dispatch import execute
+
+    return execute
+
+
+def _exit_with_parent() -> None:
+    """Works in the middle of a kernel too, since kernels release the interpreter's lock."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+class _Reporter:
+    """Sends each new stage, and a few fractions a second."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._stage = ""
+        self._next_report = 0.0
+
+    def __call__(self, fraction: float, stage: str) -> None:
+        now = time.monotonic()
+        if stage != self._stage or now >= self._next_report:
+            self._stage, self._next_report = stage, now + _REPORT_SECONDS
+            self._pipe.send(Progress(fraction=min(1.0, max(0.0, fraction)), stage=stage))
