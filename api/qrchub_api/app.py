@@ -18,7 +18,8 @@ from qrchub_store.settings import ServiceSettings
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
-def create_app(settings: ServiceSettings, database: Database, token: str) -> FastAPI:
+def create_app(settings: ServiceSettings, database: Database, token: str, own_host: str) -> FastAPI:
+    """`own_host` is the address that the server listens on, as a URL gives it."""
     endings = Endings()
 
     @asynccontextmanager
@@ -32,6 +33,7 @@ def create_app(settings: ServiceSettings, database: Database, token: str) -> Fas
         summary="A lab's shared compute service for quantum reservoir computing",
         lifespan=lifespan,
         redoc_url=None,
+        redirect_slashes=False,
     )
     app.state.service = Service(database, endings, token, settings.memory_limit)
     for router in (jobs.router, datasets.router):
@@ -45,7 +47,7 @@ def create_app(settings: ServiceSettings, database: Database, token: str) -> Fas
         return {"status": "ok"}
 
     # A web page can point a name of its own at loopback, but it cannot forge the Host header.
-    hosts = [*LOOPBACK_HOSTS, *settings.allowed_hosts.replace(",", " ").split()]
+    hosts = [*LOOPBACK_HOSTS, own_host, *settings.allowed_hosts.replace(",", " ").split()]
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     problems.install(app)
     return app

@@ -60,7 +60,7 @@ def delete_orphaned_arrays(database: Database) -> None:
 def recover_after_restart(database: Database) -> None:
     """Make all interrupted work due now. Only for a service that is the database's sole user."""
     with database.write() as transaction:
-        due_now = {"publish_at": transaction.now, "publish_gap": None}
+        due_now = {"publish_at": transaction.now, "publish_gap": None, "stage": ""}
         offered = (jobs.c.state == State.QUEUED) & (jobs.c.publish_at > 0)
         transaction.sql.execute(jobs.update().where(offered).values(due_now))
         running = jobs.c.lease_until > 0

@@ -54,7 +54,7 @@ def offer(transaction: Transaction, job_ids: Sequence[str]) -> None:
 
 
 def requeue(transaction: Transaction, which: Condition, reason: str, **values: Any) -> None:
-    if moved := move(transaction, which, State.QUEUED, reason, **values):
+    if moved := move(transaction, which, State.QUEUED, reason, stage="", **values):
         offer(transaction, [job.id for job in moved])
 
 

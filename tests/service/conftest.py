@@ -8,6 +8,7 @@ from qrchub_migrations import migrate
 from qrchub_store.database import Database, open_database
 from qrchub_store.settings import ServiceSettings
 from support.servers import PostgresServer, RedisServer
+from support.service import Service, running_service
 
 
 @pytest.fixture(scope="session")
@@ -56,3 +57,10 @@ def database(
     with closing(open_database(new_settings(mode).database, published.append)) as database:
         migrate(database)
         yield database
+
+
+@pytest.fixture(scope="module")
+def service(mode: str, new_settings: Callable[..., ServiceSettings]) -> Iterator[Service]:
+    """The whole service in this process, on a real port."""
+    with running_service(new_settings(mode, memory_limit="4GiB", allowed_hosts="qrc.lab")) as it:
+        yield it

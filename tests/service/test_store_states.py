@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from qrchub_core.runs.context import UnitFailure
 from qrchub_store import arrays, attempts, repair, requests, rounds, tables, views
 from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
@@ -206,6 +207,15 @@ def test_children_that_end_together_resume_the_parent_once(database: Database) -
             list(pool.map(lambda held: attempts.finish(database, held, Failed("no")), claims))
         assert history(database, parent) == ["queued", "running", "parked", "queued"]
         assert views.detail(database, "ada", parent).state == "running"
+
+
+def test_a_child_that_keeps_crashing_is_its_rounds_failure(database: Database) -> None:
+    parent, (unit,) = fan_out(database, 1)
+    for _ in range(attempts.MAX_LOST_ATTEMPTS):
+        claim(database, unit)
+        expire_leases(database)
+    assert rounds.results(database, parent, 0) == [UnitFailure(row(database, unit).error)]
+    assert claim(database, parent).attempt == 2
 
 
 def test_an_idempotency_key_makes_one_job_for_each_owner(database: Database) -> None:

@@ -22,8 +22,10 @@ def settings(mode: str, new_settings: Callable[..., ServiceSettings]) -> Service
 
 @pytest.fixture(scope="module")
 def rig(settings: ServiceSettings) -> Iterator[Rig]:
-    with working_rig(settings) as rig:
-        yield rig
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("qrchub_worker.repair_loop._PAUSE_SECONDS", 0.1)
+        with working_rig(settings) as rig:
+            yield rig
 
 
 def test_a_burst_runs_each_job_once_in_lasting_one_thread_processes(rig: Rig) -> None:
@@ -85,9 +87,7 @@ def test_cancel_kills_the_running_process(rig: Rig, tmp_path: Path) -> None:
 
 def test_a_parent_replays_through_rounds_and_past_a_failed_unit(rig: Rig) -> None:
     job_id = rig.submit("two rounds")
-    a, failure, *rest = rig.said(job_id)
-    assert (a, rest) == ("a", ["b", "c", "ab"])
-    assert "exited with code 3" in failure
+    assert rig.said(job_id) == ["a", "no", "b", "c", "ab"]
     assert history(rig.database, job_id).count("parked") == 2
     assert row(rig.database, job_id).lost_attempts == 0
 

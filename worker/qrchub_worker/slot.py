@@ -9,6 +9,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
 from qrchub_store.attempts import Claim
 from qrchub_store.endings import Ending, HandedBack, Lost
@@ -17,23 +19,35 @@ from qrchub_worker.slot_process import SlotSetup, serve_claims
 
 HEARTBEAT_SECONDS = 0.3
 
+Heartbeat = Callable[[Progress | None], None]
+
 
 class Slot:
     def __init__(self, setup: SlotSetup, stopping: threading.Event) -> None:
         self._setup = setup
         self._stopping = stopping
-        self._spawn()
+        self._child: tuple[BaseProcess, Connection] | None = None
 
-    def run(self, claim: Claim, heartbeat: Callable[[Progress | None], None]) -> Ending:
+    def warm(self) -> tuple[BaseProcess, Connection]:
+        """Start the process, unless it is alive."""
+        if self._child is None or not self._child[0].is_alive():
+            context = multiprocessing.get_context("spawn")
+            pipe, far_end = context.Pipe()
+            process = context.Process(target=serve_claims, args=(far_end, self._setup), daemon=True)
+            process.start()
+            far_end.close()
+            self._child = process, pipe
+        return self._child
+
+    def run(self, claim: Claim, heartbeat: Heartbeat) -> Ending:
         """Compute until the attempt ends. If `heartbeat` raises, the computation is killed."""
-        if not self._process.is_alive():
-            self._replace()
+        process, pipe = self.warm()
         try:
-            self._pipe.send(claim)
-            return self._await_ending(heartbeat)
+            pipe.send(claim)
+            return self._await_ending(pipe, heartbeat)
         except (EOFError, ConnectionError):
-            self._process.join(timeout=1)
-            ending = HandedBack() if self._stopping.is_set() else Lost(self._cause_of_death())
+            process.join(timeout=1)
+            ending = HandedBack() if self._stopping.is_set() else Lost(_cause(process.exitcode))
             self._replace()
             return ending
         except BaseException:
@@ -41,16 +55,18 @@ class Slot:
             raise
 
     def kill(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
+        if self._child:
+            (process, pipe), self._child = self._child, None
+            process.kill()
+            process.join()
+            pipe.close()
 
-    def _await_ending(self, heartbeat: Callable[[Progress | None], None]) -> Ending:
+    def _await_ending(self, pipe: Connection, heartbeat: Heartbeat) -> Ending:
         progress = None
         while not self._stopping.is_set():
             next_beat = time.monotonic() + HEARTBEAT_SECONDS
-            while (left := next_beat - time.monotonic()) > 0 and self._pipe.poll(left):
-                message: Progress | Ending = self._pipe.recv()
+            while (left := next_beat - time.monotonic()) > 0 and pipe.poll(left):
+                message: Progress | Ending = pipe.recv()
                 if not isinstance(message, Progress):
                     return message
                 progress = message
@@ -58,23 +74,14 @@ class Slot:
         self.kill()
         return HandedBack()
 
-    def _spawn(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(
-            target=serve_claims, args=(far_end, self._setup), daemon=True
-        )
-        self._process.start()
-        far_end.close()
-
     def _replace(self) -> None:
         self.kill()
         if not self._stopping.is_set():
-            self._spawn()
+            self.warm()
 
-    def _cause_of_death(self) -> str:
-        code = self._process.exitcode
-        if code is None or code >= 0:
-            return f"its process exited with code {code}"
-        hint = ", as happens when memory runs out" if -code == signal.SIGKILL else ""
-        return f"its process died of signal {-code} ({signal.strsignal(-code)}){hint}"
+
+def _cause(exit_code: int | None) -> str:
+    if exit_code is None or exit_code >= 0:
+        return f"its process exited with code {exit_code}"
+    hint = ", as happens when memory runs out" if -exit_code == signal.SIGKILL else ""
+    return f"its process died of signal {-exit_code} ({signal.strsignal(-exit_code)}){hint}"

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """A set of slots, which start to warm up at once. Tests may replace `execute`."""
+    """A set of slots. Tests may replace `execute`."""
 
     def __init__(
         self, settings: ServiceSettings, database: Database, execute: Execute | None = None
@@ -39,6 +39,11 @@ class Worker:
         self._slots = [Slot(setup, self._stopping) for _ in range(self.slot_count)]
         for slot in self._slots:
             self._free.put(slot)
+
+    def warm(self, count: int) -> None:
+        """Start the processes of the slots that are used first. The others start on demand."""
+        for slot in self._slots[-count:]:
+            slot.warm()
 
     def look_at_job(self, job_id: str) -> None:
         """Run the job if it is due. Blocks until the attempt has ended."""

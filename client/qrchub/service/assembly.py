@@ -10,7 +10,6 @@ from alembic.util import CommandError
 from qrchub.data_dir import DataDir, LocalServer
 from qrchub.errors import QrchubError
 from qrchub.service import http_server
-from qrchub_api.app import create_app
 from qrchub_migrations import migrate
 from qrchub_store import repair
 from qrchub_store.database import Database, open_database
@@ -51,11 +50,14 @@ def server(
         if not settings.shared:
             repair.recover_after_restart(database)
             if runs != "no jobs":
-                after = repair.latest_number(database) if temporary else 0
-                stack.enter_context(working(settings, database, broker, after_number=after))
+                stack.enter_context(working(settings, database, broker, temporary=temporary))
+        from qrchub_api.app import create_app  # Only now, so that the slots warm up meanwhile.
+
         token = settings.token.get_secret_value() if settings.token else directory.lasting_token()
-        stack.enter_context(http_server.serving(create_app(settings, database, token), listener))
-        local = LocalServer(url=http_server.local_url(listener), token=token, temporary=temporary)
+        host, port = http_server.address(listener)
+        app = create_app(settings, database, token, host)
+        stack.enter_context(http_server.serving(app, listener))
+        local = LocalServer(url=f"http://{host}:{port}", token=token, temporary=temporary)
         if has_directory:
             stack.enter_context(directory.advertise(local))
         yield local
@@ -99,10 +101,13 @@ def working(
     database: Database,
     broker: Broker,
     execute: Execute | None = None,
-    after_number: int = 0,
+    temporary: bool = False,
 ) -> Iterator[Worker]:
     """Slots, the consumer that feeds them, and the repair loop."""
+    after_number = repair.latest_number(database) if temporary else 0
     running = Worker(settings, database, execute)
+    # One command's job needs one slot, unless it is a sweep.
+    running.warm(1 if temporary else running.slot_count)
     with (
         broker.consume(running.look_at_job, running.slot_count, interrupt=running.close),
         repairing(database, after_number),

@@ -5,11 +5,14 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import uvicorn
-from fastapi import FastAPI
 
 from qrchub.errors import QrchubError
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -29,14 +32,15 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def local_url(listener: socket.socket) -> str:
+def address(listener: socket.socket) -> tuple[str, int]:
+    """Where this machine reaches the socket, with the host as a URL gives it."""
     host, port = listener.getsockname()[:2]
     host = _LOOPBACK_FOR.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"[{host}]" if ":" in host else host, port
 
 
 @contextmanager
-def serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
+def serving(app: "FastAPI", listener: socket.socket) -> Iterator[None]:
     """The socket already listens, so requests that come before the thread is up just wait."""
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
     server = uvicorn.Server(config)

@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from qrchub_store.database.base import Database, Listener, Transaction
 
 _PRAGMAS = (
-    "page_size = 16384",  # Arrays are written much faster than on 4 KiB pages.
+    "page_size = 65536",  # Arrays are written twice as fast as on 4 KiB pages.
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
-    "wal_autocheckpoint = 4096",  # 64 MiB; `tidy` usually comes first.
+    "wal_autocheckpoint = 1024",  # 64 MiB; `tidy` usually comes first.
     f"journal_size_limit = {2**27}",
 )
 

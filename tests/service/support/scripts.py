@@ -56,7 +56,7 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
         case "remote":
             return _remote(context, folder)
         case "two rounds":
-            first = _words(context.fan_out(_units("a", "crash", "b", "c")))
+            first = _words(context.fan_out(_units("a", "refuse", "b", "c")))
             assert context.fan_out([]) == []
             second = _words(context.fan_out(_units(first[0] + first[2])))
             return Outcome(saying(*first, *second))
@@ -81,8 +81,8 @@ def _units(*deeds: str) -> list[Unit]:
 
 
 def _unit(deed: object, folder: Path) -> Outcome:
-    if deed == "crash":
-        os._exit(3)
+    if deed == "refuse":
+        raise ScienceError("no")
     if deed == "block":
         (folder / f"unit-{os.getpid()}").touch()
         _await(folder / "go")

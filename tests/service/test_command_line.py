@@ -1,0 +1,148 @@
+"""The commands that use a server."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+from qrchub import cli
+from support.service import ENDLESS, FEATURES, SMALL, STABILITY, Service
+
+
+@pytest.fixture(scope="module")
+def mode() -> str:
+    return "embedded"
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: object
+    out: str
+    err: str
+
+
+Qrchub = Callable[..., Finished]
+
+
+@pytest.fixture
+def qrchub(
+    service: Service,
+    monkeypatch: pytest.MonkeyPatch,
+    capsys: pytest.CaptureFixture[str],
+    tmp_path: Path,
+) -> Qrchub:
+    """Runs a command in this process. A dict among its arguments is passed as a JSON file."""
+    monkeypatch.setenv("QRCHUB_DATA_DIR", str(service.settings.data_dir))
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+
+    def as_word(argument: str | dict[str, Any]) -> str:
+        if isinstance(argument, str):
+            return argument
+        Path("spec.json").write_text(json.dumps(argument))
+        return "spec.json"
+
+    def run(*arguments: str | dict[str, Any]) -> Finished:
+        monkeypatch.setattr(sys, "argv", ["qrchub", *map(as_word, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return Finished(ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+def test_the_demo_sets_the_inferred_spectrum_beside_the_true_one(qrchub: Qrchub) -> None:
+    demo = qrchub("demo")
+    assert demo.code == 0
+    (line,) = [line for line in demo.out.splitlines() if line.strip().startswith("λ3")]
+    _, inferred, _, _, true, _, _ = line.split()
+    assert [float(inferred), float(true)] == pytest.approx([-14.57] * 2, abs=0.3)
+    for heading in ("Kaplan-Yorke dimension", "Valid prediction time", "Verdict"):
+        assert heading in demo.out
+
+
+def test_json_is_what_rest_gives(qrchub: Qrchub, service: Service) -> None:
+    job = json.loads(qrchub("run", STABILITY, "--json").out)
+    assert job == service.http.get(f"/v1/jobs/{job['id']}").json()
+    assert json.loads(qrchub("show", job["id"], "--json").out) == job
+    assert json.loads(qrchub("jobs", "--json", "--limit", "1").out)[0]["id"] == job["id"]
+    assert job["id"] in qrchub("jobs").out
+
+
+def test_every_kind_has_a_readable_report(qrchub: Qrchub, service: Service) -> None:
+    model = service.client.run(STABILITY).id
+    leaks = {"reservoir.leak": [0.5, 1]}
+    for spec, words in [
+        (FEATURES, "states (3×4)"),
+        (SMALL | {"kind": "forecast"}, "Lyapunov times"),
+        ({"kind": "predict", "model": model, "steps": 5}, "predictions (5×3)"),
+        ({"kind": "jacobians", "model": model}, "closed_loop (1×32×32)"),
+        (SMALL | {"kind": "cle_sweep", "grid": leaks}, "-inf"),
+        ({"kind": "sweep", "base": STABILITY, "grid": {"data.dt": [0.01, 0.5]}}, "1 failed"),
+    ]:
+        report = qrchub("run", spec)
+        assert (report.code, words in report.out) == (0, True), report
+    assert "Warning: 1 of 2 points failed" in report.err
+
+
+def test_a_data_file_keeps_the_other_fields_of_data(qrchub: Qrchub) -> None:
+    Path("series.csv").write_text("a,b\n1,5\n3,2\n2,9\n")
+    base = FEATURES | {"data": {"system": "lorenz63", "seed": 1, "columns": ["b"], "dt": 0.5}}
+    sweep = {"kind": "sweep", "base": base, "grid": {"seed": [1]}}
+
+    single = json.loads(qrchub("run", base, "--data", "series.csv", "--json").out)
+    swept = json.loads(qrchub("run", sweep, "--data", "series.csv", "--json").out)
+
+    for data in (single["spec"]["data"], swept["spec"]["base"]["data"]):
+        assert (data["columns"], data["dt"], "dataset" in data) == (["b"], 0.5, True)
+
+
+def test_failures_give_the_cause_and_a_non_zero_exit(qrchub: Qrchub) -> None:
+    Path("broken.json").write_text("{")
+    Path("list.json").write_text("[]")
+    for arguments, cause in [
+        (["run", "broken.json"], "not valid JSON"),
+        (["run", "list.json"], "must be an object"),
+        (["run", "missing.json"], "does not exist"),
+        (["run", STABILITY | {"sedes": 1}], "Did you mean seeds?"),
+        (["show", "unknown"], "There is no job"),
+        (["worker"], "QRCHUB_DATABASE_URL"),
+        (["serve", "--port", "0"], "Another qrchub"),
+    ]:
+        failure = qrchub(*arguments)
+        assert (failure.code != 0, failure.out, cause in failure.err) == (True, "", True), failure
+
+    failed = qrchub("run", STABILITY | {"data": {"system": "lorenz63", "dt": 0.5}}, "--json")
+    assert (failed.code, json.loads(failed.out)["state"]) == (1, "failed")
+
+
+def test_a_bad_setting_is_named_without_its_value(
+    qrchub: Qrchub, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("QRCHUB_DATABASE_URL", "postgresql://ada:hunter2@127.0.0.1:1/qrchub")
+    failure = qrchub("serve")
+    assert "QRCHUB_BROKER_URL" in failure.err
+    assert "hunter2" not in failure.err
+
+
+def test_cancel_and_download(qrchub: Qrchub, service: Service) -> None:
+    assert "cancelled" in qrchub("cancel", service.client.submit(ENDLESS).id).out
+    job = service.client.run(FEATURES)
+    assert qrchub("download", job.id, "states").code == 0
+    np.testing.assert_array_equal(np.load("states.npy"), job.array("states"))
+    assert "exists" in qrchub("download", job.id, "states").err
+
+
+def test_users_text_stays_text(qrchub: Qrchub) -> None:
+    Path("[bold]x.csv").write_text("[red]a[/red],:smile:\n1,5\n3,2\n2,9\n")
+    assert "[red]a[/red], :smile:" in qrchub("upload", "[bold]x.csv").out
+    assert "[bold]x.csv" in qrchub("datasets").out
+    refusal = qrchub("run", FEATURES | {"\x1b[2J[/b]": 1}).err
+    assert "\x1b" not in refusal
+    assert r"\x1b[2J[/b]" in refusal

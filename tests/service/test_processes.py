@@ -1,0 +1,119 @@
+"""`serve`, `worker` and `run` as real processes, with the real science."""
+
+import json
+import signal
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import psutil
+import pytest
+from threadpoolctl import threadpool_limits
+
+from qrchub import Client
+from qrchub_core.runs import local
+from qrchub_core.specs import parse_spec
+from qrchub_store import requests, tables
+from qrchub_store.database import open_database
+from qrchub_store.settings import ServiceSettings
+from support.commands import Commands, is_gone
+from support.inspection import history, rows
+from support.service import ENDLESS, FEATURES, SMALL, await_end, rest, run_by_rest
+from support.waiting import eventually
+
+NewSettings = Callable[..., ServiceSettings]
+
+SWEEP = SMALL | {"kind": "cle_sweep", "grid": {"reservoir.leak": [0.3, 1], "seed": [0, 1, 2, 3]}}
+SERVE = ("serve", "--port", "0")
+
+
+def undisturbed(spec: dict[str, Any]) -> Any:
+    with threadpool_limits(1):
+        return json.loads(local.run(spec).result.model_dump_json())
+
+
+def spec_file(folder: Path, spec: dict[str, Any]) -> Path:
+    (folder / "spec.json").write_text(json.dumps(spec))
+    return folder / "spec.json"
+
+
+def test_results_are_equal_by_every_route_on_one_and_two_workers(
+    new_settings: NewSettings, tmp_path: Path
+) -> None:
+    commands, expected = Commands(new_settings("shared")), undisturbed(SWEEP)
+    elsewhere = Commands(new_settings("embedded"))
+    with ExitStack() as stack:
+        processes = [stack.enter_context(commands.background(*c)) for c in (SERVE, ["worker"])]
+        server = commands.await_server()
+        http = stack.enter_context(rest(server))
+        client = stack.enter_context(Client(server.url, server.token))
+
+        def check_every_route() -> None:
+            address = {"QRCHUB_URL": server.url, "QRCHUB_TOKEN": server.token}
+            printed = elsewhere.run("run", spec_file(tmp_path, SWEEP), "--json", **address).stdout
+            assert json.loads(printed)["result"] == expected
+            assert client.run(SWEEP).detail.result == expected
+            assert run_by_rest(http, SWEEP)["result"] == expected
+
+        check_every_route()
+        processes.append(stack.enter_context(commands.background("worker")))
+        eventually(psutil.Process(processes[-1].pid).children)
+        check_every_route()
+
+        assert len(list(client.jobs())) == 6
+        for process in processes:
+            process.terminate()
+        assert [process.wait() for process in processes] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda stop: stop.name)
+def test_a_sweep_survives_a_restart_of_the_server(
+    new_settings: NewSettings, stop: signal.Signals
+) -> None:
+    spec = SWEEP | {"test_steps": 30_000}
+    # The lease outlasts the test, so it is the restart that must resume the work.
+    commands = Commands(new_settings("embedded", lease_seconds=10_000))
+    with commands.background(*SERVE) as server, rest(commands.await_server()) as http:
+        path = http.post("/v1/jobs", json=spec).headers["location"]
+        eventually(lambda: http.get(path).json()["progress"]["stage"][:1] in list("1234567"))
+        slots = psutil.Process(server.pid).children()
+        server.send_signal(stop)
+        assert server.wait() == (0 if stop == signal.SIGINT else -stop)
+    eventually(lambda: all(is_gone(slot.pid) for slot in slots))
+
+    with closing(open_database(commands.settings.database)) as database:
+        assert rows(database, tables.jobs)[0].state == "parked"
+        with commands.background(*SERVE), rest(commands.await_server()) as http:
+            expected = undisturbed(spec)  # While the server starts.
+            assert await_end(http, path.split("/")[-1])["result"] == expected
+        assert rows(database, tables.jobs)[1].attempt == 1
+
+
+def test_a_temporary_service_runs_only_its_commands_job(
+    new_settings: NewSettings, tmp_path: Path
+) -> None:
+    commands = Commands(new_settings("embedded"))
+    assert commands.run("jobs", "--json").stdout == "[]\n"
+    with closing(open_database(commands.settings.database)) as database:
+        left_over = requests.submit(database, "admin", parse_spec(FEATURES))
+
+        finished = commands.run("run", spec_file(tmp_path, SWEEP), "--json")
+
+        assert (finished.returncode, finished.stderr) == (0, "")
+        assert json.loads(finished.stdout)["result"] == undisturbed(SWEEP)
+        assert history(database, left_over) == ["queued"]
+
+
+def test_interrupting_a_temporary_service_cancels_its_job(
+    new_settings: NewSettings, tmp_path: Path
+) -> None:
+    commands = Commands(new_settings("embedded"))
+    with commands.background("run", spec_file(tmp_path, ENDLESS)) as run:
+        with rest(commands.await_server()) as http:
+            eventually(lambda: "units done" in http.get("/v1/jobs").text)
+        assert "running" in commands.run("jobs").stdout
+        run.terminate()
+        assert run.wait() == 130
+    with closing(open_database(commands.settings.database)) as database:
+        assert rows(database, tables.jobs)[0].state == "cancelled"
