@@ -19,7 +19,7 @@ T = TypeVar("T", bound=HasSize)
 
 
 def digest(values: Floats) -> str:
-    return hashlib.sha256(np.ascontiguousarray(values, "<f8")).hexdigest()
+    return hashlib.sha256(np.ascontiguousarray(values, "<f8").data).hexdigest()
 
 
 class Memo:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from qrchub_core.arrays import Floats
 from qrchub_core.specs.base import Record
 
@@ -18,7 +20,7 @@ class TableInfo(Record):
     """The columns that a job uses by default: neither time nor a row index."""
     dt: float | None = None
     """Time between rows, from the time column."""
-    warnings: list[str] = []
+    warnings: list[str] = Field(default=[])
 
 
 @dataclass(frozen=True)

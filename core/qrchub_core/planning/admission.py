@@ -110,7 +110,7 @@ def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
     if delays != "auto" and delays * channels > MAX_INPUTS:
         message = f"{delays} copies of {channels} channels exceed the limit of {MAX_INPUTS} inputs."
         raise SpecError.at("embedding.delays", message)
-    size = memory.trained_bytes(spec, plan_split(spec, shape), shape.width, channels)
+    size = memory.trained_bytes(spec, plan_split(spec, shape), shape)
     return _Need(size, "reservoir.qubits", "Lower the qubits, the seeds or the steps.")
 
 

@@ -1,6 +1,7 @@
 """Upper estimates of the memory that a job takes, in bytes."""
 
 from qrchub_core.planning import sizes
+from qrchub_core.planning.shape import Shape
 from qrchub_core.specs import ForecastSpec, StabilitySpec
 from qrchub_core.specs.forecast import ModelSummary, Split
 
@@ -11,20 +12,19 @@ _FLOAT = 8
 _LANES = 8
 
 
-def _simulator(features: int, inputs: int) -> int:
+def _simulator(features: int, inputs: int, rows: int) -> int:
     """States and snapshots in lanes, a readout for each lane, and blocks of features."""
-    return features * (_LANES * (8 + 3 * inputs) + 4 * sizes.block_rows(features))
+    return features * (_LANES * (8 + 3 * inputs) + 4 * min(rows, sizes.block_rows(features)))
 
 
 def features_bytes(rows: int, width: int, qubits: int) -> int:
     features = 1 << qubits
-    return _FLOAT * (rows * (features + 4 * width) + _simulator(features, 0))
+    return _FLOAT * (rows * (features + 4 * width) + _simulator(features, 0, rows))
 
 
-def trained_bytes(
-    spec: ForecastSpec | StabilitySpec, split: Split, width: int, channels: int
-) -> int:
-    delays = max(sizes.delay_choices(spec.embedding.delays, channels))
+def trained_bytes(spec: ForecastSpec | StabilitySpec, split: Split, shape: Shape) -> int:
+    width, channels = shape.width, len(shape.columns)
+    delays = max(sizes.delay_choices(spec.embedding.delays, channels, shape.whole_state))
     is_stability = isinstance(spec, StabilitySpec)
     # A stability job checks its delays against a model with one more.
     inputs = channels * (delays + (is_stability and delays > 1))
@@ -46,24 +46,29 @@ def trained_bytes(
         steps = spec.test_steps
         stored, longest = (steps, steps) if steps != "auto" else sizes.auto_orbit_steps(*ensemble)
         orbits = spec.seeds * inputs * (stored * inputs + 5 * (longest + 2000))
-    working = _simulator(features, inputs) + solver + readouts + validation
+    working = (
+        _simulator(features, inputs, max(split.train_steps, split.test_steps))
+        + solver
+        + readouts
+        + validation
+    )
     return _FLOAT * (working + series + forecasts + orbits)
 
 
-def _model(model: ModelSummary, members: int) -> int:
+def _model(model: ModelSummary, rows: int) -> int:
     features, inputs = 1 << model.qubits, len(model.columns) * model.delays
-    return _simulator(features, inputs) + 3 * members * features * inputs
+    return _simulator(features, inputs, rows) + 3 * model.members * features * inputs
 
 
 def predict_bytes(model: ModelSummary, rows: int, steps: int, width: int) -> int:
     channels = len(model.columns)
     series = rows * (2 * width + 5 * channels * model.delays)
     predictions = (2 * model.members + 2) * (rows + steps) * channels
-    return _FLOAT * (_model(model, model.members) + series + predictions)
+    return _FLOAT * (_model(model, rows) + series + predictions)
 
 
 def jacobians_bytes(model: ModelSummary, orbit_steps: int, steps: int) -> int:
     features, inputs = 1 << model.qubits, len(model.columns) * model.delays
     orbit = 2 * model.members * orbit_steps * inputs
     matrices = steps * features * (2 * features + inputs)
-    return _FLOAT * (_model(model, model.members) + orbit + matrices)
+    return _FLOAT * (_model(model, 0) + orbit + matrices)

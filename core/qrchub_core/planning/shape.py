@@ -20,13 +20,18 @@ class Shape:
     columns: list[str]
     dt: float | None
 
+    @property
+    def whole_state(self) -> bool:
+        """Whether the columns are all of a system's variables."""
+        return self.rows is None and len(self.columns) == self.width
+
 
 def shape_of(data: Data, catalog: Catalog, preferred: list[str] | None = None) -> Shape:
-    """Raises SpecError. With no columns chosen, `preferred` ones are taken if all are there."""
+    """Raises SpecError. With no columns chosen, those that match `preferred` are taken."""
     info = _info(data, catalog)
     chosen: list[str | int] = list(data.columns or info.signals)
-    if data.columns is None and preferred and set(preferred) <= set(info.columns):
-        chosen = list(preferred)
+    if data.columns is None and preferred:
+        chosen = _matching(preferred, info)
     positions = [_position(column, info.columns) for column in chosen]
     if len(set(positions)) < len(positions):
         raise SpecError.at("data.columns", "A column is listed twice.")
@@ -57,6 +62,18 @@ def _info(data: Data, catalog: Catalog) -> TableInfo:
     else:
         rows, names = len(data.values), [str(index) for index in range(len(data.values[0]))]
     return TableInfo(rows=rows, columns=names, signals=names)
+
+
+def _matching(wanted: list[str], info: TableInfo) -> list[str | int]:
+    """By name where the names agree, and by position where they have nothing in common."""
+    names = {name.casefold() for name in info.columns}
+    missing = [name for name in wanted if name.casefold() not in names]
+    if not missing:
+        return list(wanted)
+    if len(missing) < len(wanted) <= len(info.signals):
+        message = f"The model's column {missing[0]!r} is not there, though others are."
+        raise SpecError.at("data.columns", f"{message} List the columns in the model's order.")
+    return list(info.signals)
 
 
 def _position(column: str | int, names: list[str]) -> int:

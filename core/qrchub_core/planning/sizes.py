@@ -28,8 +28,10 @@ def auto_orbit_steps(members: int, features: int, inputs: int) -> tuple[int, int
     return first, max(first, min(MAX_AUTO_ORBIT_STEPS, 2**32 // (members * features * inputs)))
 
 
-def delay_choices(delays: int | Literal["auto"], channels: int) -> list[int]:
+def delay_choices(delays: int | Literal["auto"], channels: int, whole_state: bool) -> list[int]:
     """The delay counts that a job may end up with."""
     if delays != "auto":
         return [delays]
+    if whole_state:
+        return [1]
     return [1] + [count for count in (2, 3, 4, 6, 9, 12) if count * channels <= MAX_SEARCHED_INPUTS]

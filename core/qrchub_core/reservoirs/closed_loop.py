@@ -53,7 +53,7 @@ class ClosedLoop:
     def reservoir_jacobians(self, member: int, points: Floats) -> Floats:
         """(points, N, N): ∂r(t+1) / ∂r(t) = (1 − ε) I + ε (∂p/∂u) Wᵀ, the paper's eq. 3.13."""
         slopes = self.engine.derivatives(points, self.alpha[member])
-        jacobians = slopes @ (self.leak * self.readout.weights[member].T)
+        jacobians: Floats = slopes @ (self.leak * self.readout.weights[member].T)
         diagonal = np.arange(jacobians.shape[1])
         jacobians[:, diagonal, diagonal] += 1 - self.leak
         return jacobians

@@ -49,9 +49,10 @@ def choose_design(
     scales = (scale,) if scale != "auto" else _SCALES if spec.ridge == "auto" else (1.0,)
     jitter = embedding.jitter
     plain = Design(_nearest(scales, 1.0), jitter=0.0 if jitter == "auto" else jitter)
-    counts = [count for count in delay_choices(embedding.delays, training.shape[1]) if count > 1]
+    choices = delay_choices(embedding.delays, training.shape[1], whole_state)
+    counts = [count for count in choices if count > 1]
     optional = embedding.delays == "auto"
-    if not counts or (optional and (whole_state or _needs_no_history(training, validate(plain)))):
+    if not counts or (optional and _needs_no_history(training, validate(plain))):
         return _climb(plain, {"input_scale": scales}, max_span, validate)
 
     lag = _natural_lag(training, max_span) if embedding.lag == "auto" else embedding.lag

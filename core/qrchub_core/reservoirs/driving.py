@@ -22,21 +22,13 @@ def mixing_angles(reservoir: Reservoir, qubits: int, seed: int, member: int) -> 
 
 
 @kernel
-def _leak_into(values: Floats, leak: float, state: Floats, out: Floats) -> None:
+def _leak(values: Floats, leak: float, state: Floats, out: Floats) -> None:
+    """state ← (1 − leak) state + leak · row for each row, with every state written to `out`."""
     for step in range(len(values)):
         for index in range(len(state)):
             state[index] = (1 - leak) * state[index] + leak * values[step, index]
+        for index in range(len(state)):
             out[step, index] = state[index]
-
-
-def leaky(values: Floats, leak: float, state: Floats) -> Floats:
-    """state ← (1 − leak) state + leak · row, for each row. Returns every state on the way."""
-    if leak == 1:
-        state[:] = values[-1]
-        return values
-    out = np.empty(values.shape)
-    _leak_into(np.ascontiguousarray(values), leak, state, out)
-    return out
 
 
 @dataclass(frozen=True)
@@ -53,9 +45,15 @@ class Driver:
         return self.engine.feature_map.features
 
     def states(self, inputs: Floats, state: Floats) -> Iterator[tuple[slice, Floats]]:
-        """Blocks of the states after each input, with their rows. Updates `state` in place."""
+        """Blocks of the states after each input, with their rows. Updates `state` in place.
+
+        A block is valid only until the next: fresh memory would cost more than the circuits.
+        """
+        buffer = np.empty((min(len(inputs), block_rows(self.features)), self.features))
         for rows, probabilities in self._probabilities(inputs):
-            yield rows, leaky(probabilities, self.leak, state)
+            states = buffer[: len(probabilities)]
+            _leak(np.ascontiguousarray(probabilities), self.leak, state, states)
+            yield rows, states
 
     def predictions(self, inputs: Floats, first: int, readout: Readout) -> Floats:
         """(…, time, D): after each input from row `first` on, the readout's guess at the next.
@@ -69,8 +67,8 @@ class Driver:
         targets = np.empty((len(inputs), weights.shape[1]))
         for rows, probabilities in self._probabilities(inputs):
             targets[rows] = probabilities @ weights + readout.bias.ravel()
-        outputs = leaky(targets, self.leak, np.broadcast_to(inputs[0], shape).flatten())
-        return np.moveaxis(outputs[first - start :].reshape(-1, *shape), 0, -2)
+        _leak(targets, self.leak, np.broadcast_to(inputs[0], shape).flatten(), targets)
+        return np.moveaxis(targets[first - start :].reshape(-1, *shape), 0, -2)
 
     def _probabilities(self, inputs: Floats) -> Iterator[tuple[slice, Floats]]:
         size = block_rows(self.features)

@@ -157,4 +157,4 @@ def _factorise(trapezoid: Floats, waiting: list[Floats]) -> Floats:
     stacked = parts[0] if len(parts) == 1 else np.concatenate(parts)
     del parts
     packed = lapack.dgeqrt(min(_PANEL, *stacked.shape), stacked, overwrite_a=1)[0]
-    return np.tril(packed[: packed.shape[1]].T).T
+    return np.asfortranarray(np.tril(packed[: packed.shape[1]].T).T)

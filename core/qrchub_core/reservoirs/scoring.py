@@ -22,7 +22,8 @@ def squared_errors(truth: Floats, prediction: Floats, variance: Floats) -> Float
 def valid_steps(truth: Floats, prediction: Floats, variance: Floats, threshold: float) -> Ints:
     """For forecasts (…, steps, channels), the steps before the error first passes the threshold."""
     failed = squared_errors(truth, prediction, variance) > threshold**2
-    return np.where(failed.any(axis=-1), failed.argmax(axis=-1), failed.shape[-1])
+    steps: Ints = np.where(failed.any(axis=-1), failed.argmax(axis=-1), failed.shape[-1])
+    return steps
 
 
 def spread_starts(first: int, last: int, count: int) -> Ints:

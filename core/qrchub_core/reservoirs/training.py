@@ -43,7 +43,7 @@ class TrainingData:
 
 
 class Trainer:
-    """Trains one member, once. `drive` is what the reservoir is fed: the inputs, with any jitter."""
+    """Trains one member, once. The reservoir is fed `drive`: the inputs, with any jitter."""
 
     def __init__(self, driver: Driver, data: TrainingData, drive: Floats) -> None:
         self._driver, self._data, self._drive = driver, data, drive
@@ -87,7 +87,7 @@ class Trainer:
 
         reservoir = (driver.engine.feature_map, driver.alpha, driver.leak)
         rows = (self._drive, data.inputs, data.first_target)
-        return driver.memo.get(summarise, solver, *reservoir, *rows)
+        return driver.memo.get(summarise, cheap, *reservoir, *rows)
 
     def _factor_before_validation(self, progress: Progress) -> Factor:
         blocks = self._blocks(self._data.first_validated, progress)
@@ -104,7 +104,9 @@ class Trainer:
     def _errors(self, loop: ClosedLoop) -> Floats:
         data = self._data
         series = data.inputs[:, : data.channels]
-        one_step = self._driver.predictions(data.inputs[:-1], data.first_validated - 1, loop.readout)
+        one_step = self._driver.predictions(
+            data.inputs[:-1], data.first_validated - 1, loop.readout
+        )
         return lead_errors(loop, one_step, series[data.first_validated :], series.var(axis=0))
 
     def _choose(self, loop: ClosedLoop, errors: Floats) -> Choice:

@@ -1,7 +1,6 @@
 """Load a job's series and train ensembles on it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -21,7 +20,7 @@ from qrchub_core.reservoirs.scoring import spread_starts
 from qrchub_core.reservoirs.training import Trainer, TrainingData
 from qrchub_core.reservoirs.validation import Choice
 from qrchub_core.runs.workspace import Workspace
-from qrchub_core.specs import ForecastSpec, StabilitySpec, SystemData
+from qrchub_core.specs import ForecastSpec, StabilitySpec
 from qrchub_core.stability.attractor import Attractor
 from qrchub_core.streams import Purpose, stream
 
@@ -36,13 +35,8 @@ class Trained:
     attractor: Attractor
     one_step: Floats
     """(members, test steps + 1, D): the prediction of each test row and of the next, scaled."""
-
-    @cached_property
-    def orbit_starts(self) -> Floats:
-        """(members, D). Orbits from one point would share most of their length and their error."""
-        members, rows, _ = self.one_step.shape
-        picks = np.resize(spread_starts(0, rows - 1, members), members)
-        return self.one_step[np.arange(members), picks]
+    orbit_starts: Floats
+    """(members, D): training points, all different, since close orbits share their error."""
 
 
 class Study:
@@ -59,7 +53,7 @@ class Study:
         self.warnings = [
             f"Column {name!r} is constant in training and is left out." for name in constant
         ]
-        self.whole_state = isinstance(spec.data, SystemData) and len(shape.columns) == shape.width
+        self._whole_state = shape.whole_state
         self.dt = shape.dt or 1.0
         self._ridges = AUTO_RIDGES if spec.ridge == "auto" else (spec.ridge,)
 
@@ -84,7 +78,7 @@ class Study:
             return choice
 
         span = min(max_span(self.split), MAX_SEARCH_STEPS // 3)
-        return choose_design(self.spec, self.training[first:], span, self.whole_state, validate)
+        return choose_design(self.spec, self.training[first:], span, self._whole_state, validate)
 
     def train(self, design: Design, members: int, progress: Progress) -> Trained:
         data = self._training_data(design, self.series.values[: self.test_start])
@@ -101,7 +95,9 @@ class Study:
         one_step = np.empty((members, self.split.test_steps + 1, inputs.shape[1]))
         for member, _ in progress.part(0.9, 1).over(range(members)):
             one_step[member] = model.follow(member, inputs, self.test_start - 1, drivers[0].memo)
-        return Trained(design, model, [ridge for _, ridge in fits], data.attractor, one_step)
+        rows = np.resize(spread_starts(data.first_target, self.test_start - 1, members), members)
+        ridges = [ridge for _, ridge in fits]
+        return Trained(design, model, ridges, data.attractor, one_step, inputs[rows])
 
     def _scaling(self, design: Design) -> Scaling:
         return Scaling.fit(self.training, design.input_scale)

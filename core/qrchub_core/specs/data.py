@@ -24,7 +24,7 @@ class SystemData(_Source):
 
     system: Literal["lorenz63", "lorenz96"]
     """The built-in system: "lorenz63" or "lorenz96"."""
-    parameters: dict[str, float] = {}
+    parameters: dict[str, float] = Field(default={})
     """lorenz63 takes sigma, rho and beta; lorenz96 takes dimension and forcing."""
     dt: TimeStep = 0.01
     """Time between samples, in the data's own unit."""

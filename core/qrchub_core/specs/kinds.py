@@ -48,8 +48,8 @@ def _problem(error: ErrorDetails) -> FieldProblem:
         message = f"Unknown field. {remedy}"
     else:
         field = owner.model_fields.get(names[-1]) if owner and names else None
-        remedy = field.description if field and error["type"] != "value_error" else None
-        message = f"{message[:1].upper()}{message[1:]}. {remedy or ''}".strip()
+        remedy = (field.description or "") if field and error["type"] != "value_error" else ""
+        message = f"{message[:1].upper()}{message[1:]}. {remedy}".strip()
     return FieldProblem(".".join(map(str, path))[:200], message)
 
 

@@ -99,7 +99,7 @@ class CleSweepSpec(StabilitySettings):
     result_type = CleSweepResult
 
     kind: Literal["cle_sweep"] = "cle_sweep"
-    grid: Grid = {"reservoir.leak": [step / 20 for step in range(1, 21)]}
+    grid: Grid = Field(default={"reservoir.leak": [step / 20 for step in range(1, 21)]})
 
     @property
     def base(self) -> StabilitySpec:

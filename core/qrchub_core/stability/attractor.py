@@ -75,4 +75,5 @@ def _thinned(points: Floats, count: int) -> Floats:
     """Steps of the golden ratio cannot fall in step with a period of the data."""
     if len(points) <= count:
         return points
-    return points[(np.arange(count) * (np.sqrt(5) - 1) / 2 % 1 * len(points)).astype(int)]
+    places = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
+    return points.take((places * len(points)).astype(int), axis=0)

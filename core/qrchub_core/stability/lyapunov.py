@@ -30,7 +30,8 @@ class Spectrum:
     def time_errors(self) -> Floats:
         """The part of the error that longer orbits would shrink."""
         orbits, blocks, _ = self.blocks.shape
-        return np.sqrt(self.blocks.var(axis=1, ddof=1).mean(axis=0) / (orbits * blocks))  # type: ignore[no-any-return]
+        variance: Floats = self.blocks.var(axis=1, ddof=1).mean(axis=0)
+        return np.sqrt(variance / (orbits * blocks))
 
     @property
     def spread(self) -> Floats | None:

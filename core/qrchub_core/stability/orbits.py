@@ -19,7 +19,9 @@ class TangentOrbits:
     The Jacobians of the first `stored` steps are kept.
     """
 
-    def __init__(self, loop: ClosedLoop, starts: Floats, count: int, seed: int, stored: int) -> None:
+    def __init__(
+        self, loop: ClosedLoop, starts: Floats, count: int, seed: int, stored: int
+    ) -> None:
         self._loop, self._next = loop, starts
         members, size = starts.shape
         self._bases = [random_basis(count, size, seed, member) for member in range(members)]
@@ -54,7 +56,7 @@ class TangentOrbits:
     def statuses(self, attractor: Attractor) -> list[MemberStatus]:
         statuses = [attractor.status(orbit) for orbit in self.points]
         # A singular Jacobian has wiped out a tangent vector: the map has collapsed.
-        finite = np.isfinite(self.growth[:, -1]).all(axis=1)
+        finite = [np.isfinite(growth[-1]).all() for growth in self.growth]
         return [
             "left_attractor" if status == "ok" and not is_finite else status
             for status, is_finite in zip(statuses, finite, strict=True)

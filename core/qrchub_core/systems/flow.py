@@ -47,7 +47,7 @@ class Flow:
         return self._state(points, tangents)
 
     def jacobians(self, state: Floats, intervals: int, steps: int) -> Floats:
-        """Advance a state with tangents. Gives (lanes, intervals, D, D), each over `steps` steps."""
+        """Advance a state with tangents. Gives (lanes, intervals, D, D), each over `steps`."""
         out = np.empty((WIDTH, intervals, self.dimension, self.dimension))
         kernels.propagate(*self._table(), state, self.step * steps, steps, out)
         return out

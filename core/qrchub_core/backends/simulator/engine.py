@@ -79,7 +79,7 @@ class Simulator:
         # The kernels check no bounds, and a read-only array would make them compile again.
         if inputs.shape[1:] != (self._program.inputs,):
             raise ValueError(f"expected rows of {self._program.inputs} inputs, got {inputs.shape}")
-        return np.require(inputs, np.float64, "CW")
+        return np.require(inputs, np.float64, ["C", "W"])
 
     def _scratch(self, constants: Floats, outputs: int = 0) -> Scratch:
         """Constants are one set for all lanes, or have a column for each."""

@@ -173,7 +173,7 @@ def _accumulate(
 
 @kernel
 def _project(a: Floats, b: Floats, weights: Floats, shared: bool, outputs: Floats) -> None:
-    """outputs = Wᵀ (a · b). Weights are (group, place, output in group), then lane unless shared."""
+    """outputs = Wᵀ (a · b). Weights are (group, place, output), then lane unless shared."""
     size = len(a) // WIDTH
     zero = splat(0.0)
     for group in range(len(outputs) // (OUTPUT_GROUP * WIDTH)):

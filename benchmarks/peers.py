@@ -1,0 +1,92 @@
+"""The public simulators that we time ourselves against, each used its fastest way."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import qulacs
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit_aer import AerSimulator
+from qulacs.circuit import QuantumCircuitOptimizer
+from timing import best_seconds
+
+from qrchub_core.arrays import Floats
+from qrchub_core.circuits.circuit import FeatureMap
+
+
+class Qulacs:
+    """A parametric circuit with the CX ladder, built once. `fusion` merges its fixed gates."""
+
+    def __init__(self, feature_map: FeatureMap, constants: Floats, fusion: int) -> None:
+        qubits, encoder = feature_map.circuit.qubits, feature_map.encoder
+        self._circuit = circuit = qulacs.ParametricQuantumCircuit(qubits)
+        self._state = qulacs.QuantumState(qubits)
+        self._sources: list[int] = []
+        for gate in feature_map.circuit.elementary(ladder=True):
+            if gate.column is None:
+                {"h": circuit.add_H_gate, "cx": circuit.add_CNOT_gate}[gate.name](*gate.qubits)
+            elif (source := encoder.sources[gate.column]) < encoder.inputs:
+                circuit.add_parametric_RY_gate(gate.qubits[0], 0.0)
+                self._sources.append(source)
+            else:
+                circuit.add_RotY_gate(gate.qubits[0], constants[source - encoder.inputs])
+        self.fusion = fusion
+        if fusion:
+            QuantumCircuitOptimizer().optimize(circuit, fusion)
+
+    @classmethod
+    def fastest(cls, feature_map: FeatureMap, constants: Floats) -> "Qulacs":
+        sample = np.ones((max(4, 2**15 // feature_map.features), feature_map.encoder.inputs))
+        variants = [cls(feature_map, constants, fusion) for fusion in range(5)]
+        return min(variants, key=lambda peer: best_seconds(partial(peer.probabilities, sample)))
+
+    def probabilities(self, inputs: Floats) -> Floats:
+        # Qulacs's parametric RY turns the other way.
+        return self._run(-inputs[:, self._sources])
+
+    def with_derivatives(self, point: Floats) -> tuple[Floats, Floats]:
+        """Probabilities, and their (features, inputs) derivatives by parameter shift."""
+        shifts = np.pi / 2 * np.eye(len(self._sources))
+        angles = point[self._sources]
+        rows = self._run(-np.vstack([angles, angles + shifts, angles - shifts]))
+        up, down = np.split(rows[1:], 2)
+        return rows[0], (up - down).T / 2 @ np.eye(len(point))[self._sources]
+
+    @property
+    def circuits_with_derivatives(self) -> int:
+        return 1 + 2 * len(self._sources)
+
+    def _run(self, angles: Floats) -> Floats:
+        circuit, state = self._circuit, self._state
+        out = np.empty((len(angles), 1 << state.get_qubit_count()))
+        set_parameter = circuit.set_parameter
+        for row, values in zip(out, angles.tolist(), strict=True):
+            for index, value in enumerate(values):
+                set_parameter(index, value)
+            state.set_zero_state()
+            circuit.update_quantum_state(state)
+            row[:] = state.get_vector().real
+        return np.square(out, out=out)
+
+
+def aer(feature_map: FeatureMap, constants: Floats) -> Callable[[Floats], Floats]:
+    """One batched call with the CX ladder, binding parameters inside Aer."""
+    encoder = feature_map.encoder
+    parameters = ParameterVector("u", encoder.inputs)
+    values = [*parameters, *constants]
+    circuit = QuantumCircuit(feature_map.circuit.qubits)
+    for gate in feature_map.circuit.elementary(ladder=True):
+        angles = [] if gate.column is None else [values[encoder.sources[gate.column]]]
+        getattr(circuit, gate.name)(*angles, *gate.qubits)
+    circuit.save_probabilities()
+    simulator = AerSimulator(
+        method="statevector", max_parallel_threads=1, runtime_parameter_bind_enable=True
+    )
+
+    def probabilities(inputs: Floats) -> Floats:
+        binds = dict(zip(parameters, inputs.T.tolist(), strict=True))
+        result = simulator.run(circuit, parameter_binds=[binds], shots=1).result()
+        return np.array([result.data(row)["probabilities"] for row in range(len(inputs))])
+
+    return probabilities

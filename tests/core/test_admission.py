@@ -1,0 +1,85 @@
+import tracemalloc
+from typing import get_args
+
+import pytest
+
+from qrchub_core.errors import SpecError
+from qrchub_core.planning.admission import admit
+from qrchub_core.planning.memory import PROCESS_BYTES
+from qrchub_core.runs.local import run
+from qrchub_core.specs import SystemData, parse_spec
+from qrchub_core.systems.equations import SYSTEMS
+
+LORENZ = {"kind": "forecast", "data": {"system": "lorenz63"}}
+SERIES = {"kind": "forecast", "data": {"values": list(range(100))}}
+SWEEP = {"kind": "sweep", "base": LORENZ}
+
+
+@pytest.mark.parametrize(
+    "spec, field, remedy",
+    [
+        ({"kind": "forcast"}, "kind", "forecast"),
+        ({"kind": "forecast"}, "data", '{"system": "lorenz63"}'),
+        ({**LORENZ, "reservoir": {"qbits": 7}}, "reservoir.qbits", "Did you mean qubits?"),
+        ({**LORENZ, "reservoir": {"leak": 0}}, "reservoir.leak", "greater than"),
+        ({**LORENZ, "reservoir": {"qubits": 3, "alpha": [1]}}, "reservoir", "one for each"),
+        ({**LORENZ, "ridge": "best"}, "ridge", '"auto"'),
+        ({**LORENZ, "ridge": float("nan")}, "ridge", "finite"),
+        ({**LORENZ, "horizon_steps": 10**6}, "horizon_steps", "raise test_steps"),
+        ({**LORENZ, "data": {"system": "lorenz63", "parameters": {"r": 1}}}, "data", "rho"),
+        ({**LORENZ, "data": {"system": "lorenz96", "parameters": {"dimension": 3}}}, "data", "4"),
+        ({**LORENZ, "data": {"system": "lorenz63", "columns": ["w"]}}, "data.columns", "'x'"),
+        ({**LORENZ, "data": {"values": [[1, 2], [3]]}}, "data.values", "Row 1 has 1"),
+        ({**LORENZ, "data": {"dataset": "nothing"}}, "data.dataset", "Upload"),
+        ({**SERIES, "train_steps": 200}, "data", "100 rows cannot hold"),
+        ({**SERIES, "embedding": {"delays": 9, "lag": 9}}, "embedding", "reach back 72"),
+        ({**LORENZ, "reservoir": {"qubits": 22}}, "reservoir.qubits", "GiB of memory"),
+        ({**SWEEP, "grid": {"reservoir.leak": [0.5, 2]}}, "grid.reservoir.leak", "less than"),
+        ({**SWEEP, "grid": {"leak": [0.5]}}, "grid.leak", "Unknown field"),
+        ({**SWEEP, "grid": {"ridge.x": [1]}}, "grid.ridge.x", "no group"),
+        ({**SWEEP, "grid": {"reservoir.qubits": [7, 22]}}, "grid.reservoir.qubits", "GiB"),
+        ({**SWEEP, "grid": {"seed": [0] * 101, "ridge": [1] * 100}}, "grid", "10,100 points"),
+        ({**SWEEP, "base": {**LORENZ, "seeds": 0}, "grid": {"seed": [1]}}, "base.seeds", "Members"),
+    ],
+)
+def test_a_bad_spec_names_its_field_and_the_remedy(spec, field, remedy):
+    with pytest.raises(SpecError) as refusal:
+        run(spec)
+    (problem,) = refusal.value.problems
+    assert problem.field == field and remedy in problem.message
+
+
+def test_a_spec_with_its_defaults_filled_in_parses_to_itself():
+    spec = parse_spec({"kind": "cle_sweep", "data": {"system": "lorenz96"}})
+    assert spec.data.parameters == {"dimension": 10, "forcing": 8}
+    assert parse_spec(spec.model_dump(mode="json")) == spec
+
+
+def test_every_system_can_be_named():
+    assert set(get_args(SystemData.model_fields["system"].annotation)) == set(SYSTEMS)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"kind": "features", "steps": 40_000, "reservoir": {"qubits": 9}},
+        {"reservoir": {"qubits": 10, "input_scale": 1}, "train_steps": 3000, "seeds": 1},
+        {
+            "reservoir": {"qubits": 13},
+            "train_steps": 400,
+            "test_steps": 100,
+            "ridge": 1,
+            "seeds": 1,
+        },
+        {"ridge": 1e-9, "train_steps": 500_000, "test_steps": 200_000, "seeds": 2},
+        {"kind": "stability", "ridge": 1e-12, "test_steps": 150_000, "seeds": 4},
+    ],
+)
+def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper):
+    spec = parse_spec({**LORENZ, **changes})
+    estimate = admit(spec, None, 2**40) - PROCESS_BYTES
+    tracemalloc.start()
+    run(spec)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= estimate <= 4 * peak

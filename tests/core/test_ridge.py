@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qrchub_core.reservoirs.ridge import Factor, Gram, gram_is_accurate
+
+
+def problem(rows, columns, smallest, seed=0):
+    """Features with a known SVD, and the ridge solution in closed form."""
+    random, rank = np.random.default_rng(seed), min(rows - 1, columns)
+    draws = random.standard_normal((rows, rank))
+    left = np.linalg.qr(draws - draws.mean(axis=0))[0]
+    right = np.linalg.qr(random.standard_normal((columns, rank)))[0]
+    values, means = np.geomspace(1, smallest, rank), random.random(columns) / columns
+    loadings, offsets = random.standard_normal((rank, 2)) * values[:, None], np.array([3.0, -1.0])
+
+    def exact(ridge):
+        weights = right @ ((values / (values**2 + ridge))[:, None] * loadings)
+        return weights, offsets - means @ weights
+
+    return left * values @ right.T + means, left @ loadings + offsets, exact
+
+
+def blocks(features, targets, size):
+    return [(features[i : i + size], targets[i : i + size]) for i in range(0, len(features), size)]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    rows=st.integers(3, 120),
+    columns=st.integers(1, 50),
+    size=st.integers(1, 130),
+    ridge=st.sampled_from([1e-6, 1e-2, 10.0]),
+)
+def test_every_solver_gives_the_closed_form_for_any_shape_and_blocking(rows, columns, size, ridge):
+    features, targets, exact = problem(rows, columns, 1e-2)
+    parts, origin = blocks(features, targets, size), features[0].copy()
+    factor = Factor.of(parts[:1], origin).extended(parts[1:])
+    gram = Gram.of(parts, origin)
+    for readout in (factor.solve(ridge), factor.solve_each([1.0, ridge])[1], gram.solve(ridge)):
+        np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-7)
+        np.testing.assert_allclose(readout.bias, exact(ridge)[1], atol=1e-7)
+
+
+@pytest.mark.parametrize("ridge", [0.0, 1e-24, 1e-18])
+def test_tiny_ridges_resolve_what_the_normal_equations_cannot(ridge):
+    features, targets, exact = problem(500, 40, 1e-11)
+    factor = Factor.of(blocks(features, targets, 128), features.mean(axis=0))
+    assert not gram_is_accurate(features, 500, ridge)
+    for readout in (factor.solve(ridge), factor.solve_each([ridge])[0]):
+        np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-3)
+
+
+def test_the_cheap_solver_is_taken_only_where_it_is_accurate():
+    features, targets, exact = problem(500, 40, 1e-11)
+    accepted = [r for r in 10.0 ** -np.arange(20) if gram_is_accurate(features, 500, r)]
+    assert 1e-6 in accepted
+    for ridge in accepted:
+        readout = Gram.of(blocks(features, targets, 128), features.mean(axis=0)).solve(ridge)
+        np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-7)

@@ -1,0 +1,92 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from qrchub_core.backends.simulator.engine import Simulator
+from qrchub_core.planning.grid import group_points
+from qrchub_core.reservoirs.ridge import Factor
+from qrchub_core.runs.local import run
+from qrchub_core.specs import CleSweepResult, SweepResult
+
+BASE = {
+    "kind": "forecast",
+    "data": {"system": "lorenz63"},
+    "reservoir": {"qubits": 5},
+    "train_steps": 600,
+    "test_steps": 400,
+    "ridge": 1e-12,
+    "seeds": 1,
+}
+
+
+def sweep(grid, base=BASE):
+    return run({"kind": "sweep", "base": base, "grid": grid}).result
+
+
+def test_the_verdict_turns_where_the_leak_outruns_the_system(paper_spec):
+    leaks = [0.05, 0.135, 0.137, 1.0]
+    spec = {**paper_spec, "kind": "cle_sweep", "test_steps": 20_000}
+    result = run({**spec, "grid": {"reservoir.leak": leaks}}).result
+    points = result.points
+    assert [point.verdict.condition for point in points] == ["ii", "ii", "iii", "iii"]
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose([p.max_cle for p in points], np.log1p(-np.array(leaks)) / 0.01)
+    assert points[0].exponents[2] == pytest.approx(-14.57, abs=0.3)
+    assert points[0].reservoir_exponents[2] == points[0].max_cle
+    assert all(point.vpt.mean > 4 for point in points)
+    assert CleSweepResult.model_validate_json(result.model_dump_json()) == result
+
+
+def test_points_equal_single_jobs_in_grid_order():
+    result = sweep({"reservoir.leak": [0.3, 0.6, 1], "seed": [0, 1], "ridge": [1e-12, 1e-9, 1e-2]})
+    assert result.points[4].parameters == {"reservoir.leak": 0.3, "seed": 1, "ridge": 1e-9}
+    for point in result.points:
+        changes = dict(point.parameters)
+        reservoir = {"qubits": 5, "leak": changes.pop("reservoir.leak")}
+        assert point.result == run({**BASE, **changes, "reservoir": reservoir}).result
+    assert SweepResult.model_validate_json(result.model_dump_json()) == result
+
+
+def test_a_unit_runs_its_circuits_and_its_factorisation_once(monkeypatch):
+    calls = []
+    for owner, name in ((Simulator, "probabilities"), (Factor, "extended")):
+        original = getattr(owner, name)
+
+        def counted(*arguments, original=original, name=name):
+            calls.append(name)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, counted)
+    run(BASE)
+    single, ridges = sorted(calls), np.geomspace(1e-20, 1e-12, 32)
+    calls.clear()
+    sweep({"ridge": ridges})
+    assert sorted(calls) == sorted(single * len(group_points([{"ridge": r} for r in ridges])))
+    assert len(calls) == 8 * len(single)
+
+
+def test_one_bad_point_does_not_end_a_sweep():
+    result = sweep({"data.dt": [0.01, 0.5, 0.02]})
+    assert [point.result is None for point in result.points] == [False, True, False]
+    assert result.failed == 1 and "integration diverges" in result.points[1].error
+
+
+def test_nested_fields_and_inline_data_can_be_swept(lorenz):
+    points = sweep({"data.parameters.rho": [28, 35]}).points
+    assert points[1].result.vpt.lyapunov_exponent > points[0].result.vpt.lyapunov_exponent + 0.05
+    base = {**BASE, "data": {"values": lorenz[:1000]}, "embedding": {"delays": 1}}
+    points = sweep({"data.columns": [[0, 1], [2]]}, base).points
+    assert [point.result.model.columns for point in points] == [["0", "1"], ["2"]]
+
+
+def test_memory_is_flat_in_the_number_of_points():
+    def peak(points):
+        tracemalloc.start()
+        sweep({"seed": list(range(points))})
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    peak(2)
+    assert peak(100) < peak(10) + 2**20

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+from qrchub_core.errors import DataError
+from qrchub_core.runs.local import run
+from qrchub_core.stability.lyapunov import kaplan_yorke
+from qrchub_core.systems.equations import lorenz63, lorenz96
+from qrchub_core.systems.flow import Flow
+from qrchub_core.systems.reference import true_spectrum
+
+
+def slope63(_, s):
+    return [16 * (s[1] - s[0]), s[0] * (45.92 - s[2]) - s[1], s[0] * s[1] - 4 * s[2]]
+
+
+def slope96(_, s):
+    return (np.roll(s, -1) - np.roll(s, 2)) * np.roll(s, 1) - s + 9
+
+
+@pytest.mark.parametrize(
+    "equations, slope", [(lorenz63(16, 45.92, 4), slope63), (lorenz96(7, 9), slope96)]
+)
+def test_trajectories_match_scipy(equations, slope):
+    ours = Flow(equations, 0.001).trajectory(rows=51, substeps=10, seed=4)
+    times = 0.01 * np.arange(51)
+    exact = solve_ivp(slope, (0, 0.5), ours[0], "DOP853", times, rtol=1e-12, atol=1e-12).y.T
+    np.testing.assert_allclose(ours, exact, atol=1e-5)
+
+
+def test_lorenz63_spectrum():
+    spectrum = true_spectrum(Flow(lorenz63(10, 28, 8 / 3), 0.01))
+    np.testing.assert_allclose(spectrum.exponents, [0.9056, 0, -14.5723], atol=0.006)
+    assert spectrum.exponents.sum() == pytest.approx(-(10 + 1 + 8 / 3), abs=1e-3)
+
+
+@pytest.mark.parametrize("size, leading, dimension", [(10, 1.17, 6.48), (20, 1.50, 13.41)])
+def test_lorenz96_spectrum(size, leading, dimension):
+    spectrum = true_spectrum(Flow(lorenz96(size, 8), 0.01))
+    assert spectrum.exponents[0] == pytest.approx(leading, abs=4 * spectrum.errors[0])
+    assert spectrum.exponents.sum() == pytest.approx(-size, abs=1e-3)
+    assert kaplan_yorke(spectrum.exponents) == pytest.approx(dimension, rel=0.015)
+
+
+def test_a_stable_origin_has_its_eigenvalues_as_exponents():
+    spectrum = true_spectrum(Flow(lorenz63(10, 0.5, 8 / 3), 0.01))
+    eigenvalues = np.linalg.eigvals([[-10, 10, 0], [0.5, -1, 0], [0, 0, -8 / 3]])
+    np.testing.assert_allclose(spectrum.exponents, np.sort(eigenvalues)[::-1], atol=1e-3)
+
+
+@pytest.mark.parametrize("dt", [0.1, 0.5])
+def test_a_coarse_step_fails_clearly_and_substeps_mend_it(dt):
+    data = {"system": "lorenz63", "dt": dt}
+    with pytest.raises(DataError, match=r"Lower data\.dt, raise data\.substeps"):
+        run({"kind": "features", "data": data})
+    assert run({"kind": "features", "data": {**data, "substeps": 50}, "steps": 9}).result.steps == 9
