@@ -49,14 +49,19 @@ def test_a_slot_in_the_middle_of_a_kernel_dies_with_its_worker(new_settings: New
     eventually(lambda: is_gone(slot))
 
 
-def test_jobs_are_accepted_while_redis_is_down_and_run_when_it_is_back(
-    new_settings: NewSettings,
+def test_jobs_end_and_are_accepted_while_redis_is_down_and_run_when_it_is_back(
+    new_settings: NewSettings, tmp_path: Path, caplog: pytest.LogCaptureFixture
 ) -> None:
     with closing(RedisServer()) as redis:
         settings = new_settings("shared").model_copy(update={"broker_url": redis.url})
         with working_rig(settings) as rig:
-            rig.ended(rig.submit("succeed"))
+            # With its one slot busy, the consumer is not reading, and does not see Redis go.
+            running = rig.submit("block", tmp_path)
+            rig.blocked_process(running)
             redis.close()
+            (tmp_path / "go").touch()
+            assert rig.ended(running).state == "succeeded"
+            eventually(lambda: any(record.name.startswith("celery") for record in caplog.records))
             job_id = rig.submit("succeed")
             redis.start()
             let_time_pass(rig.database, 5)

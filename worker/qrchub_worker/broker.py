@@ -14,6 +14,15 @@ log = logging.getLogger(__name__)
 
 _TASK = "qrchub.look_at_job"
 _MEMORY = "memory://localhost"
+_MEMORY_OPTIONS = {"polling_interval": 0.005}
+_REDIS_OPTIONS = {
+    "socket_timeout": 10,
+    "socket_connect_timeout": 2,
+    "max_retries": 0,
+    # Leases do the redelivery. An acknowledgement sent to Redis can fail, and the consumer then
+    # counts that slot as busy for ever.
+    "ack_emulation": False,
+}
 
 
 class Broker:
@@ -21,13 +30,12 @@ class Broker:
 
     def __init__(self, url: str | None) -> None:
         self._in_memory = url is None
-        redis_options = {"socket_timeout": 10, "socket_connect_timeout": 2, "max_retries": 0}
         self._app = Celery("qrchub", set_as_current=False, fixups=[])
         self._app.conf.update(
             # Unlike `broker_url`, these two do not yield to another project's CELERY_BROKER_URL.
             broker_read_url=url or _MEMORY,
             broker_write_url=url or _MEMORY,
-            broker_transport_options=redis_options if url else {"polling_interval": 0.005},
+            broker_transport_options=_REDIS_OPTIONS if url else _MEMORY_OPTIONS,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             task_default_queue="qrchub" if url else f"qrchub-{uuid.uuid4().hex}",
