@@ -54,4 +54,5 @@ class Delays:
     def apply(self, values: Floats) -> Floats:
         """Keeps the row count: the first row stands in for those before it."""
         rows = np.arange(len(values))[:, None] - self.lag * np.arange(self.count)
-        return values.take(np.maximum(rows, 0), axis=0).reshape(len(values), -1)
+        copies: Floats = values.take(np.maximum(rows, 0), axis=0)
+        return copies.reshape(len(values), -1)

@@ -28,7 +28,7 @@ def trained_bytes(spec: ForecastSpec | StabilitySpec, split: Split, shape: Shape
     is_stability = isinstance(spec, StabilitySpec)
     # A stability job checks its delays against a model with one more.
     inputs = channels * (delays + (is_stability and delays > 1))
-    features = 1 << spec.reservoir.qubits_for(inputs)
+    features = 1 << spec.reservoir.qubits_for(channels * delays)
     ensemble = (spec.seeds, features, inputs)
     ridges = len(sizes.AUTO_RIDGES) if spec.ridge == "auto" else 1
     rows = split.washout_steps + split.train_steps + split.test_steps

@@ -30,6 +30,8 @@ class Design:
     delays: int = 1
     lag: int = 1
     jitter: float = 0.0
+    qubits: int | None = None
+    """Default: what the spec gives for this many inputs."""
 
 
 def choose_design(

@@ -141,7 +141,8 @@ def _spurious(
     """Compare with a control that has one more delay and more jitter."""
     design = trained.design
     jitter = max(design.jitter, min(10 * design.jitter, _CONTROL_JITTER))
-    changed = replace(design, delays=design.delays + 1, jitter=jitter)
+    qubits = trained.model.loop.engine.feature_map.circuit.qubits
+    changed = replace(design, delays=design.delays + 1, jitter=jitter, qubits=qubits)
     control = study.train(changed, min(spec.seeds, _CONTROL_MEMBERS), progress.part(0, 0.6))
     steps = min(steps, _CONTROL_STEPS)
     orbits = _settled(control, len(spectrum.exponents), spec.seed, steps, stored=0)

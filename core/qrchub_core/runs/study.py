@@ -82,7 +82,7 @@ class Study:
 
     def train(self, design: Design, members: int, progress: Progress) -> Trained:
         data = self._training_data(design, self.series.values[: self.test_start])
-        drivers = [self._driver(data, member) for member in range(members)]
+        drivers = [self._driver(data, member, design.qubits) for member in range(members)]
         fits = [
             self._trainer(design, data, drivers[member], member).fit(self._ridges, part)
             for member, part in progress.part(0, 0.9).over(range(members))
@@ -107,9 +107,9 @@ class Study:
         inputs = delays.apply(self._scaling(design).apply(values))
         return TrainingData(inputs, self.split.washout_steps, delays.span, values.shape[1])
 
-    def _driver(self, data: TrainingData, member: int) -> Driver:
+    def _driver(self, data: TrainingData, member: int, qubits: int | None = None) -> Driver:
         spec, inputs = self.spec, data.inputs.shape[1]
-        qubits = spec.reservoir.qubits_for(inputs)
+        qubits = qubits or spec.reservoir.qubits_for(inputs)
         engine = self._workspace.engine(spec.backend, qubits, inputs, spec.reservoir.uploads)
         alpha = mixing_angles(spec.reservoir, qubits, spec.seed, member)
         return Driver(engine, alpha, spec.reservoir.leak, self._workspace.memo)

@@ -76,4 +76,5 @@ def _thinned(points: Floats, count: int) -> Floats:
     if len(points) <= count:
         return points
     places = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
-    return points.take((places * len(points)).astype(int), axis=0)
+    picked: Floats = points[(places * len(points)).astype(int)]
+    return picked

@@ -96,7 +96,8 @@ def _rises_evenly(values: Floats) -> bool:
 
 def _hardly_falls(values: Floats) -> bool:
     steps = np.diff(values)
-    return (steps > 0).sum() > 20 and 100 * (steps < 0).sum() < (steps > 0).sum()
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    return rises > 20 and 100 * falls < rises
 
 
 def _is_named_time(column: Column) -> bool:
