@@ -10,6 +10,8 @@ class Purpose(IntEnum):
     MIXING_ANGLES = 1
     TANGENTS = 2
     JITTER = 3
+    SHOTS = 4
+    ECHO_STATES = 5
 
 
 def stream(purpose: Purpose, seed: int, member: int = 0) -> np.random.Generator:

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qrchub_core.arrays import Floats
-
-GateName = Literal["h", "ry", "cx", "pairs"]
+GateName = Literal["h", "rx", "ry", "rz", "cx", "rzz", "pairs"]
 
 
 class Gate(NamedTuple):
@@ -23,21 +22,30 @@ class Gate(NamedTuple):
 class GateType:
     qubits: int
     variable: bool
-    matrix: Callable[[float], Floats]
+    matrix: Callable[[float], NDArray[Any]]
     """From the angle. The gate's first qubit is the lowest bit of the index."""
 
 
-def _ry(angle: float) -> Floats:
-    cos, sin = np.cos(angle / 2), np.sin(angle / 2)
-    return np.array([[cos, -sin], [sin, cos]])
+PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+"""I, X, Y and Z."""
+
+
+def _rotation(axis: NDArray[Any]) -> GateType:
+    def matrix(angle: float) -> NDArray[Any]:
+        return np.asarray(np.cos(angle / 2) * np.eye(len(axis)) - 1j * np.sin(angle / 2) * axis)
+
+    return GateType(len(axis) // 2, True, matrix)
 
 
 GATES: dict[GateName, GateType] = {
     "h": GateType(1, False, lambda _: np.array([[1, 1], [1, -1]]) / np.sqrt(2)),
-    "ry": GateType(1, True, _ry),
+    "rx": _rotation(PAULIS[1]),
+    "ry": _rotation(PAULIS[2]),
+    "rz": _rotation(PAULIS[3]),
     "cx": GateType(2, False, lambda _: np.eye(4)[[0, 3, 2, 1]]),
+    "rzz": _rotation(np.kron(PAULIS[3], PAULIS[3])),
 }
-"""The elementary gates, by their OpenQASM names. `pairs` is a block of them."""
+"""The elementary gates, by their names in Qiskit. `pairs` is a block of them."""
 
 
 def expand(gate: Gate, *, ladder: bool) -> list[Gate]:

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 from qrchub_core.arrays import Floats
 
@@ -129,5 +129,8 @@ transpose: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpo
 def vectors(count: int) -> Floats:
     """Flat, unset room for `count` vectors, each in a cache line of its own."""
     raw = np.empty((count + 1) * WIDTH)
-    start = -raw.ctypes.data % 64 // 8
+    start = WIDTH - np.int64(raw.ctypes.data) % 64 // 8
     return raw[start : start + count * WIDTH]
+
+
+register_jitable(vectors)

@@ -30,6 +30,9 @@ class Scaling:
         offset, gain = self._tiled(angles)
         return angles / gain + offset
 
+    def undo_changes(self, changes: Floats) -> Floats:
+        return changes / self._tiled(changes)[1]
+
     def undo_jacobians(self, jacobians: Floats) -> None:
         """In place, since they are a job's largest array."""
         _, gain = self._tiled(jacobians)

@@ -23,7 +23,6 @@ from qrchub_core.specs import (
     SweepSpec,
     SystemData,
 )
-from qrchub_core.specs.base import MAX_INPUTS
 from qrchub_core.specs.data import Data
 from qrchub_core.specs.forecast import ModelSummary
 from qrchub_core.specs.sweep import SingleSpec
@@ -101,15 +100,9 @@ def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
         size = memory.predict_bytes(model, rows, spec.steps, width)
         return _Need(size, "steps", "Give fewer rows or steps.")
     shape = shape_of(spec.data, catalog)
-    channels = len(shape.columns)
     if isinstance(spec, FeaturesSpec):
-        qubits = spec.reservoir.qubits_for(channels)
-        size = memory.features_bytes(feature_rows(spec, shape), shape.width, qubits)
+        size = memory.features_bytes(spec, shape, feature_rows(spec, shape))
         return _Need(size, "reservoir.qubits", "Lower the qubits or the steps.")
-    delays = spec.embedding.delays
-    if delays != "auto" and delays * channels > MAX_INPUTS:
-        message = f"{delays} copies of {channels} channels exceed the limit of {MAX_INPUTS} inputs."
-        raise SpecError.at("embedding.delays", message)
     size = memory.trained_bytes(spec, plan_split(spec, shape), shape)
     return _Need(size, "reservoir.qubits", "Lower the qubits, the seeds or the steps.")
 

@@ -24,6 +24,8 @@ _SHARING_FIELDS = frozenset(
         "tolerance",
         "exponent_count",
         "lambda_star",
+        "covariant_vectors",
+        "finite_time_steps",
     }
 )
 

@@ -1,8 +1,9 @@
 """Upper estimates of the memory that a job takes, in bytes."""
 
 from qrchub_core.planning import sizes
+from qrchub_core.planning.layout import delay_choices, qubits_for
 from qrchub_core.planning.shape import Shape
-from qrchub_core.specs import ForecastSpec, StabilitySpec
+from qrchub_core.specs import Backend, FeaturesSpec, ForecastSpec, Reservoir, StabilitySpec
 from qrchub_core.specs.forecast import ModelSummary, Split
 
 PROCESS_BYTES = 400 * 2**20
@@ -12,63 +13,82 @@ _FLOAT = 8
 _LANES = 8
 
 
-def _simulator(features: int, inputs: int, rows: int) -> int:
-    """States and snapshots in lanes, a readout for each lane, and blocks of features."""
-    return features * (_LANES * (8 + 3 * inputs) + 4 * min(rows, sizes.block_rows(features)))
+def _engine(
+    reservoir: Reservoir, backend: Backend, features: int, inputs: int, rows: int, tangents: int
+) -> int:
+    """States in lanes, the copies that tangents need, a readout a lane, and blocks of features."""
+    is_complex = reservoir.feature_map not in ("fully-connected", "chain")
+    rotations = reservoir.upload_count * inputs * (1 + is_complex * inputs)
+    copies = 2 + bool(tangents) * (rotations + reservoir.recurrent * features) // 2
+    vectors = features * (1 + is_complex) * (copies + 3 * inputs)
+    blocks = min(rows, sizes.block_rows(features)) * features * (4 if backend.shots is None else 8)
+    if backend.noise is not None:
+        vectors += features**2 * (3 + 2 * tangents)
+        blocks = 3 * blocks + 8 * sizes.MAX_INTERPOLATION_TABLE
+    return _LANES * vectors + blocks
 
 
-def features_bytes(rows: int, width: int, qubits: int) -> int:
-    features = 1 << qubits
-    return _FLOAT * (rows * (features + 4 * width) + _simulator(features, 0, rows))
+def features_bytes(spec: FeaturesSpec, shape: Shape, rows: int) -> int:
+    inputs = len(shape.columns)
+    features = 1 << qubits_for(spec, inputs)
+    engine = _engine(spec.reservoir, spec.backend, features, inputs, rows, tangents=0)
+    return _FLOAT * (rows * (features + 4 * shape.width) + engine)
 
 
 def trained_bytes(spec: ForecastSpec | StabilitySpec, split: Split, shape: Shape) -> int:
-    width, channels = shape.width, len(shape.columns)
-    delays = max(sizes.delay_choices(spec.embedding.delays, channels, shape.whole_state))
-    is_stability = isinstance(spec, StabilitySpec)
-    # A stability job checks its delays against a model with one more.
-    inputs = channels * (delays + (is_stability and delays > 1))
-    features = 1 << spec.reservoir.qubits_for(channels * delays)
-    ensemble = (spec.seeds, features, inputs)
+    channels = len(shape.columns)
+    inputs = channels * max(delay_choices(spec, channels, shape.whole_state))
+    features = 1 << qubits_for(spec, inputs)
     ridges = len(sizes.AUTO_RIDGES) if spec.ridge == "auto" else 1
     rows = split.washout_steps + split.train_steps + split.test_steps
+    if isinstance(spec, StabilitySpec):
+        # Its delays are checked against a model with one more.
+        inputs += channels * (inputs > channels)
+        tangents = max(inputs, min(spec.exponent_count or 0, features))
+        orbits = _tangent_orbits(spec, features, inputs, tangents)
+    else:
+        tangents, orbits = 0, spec.seeds * sizes.FREE_RUN_STEPS * inputs * 2
 
     side = min(split.train_steps, features + inputs)
     by_svd = ridges > 1 or spec.ridge == 0 or split.train_steps <= features + inputs
     solver = (features + inputs) * side * (5 if by_svd else 3) + by_svd * 5 * side**2
     readouts = 3 * (spec.seeds + ridges) * features * inputs
     validation = 4 * ridges * sizes.MAX_VALIDATION_STEPS * inputs
-    series = rows * (2 * width + 5 * inputs)
-    forecasts = spec.seeds * (split.test_steps * (inputs + 5 * channels) + 6 * spec.starts * inputs)
-    if not is_stability:
-        orbits = spec.seeds * sizes.FREE_RUN_STEPS * inputs
+    series = rows * (2 * shape.width + 5 * inputs)
+    # Outside the fused kernels, each forecast has a copy of its readout.
+    fused = spec.backend.shots is None and spec.backend.noise is None
+    state = inputs + spec.reservoir.recurrent * features + (not fused) * features * inputs
+    forecasts = spec.seeds * (split.test_steps * (inputs + 5 * channels) + 6 * spec.starts * state)
+    longest = max(split.train_steps, split.test_steps)
+    engine = _engine(spec.reservoir, spec.backend, features, inputs, longest, tangents)
+    return _FLOAT * (engine + solver + readouts + validation + series + forecasts + orbits)
+
+
+def _tangent_orbits(spec: StabilitySpec, features: int, inputs: int, tangents: int) -> int:
+    if spec.test_steps == "auto":
+        stored, longest = sizes.auto_orbit_steps(spec, features, inputs)
     else:
-        steps = spec.test_steps
-        stored, longest = (steps, steps) if steps != "auto" else sizes.auto_orbit_steps(*ensemble)
-        orbits = spec.seeds * inputs * (stored * inputs + 5 * (longest + 2000))
-    working = (
-        _simulator(features, inputs, max(split.train_steps, split.test_steps))
-        + solver
-        + readouts
-        + validation
-    )
-    return _FLOAT * (working + series + forecasts + orbits)
+        stored = longest = spec.test_steps
+    framed = min(stored, sizes.covariant_steps(spec.seeds, tangents)) * spec.covariant_vectors
+    matrices = stored * inputs**2 + 5 * framed * tangents**2
+    return spec.seeds * (matrices + (longest + 2000) * (2 * inputs + 3 * tangents))
 
 
-def _model(model: ModelSummary, rows: int) -> int:
-    features, inputs = 1 << model.qubits, len(model.columns) * model.delays
-    return _simulator(features, inputs, rows) + 3 * model.members * features * inputs
+def _model(model: ModelSummary, rows: int, tangents: int) -> int:
+    features, inputs = 1 << model.qubits, model.inputs
+    engine = _engine(model.reservoir, model.backend, features, inputs, rows, tangents)
+    return engine + 3 * model.members * features * inputs
 
 
 def predict_bytes(model: ModelSummary, rows: int, steps: int, width: int) -> int:
-    channels = len(model.columns)
-    series = rows * (2 * width + 5 * channels * model.delays)
-    predictions = (2 * model.members + 2) * (rows + steps) * channels
-    return _FLOAT * (_model(model, rows) + series + predictions)
+    series = rows * (2 * width + 5 * model.inputs)
+    predictions = (2 * model.members + 2) * (rows + steps) * len(model.columns)
+    return _FLOAT * (_model(model, rows, tangents=0) + series + predictions)
 
 
 def jacobians_bytes(model: ModelSummary, orbit_steps: int, steps: int) -> int:
-    features, inputs = 1 << model.qubits, len(model.columns) * model.delays
-    orbit = 2 * model.members * orbit_steps * inputs
-    matrices = steps * features * (2 * features + inputs)
-    return _FLOAT * (_model(model, 0) + orbit + matrices)
+    features = 1 << model.qubits
+    tangents = model.inputs + model.reservoir.recurrent * features
+    orbit = 2 * model.members * orbit_steps * model.inputs
+    matrices = (steps + _LANES) * features * (2 * features + 2 * tangents)
+    return _FLOAT * (_model(model, orbit_steps, tangents) + orbit + matrices)

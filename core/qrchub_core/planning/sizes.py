@@ -1,11 +1,13 @@
 """Working sizes, which both the runs and the memory estimate follow."""
 
 import math
-from typing import Literal
+
+from qrchub_core.specs import StabilitySpec
 
 MEMO_BYTES = 256 * 2**20
 MAX_AUTO_ORBIT_STEPS = 200_000
-MAX_SEARCHED_INPUTS = 12
+MAX_INTERPOLATION_TABLE = 2**22
+_MAX_COVARIANT_STEPS = 20_000
 MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
 FREE_RUN_STEPS = 8000
@@ -22,16 +24,16 @@ def forgetting_steps(leak: float) -> int:
     return math.ceil(math.log(1e-12) / math.log1p(-leak)) if leak < 1 else 0
 
 
-def auto_orbit_steps(members: int, features: int, inputs: int) -> tuple[int, int]:
+def auto_orbit_steps(spec: StabilitySpec, features: int, inputs: int) -> tuple[int, int]:
     """For `"test_steps": "auto"`: the steps to run first and store, and the most to go on to."""
-    first = max(1000, min(10_000, 2**22 // (members * inputs**2)))
-    return first, max(first, min(MAX_AUTO_ORBIT_STEPS, 2**32 // (members * features * inputs)))
+    first = max(1000, min(10_000, 2**22 // (spec.seeds * inputs**2)))
+    backend = spec.backend
+    # Feedback, shots and noise each make a step some tens of times as costly.
+    slow = spec.reservoir.recurrent or backend.shots is not None or backend.noise is not None
+    affordable = 2**32 // (spec.seeds * features * inputs * (32 if slow else 1))
+    return first, max(first, min(MAX_AUTO_ORBIT_STEPS, affordable))
 
 
-def delay_choices(delays: int | Literal["auto"], channels: int, whole_state: bool) -> list[int]:
-    """The delay counts that a job may end up with."""
-    if delays != "auto":
-        return [delays]
-    if whole_state:
-        return [1]
-    return [1] + [count for count in (2, 3, 4, 6, 9, 12) if count * channels <= MAX_SEARCHED_INPUTS]
+def covariant_steps(members: int, exponents: int) -> int:
+    """The most steps that covariant vectors are computed over."""
+    return min(_MAX_COVARIANT_STEPS, 2**24 // (members * exponents**2))

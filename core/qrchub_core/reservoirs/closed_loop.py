@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.backends.simulator.engine import Simulator
+from qrchub_core.backends.engine import Engine, LoopMap
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.reservoirs.scoring import valid_steps
@@ -15,12 +15,13 @@ _CHUNK_STEPS = 128
 
 @dataclass(frozen=True)
 class ClosedLoop:
-    """The maps û ← (1 − ε) û + ε (Wᵀp(û) + b) of several members, in scaled units.
+    """Several members' closed loops, in scaled units.
 
-    Without recurrence this is exactly the reservoir's closed loop, in D dimensions instead of N.
+    A state is the prediction û, followed in a recurrent reservoir by r. Without recurrence,
+    û ← (1 − ε) û + ε (Wᵀp(û) + b) is exactly the reservoir's loop, in D dimensions instead of N.
     """
 
-    engine: Simulator
+    engine: Engine
     leak: float
     alpha: Floats
     """(members, qubits)."""
@@ -30,33 +31,55 @@ class ClosedLoop:
     def __len__(self) -> int:
         return len(self.alpha)
 
+    @property
+    def size(self) -> int:
+        """D."""
+        return int(self.readout.bias.shape[1])
+
+    @property
+    def recurrent(self) -> bool:
+        return self.engine.feature_map.feedback > 0
+
     def member_readout(self, member: int) -> Readout:
         return Readout(self.readout.weights[member], self.readout.bias[member])
 
-    def run(self, starts: Floats, steps: int, members: Ints | None = None) -> Floats:
-        """(orbits, steps, D): the points after `starts`. By default, one orbit a member."""
-        members = np.arange(len(self)) if members is None else members
-        weights, bias = self.readout.weights, self.readout.bias
-        return self.engine.closed_loop(starts, members, self.alpha, weights, bias, self.leak, steps)
+    def run(
+        self, states: Floats, steps: int, members: Ints | None = None, *, whole: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Orbits (orbits, steps, D) that begin with `states`, and the states that follow them.
 
-    def forecast(self, first: Floats, steps: int, members: Ints | None = None) -> Floats:
-        """Like `run`, but the points given are the first of the steps."""
-        return np.concatenate([first[:, None], self.run(first, steps - 1, members)], axis=1)
+        By default there is one orbit a member. A `whole` orbit holds all of each state.
+        """
+        members = np.arange(len(self)) if members is None else members
+        loop = LoopMap(self.leak, self.alpha, self.readout.weights, self.readout.bias)
+        states = np.array(states)
+        orbits = np.empty((len(states), steps, states.shape[1] if whole else self.size))
+        self.engine.keyed(states).closed_loop(loop, states, members, orbits)
+        return orbits, states
 
     def jacobians(self, member: int, points: Floats) -> Floats:
-        """(points, D, D): ∂û(t+1) / ∂û(t)."""
-        slopes = self.engine.derivatives(points, self.alpha[member], self.readout.weights[member])
+        """(points, D, D): ∂û(t+1) / ∂û(t), without recurrence."""
+        weights = self.readout.weights[member]
+        slopes = self.engine.keyed(points).readout_slopes(points, self.alpha[member], weights)
         jacobians = np.multiply(slopes, self.leak, order="C")
-        jacobians += (1 - self.leak) * np.eye(points.shape[1])
+        jacobians += (1 - self.leak) * np.eye(self.size)
         return jacobians
 
-    def reservoir_jacobians(self, member: int, points: Floats) -> Floats:
-        """(points, N, N): ∂r(t+1) / ∂r(t) = (1 − ε) I + ε (∂p/∂u) Wᵀ, the paper's eq. 3.13."""
-        slopes = self.engine.derivatives(points, self.alpha[member])
-        jacobians: Floats = slopes @ (self.leak * self.readout.weights[member].T)
-        diagonal = np.arange(jacobians.shape[1])
-        jacobians[:, diagonal, diagonal] += 1 - self.leak
-        return jacobians
+    def reservoir_jacobians(self, member: int, states: Floats) -> tuple[Floats, Floats]:
+        """∂r(t+1) / ∂r(t), each (states, N, N): in closed loop, and given the input.
+
+        They are the paper's eqs. 3.12 and 3.15, or 3.13 and 3.16 without recurrence.
+        """
+        weights, directions = self.readout.weights[member], np.eye(states.shape[1])[None]
+        slopes = self.engine.keyed(states).tangents(states, self.alpha[member], directions)
+        by_input, by_state = np.split(self.leak * slopes.transpose(0, 2, 1), [self.size], axis=2)
+        conditional = np.zeros((len(states), len(weights), len(weights)))
+        conditional[..., : by_state.shape[2]] = by_state
+        diagonal = np.arange(len(weights))
+        conditional[:, diagonal, diagonal] += 1 - self.leak
+        closed = by_input @ weights.T
+        closed += conditional
+        return closed, conditional
 
     def valid_steps(
         self,
@@ -70,21 +93,21 @@ class ClosedLoop:
     ) -> Ints:
         """(members, starts): how long each forecast follows `truth`, (time, channels).
 
-        `first[m, s]` is member m's prediction of row `starts[s]`. Failed forecasts stop early.
+        `first[m, s]` is member m's state as it predicts row `starts[s]`. Failed forecasts stop early.
         """
         members = np.repeat(np.arange(len(self)), len(starts))
         rows, points = np.tile(starts, len(self)), first.reshape(len(members), -1)
         valid = np.zeros(len(members), np.int64)
         alive = np.arange(len(members))
-        chunk = int(np.clip(2**22 // points.size, 1, _CHUNK_STEPS))
-        for done in range(0, horizon, chunk):
-            steps = min(chunk, horizon - done)
-            orbits = self.forecast(points, steps + 1, members[alive])
+        chunk = int(np.clip(2**22 // (len(members) * self.size), 1, _CHUNK_STEPS))
+        done = 0
+        while len(alive) and done < horizon:
+            steps = min(chunk, horizon - done, 16 + done // 2)
+            orbits, points = self.run(points, steps, members[alive])
             expected = truth[rows[alive, None] + np.arange(done, done + steps)]
-            lasted = valid_steps(expected, orbits[:, :-1, : truth.shape[1]], variance, threshold)
+            lasted = valid_steps(expected, orbits[..., : truth.shape[1]], variance, threshold)
             valid[alive] += lasted
-            alive, points = alive[lasted == steps], orbits[lasted == steps, -1]
+            alive, points = alive[lasted == steps], points[lasted == steps]
+            done += steps
             progress(max(1 - len(alive) / len(members), done / horizon))
-            if not len(alive):
-                break
         return valid.reshape(len(self), len(starts))

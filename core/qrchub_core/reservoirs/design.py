@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.planning.sizes import delay_choices
+from qrchub_core.planning.layout import delay_choices
 from qrchub_core.reservoirs.validation import Choice
 from qrchub_core.specs.forecast import TrainedJob
 
@@ -51,9 +51,9 @@ def choose_design(
     scales = (scale,) if scale != "auto" else _SCALES if spec.ridge == "auto" else (1.0,)
     jitter = embedding.jitter
     plain = Design(_nearest(scales, 1.0), jitter=0.0 if jitter == "auto" else jitter)
-    choices = delay_choices(embedding.delays, training.shape[1], whole_state)
+    choices = delay_choices(spec, training.shape[1], whole_state)
     counts = [count for count in choices if count > 1]
-    optional = embedding.delays == "auto"
+    optional = 1 in choices
     if not counts or (optional and _needs_no_history(training, validate(plain))):
         return _climb(plain, {"input_scale": scales}, max_span, validate)
 

@@ -1,12 +1,12 @@
-"""Drive a recurrence-free reservoir with known inputs."""
+"""Drive a reservoir with known inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.backends.simulator.engine import Simulator
+from qrchub_core.backends.engine import Engine
 from qrchub_core.compiled.jit import kernel
 from qrchub_core.memo import Memo
 from qrchub_core.planning.sizes import block_rows, forgetting_steps
@@ -32,13 +32,24 @@ def _leak(values: Floats, leak: float, state: Floats, out: Floats) -> None:
 
 
 @dataclass(frozen=True)
+class Followed:
+    """How readouts followed a series. Leading axes run over the readouts."""
+
+    predictions: Floats
+    """(…, time, D): after each input, the guess at the next."""
+    states: Floats
+    """(…, picks, S): the closed loop's state after the picked inputs."""
+
+
+@dataclass(frozen=True)
 class Driver:
     """One member's reservoir."""
 
-    engine: Simulator
+    engine: Engine
     alpha: Floats
     leak: float
     memo: Memo = field(default_factory=Memo)
+    member: int = 0
 
     @property
     def features(self) -> int:
@@ -50,32 +61,59 @@ class Driver:
         A block is valid only until the next: fresh memory would cost more than the circuits.
         """
         buffer = np.empty((min(len(inputs), block_rows(self.features)), self.features))
-        for rows, probabilities in self._probabilities(inputs):
-            states = buffer[: len(probabilities)]
-            _leak(np.ascontiguousarray(probabilities), self.leak, state, states)
+        for rows in self._blocks(len(inputs)):
+            states = buffer[: rows.stop - rows.start]
+            if self.engine.feature_map.feedback:
+                engine = self._keyed(inputs, rows, state)
+                states[:] = engine.drive(inputs[rows], self.alpha, self.leak, state)
+            else:
+                _leak(self._probabilities(inputs, rows), self.leak, state, states)
             yield rows, states
 
-    def predictions(self, inputs: Floats, first: int, readout: Readout) -> Floats:
-        """(…, time, D): after each input from row `first` on, the readout's guess at the next.
+    def follow(
+        self, inputs: Floats, first: int, readout: Readout, picks: Sequence[int]
+    ) -> Followed:
+        """Predictions from row `first` on, and the states at the picked rows.
 
-        The readout is linear, so the leak can act on its few outputs instead of on all of r.
-        They start from the input itself, which is where a synchronised reservoir puts them.
+        At a row before `first`, the state's prediction is the next input itself.
         """
-        start = max(0, first - forgetting_steps(self.leak))
-        inputs, shape = inputs[start:], readout.bias.shape
+        shape, rows_picked = readout.bias.shape, np.array(picks, np.int64)
         weights = np.moveaxis(readout.weights, -2, 0).reshape(self.features, -1)
-        targets = np.empty((len(inputs), weights.shape[1]))
-        for rows, probabilities in self._probabilities(inputs):
-            targets[rows] = probabilities @ weights + readout.bias.ravel()
-        _leak(targets, self.leak, np.broadcast_to(inputs[0], shape).flatten(), targets)
-        return np.moveaxis(targets[first - start :].reshape(-1, *shape), 0, -2)
+        feedback = np.empty((len(picks), self.engine.feature_map.feedback))
+        start = 0 if feedback.shape[1] else max(0, first - forgetting_steps(self.leak))
+        driving = inputs[start:]
+        outputs = np.empty((len(driving), weights.shape[1]))
+        if feedback.shape[1]:
+            for rows, states in self.states(driving, np.zeros(self.features)):
+                outputs[rows] = states @ weights + readout.bias.ravel()
+                here = (rows.start <= rows_picked) & (rows_picked < rows.stop)
+                feedback[here] = states[rows_picked[here] - rows.start]
+        else:
+            # The readout is linear, so the leak can act on its few outputs instead of on all of r.
+            # They start from the input itself, which is where a synchronised reservoir puts them.
+            for rows in self._blocks(len(driving)):
+                outputs[rows] = self._probabilities(driving, rows) @ weights + readout.bias.ravel()
+            _leak(outputs, self.leak, np.broadcast_to(driving[0], shape).flatten(), outputs)
+        predictions = np.moveaxis(outputs[first - start :].reshape(-1, *shape), 0, -2)
+        early = rows_picked < first
+        guesses = predictions[..., np.maximum(rows_picked - first, 0), :]
+        guesses[..., early, :] = inputs[rows_picked[early] + 1]
+        feedback = np.broadcast_to(feedback, (*shape[:-1], *feedback.shape))
+        return Followed(predictions, np.concatenate([guesses, feedback], axis=-1))
 
-    def _probabilities(self, inputs: Floats) -> Iterator[tuple[slice, Floats]]:
+    def _blocks(self, count: int) -> Iterator[slice]:
         size = block_rows(self.features)
-        for first in range(0, len(inputs), size):
-            rows = slice(first, min(first + size, len(inputs)))
-            yield rows, self._measure(inputs[rows])
+        return (slice(first, min(first + size, count)) for first in range(0, count, size))
 
-    def _measure(self, inputs: Floats) -> Floats:
-        key = ("probabilities", self.engine.feature_map, self.alpha, inputs)
-        return self.memo.get(lambda: self.engine.probabilities(inputs, self.alpha), *key)
+    def _keyed(self, inputs: Floats, rows: slice, *more: Floats) -> Engine:
+        """Members with equal angles, and blocks with equal inputs, still get their own shots."""
+        return self.engine.keyed(np.array([self.member, rows.start], float), inputs[rows], *more)
+
+    def _probabilities(self, inputs: Floats, rows: slice) -> Floats:
+        def measure() -> Floats:
+            engine = self._keyed(inputs, rows)
+            return np.ascontiguousarray(engine.probabilities(inputs[rows], self.alpha))
+
+        return self.memo.get(
+            measure, self.engine.key, self.member, rows.start, self.alpha, inputs[rows]
+        )

@@ -1,8 +1,8 @@
 """Ridge regression that stays accurate at tiny ridges.
 
 It minimises ‖Y − X W − b‖² + β ‖W‖², block by block, in memory that does not grow with the rows.
-The normal equations square the condition number, so they serve only a large β. Otherwise a QR
-factor of [1 | X | Y] stands for the data, and serves every β.
+The normal equations square the condition number, so they serve only a large enough β. Otherwise
+a QR factor of [1 | X | Y] stands for the data, and serves every β.
 """
 
 import math
@@ -22,6 +22,8 @@ Block = tuple[Floats, Floats]
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _GRAM_ERROR = 1e-7
+_REFINABLE_ERROR = 1e-2
+_REFINABLE_FEATURES = 512
 _PANEL = 32
 
 
@@ -37,11 +39,20 @@ class Readout:
         return cls(np.stack([r.weights for r in readouts]), np.stack([r.bias for r in readouts]))
 
 
-def gram_is_accurate(features: Floats, rows: int, ridge: float) -> bool:
-    """Whether the normal equations give W to seven digits, judged from a sample of the rows."""
+def gram_error(features: Floats, rows: int, ridge: float) -> float:
+    """A bound on the relative error of W by the normal equations, from a sample of the rows."""
     sample = features[:: max(1, len(features) // 256)]
-    trace = float(sample.var(axis=0).sum()) * rows
-    return rows > features.shape[1] and 0 < _EPSILON * trace < _GRAM_ERROR * ridge
+    rounding = _EPSILON * float(sample.var(axis=0).sum()) * rows
+    return rounding / ridge if ridge and rounding and rows > features.shape[1] else math.inf
+
+
+def gram_refinements(error: float, features: int) -> int | None:
+    """Passes that bring the normal equations to seven digits, or None where QR is the cheaper."""
+    if error <= _GRAM_ERROR:
+        return 0
+    if error > _REFINABLE_ERROR or features < _REFINABLE_FEATURES:
+        return None
+    return math.ceil(math.log(_GRAM_ERROR) / math.log(error)) - 1
 
 
 @kernel
@@ -89,12 +100,22 @@ class Gram(_Summary):
             matrix = blas.dsyrk(1.0, design, beta=1.0, c=matrix, trans=True, overwrite_c=True)
         return cls(np.asarray(matrix), origin)
 
-    def solve(self, ridge: float) -> Readout:
+    def solve(self, ridge: float, passes: Iterable[Iterable[Block]] = ()) -> Readout:
+        """Each further pass over the blocks refines W, multiplying its error by `gram_error`."""
         size, sums = len(self.origin), self.matrix[0, 1:]
-        centred = blas.dsyr(-1 / self.matrix[0, 0], sums, a=self.matrix[1:, 1:])
+        inner, means = slice(1, 1 + size), sums / self.matrix[0, 0]
+        centred = blas.dsyr(-1 / self.matrix[0, 0], sums[:size], a=self.matrix[inner, inner])
         centred[np.diag_indices(size)] += ridge
-        factor = linalg.cho_factor(centred[:size, :size], overwrite_a=True, check_finite=False)
-        return self._readout(linalg.cho_solve(factor, centred[:size, size:], check_finite=False))
+        factor = linalg.cho_factor(centred, overwrite_a=True, check_finite=False)
+        moments = self.matrix[inner, 1 + size :] - np.outer(sums[:size], means[size:])
+        weights = linalg.cho_solve(factor, moments, check_finite=False)
+        for blocks in passes:
+            gradient = -ridge * weights
+            for features, targets in blocks:
+                centred = features - (self.origin + means[:size])
+                gradient += centred.T @ (targets - means[size:] - centred @ weights)
+            weights += linalg.cho_solve(factor, gradient, check_finite=False)
+        return self._readout(weights)
 
 
 class Factor(_Summary):

@@ -12,8 +12,8 @@ from qrchub_core.planning.sizes import MAX_VALIDATION_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.driving import Driver
-from qrchub_core.reservoirs.ridge import Block, Factor, Gram, Readout, gram_is_accurate
-from qrchub_core.reservoirs.validation import Choice, choose, lead_errors
+from qrchub_core.reservoirs.ridge import Block, Factor, Gram, Readout, gram_error, gram_refinements
+from qrchub_core.reservoirs.validation import Choice, choose, lead_errors, validation_starts
 from qrchub_core.stability.attractor import Attractor
 
 
@@ -55,17 +55,17 @@ class Trainer:
     def validate(self, ridges: tuple[float, ...], progress: Progress) -> Choice:
         """The best of the ridges, and how well it does on the validation rows."""
         loop = self._candidates(self._factor_before_validation(progress), ridges)
-        return self._choose(loop, self._errors(loop))
+        return choose(loop, *self._errors(loop), self._data.attractor)
 
     def fit(self, ridges: tuple[float, ...], progress: Progress) -> tuple[Readout, float]:
         """The readout for all the training rows, and the ridge that it took."""
         if len(ridges) == 1:
-            return self._summarise(ridges[0], progress).solve(ridges[0]), ridges[0]
+            return self._solve(ridges[0], progress), ridges[0]
         factor = self._factor_before_validation(progress.part(0, 0.7))
-        errors = self._errors(self._candidates(factor, ridges))
+        errors, starts = self._errors(self._candidates(factor, ridges))
         factor = factor.extended(self._blocks(len(self._drive), progress.part(0.8, 1)))
         loop = self._candidates(factor, ridges)
-        best = self._choose(loop, errors).index
+        best = choose(loop, errors, starts, self._data.attractor).index
         return loop.member_readout(best), ridges[best]
 
     def _blocks(self, stop: int, progress: Progress) -> Iterator[Block]:
@@ -75,19 +75,20 @@ class Trainer:
             yield states, self._data.inputs[first:stop][rows]
             progress(rows.stop / (stop - first))
 
-    def _summarise(self, ridge: float, progress: Progress) -> Factor | Gram:
-        driver, data = self._driver, self._data
-        blocks = self._blocks(len(self._drive), progress)
+    def _solve(self, ridge: float, progress: Progress) -> Readout:
+        driver, data, stop = self._driver, self._data, len(self._drive)
+        blocks = self._blocks(stop, progress)
         first = next(blocks)
-        cheap = gram_is_accurate(first[0], len(self._drive) - data.first_target, ridge)
-        solver: type[Factor] | type[Gram] = Gram if cheap else Factor
-
-        def summarise() -> Factor | Gram:
-            return solver.of(chain([first], blocks), first[0].mean(axis=0))
-
-        reservoir = (driver.engine.feature_map, driver.alpha, driver.leak)
-        rows = (self._drive, data.inputs, data.first_target)
-        return driver.memo.get(summarise, cheap, *reservoir, *rows)
+        error = gram_error(first[0], stop - data.first_target, ridge)
+        refinements = gram_refinements(error, driver.features)
+        whole, origin = chain([first], blocks), first[0].mean(axis=0)
+        reservoir = (driver.engine.key, driver.member, driver.alpha, driver.leak)
+        key = (*reservoir, self._drive, data.inputs, data.first_target)
+        if refinements is None:
+            return driver.memo.get(lambda: Factor.of(whole, origin), "factor", *key).solve(ridge)
+        again = (Trainer(driver, data, self._drive) for _ in range(refinements))
+        gram = driver.memo.get(lambda: Gram.of(whole, origin), "gram", *key)
+        return gram.solve(ridge, (trainer._blocks(stop, Progress()) for trainer in again))
 
     def _factor_before_validation(self, progress: Progress) -> Factor:
         blocks = self._blocks(self._data.first_validated, progress)
@@ -101,13 +102,13 @@ class Trainer:
         alpha = np.tile(driver.alpha, (len(ridges), 1))
         return ClosedLoop(driver.engine, driver.leak, alpha, Readout.stack(readouts))
 
-    def _errors(self, loop: ClosedLoop) -> Floats:
-        data = self._data
+    def _errors(self, loop: ClosedLoop) -> tuple[Floats, Floats]:
+        """Each candidate's errors on the validation rows, and a state to run it freely from."""
+        data, first = self._data, self._data.first_validated - 1
         series = data.inputs[:, : data.channels]
-        one_step = self._driver.predictions(
-            data.inputs[:-1], data.first_validated - 1, loop.readout
-        )
-        return lead_errors(loop, one_step, series[data.first_validated :], series.var(axis=0))
-
-    def _choose(self, loop: ClosedLoop, errors: Floats) -> Choice:
-        return choose(loop, errors, self._data.inputs[-1], self._data.attractor)
+        truth = series[first + 1 :]
+        picks = [*(first + validation_starts(len(truth))), first - 1]
+        followed = self._driver.follow(data.inputs[:-1], first, loop.readout, picks)
+        states = followed.states
+        errors = lead_errors(loop, followed.predictions, states[:, :-1], truth, series.var(axis=0))
+        return errors, states[:, -1]

@@ -3,11 +3,12 @@
 import numpy as np
 
 from qrchub_core.data.encoding import Scaling
+from qrchub_core.planning.layout import qubits_for
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.split import feature_rows
 from qrchub_core.reservoirs.driving import Driver, mixing_angles
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.workspace import Workspace, provenance
+from qrchub_core.runs.workspace import EnginePlan, Workspace, provenance
 from qrchub_core.specs import FeaturesResult, FeaturesSpec
 
 
@@ -17,8 +18,8 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
     values, (rows, inputs) = series.values, series.values.shape
     scale = 1.0 if reservoir.input_scale == "auto" else reservoir.input_scale
     angles = Scaling.fit(values, scale).apply(values) if spec.scale else values * scale
-    qubits = reservoir.qubits_for(inputs)
-    engine = workspace.engine(spec.backend, qubits, inputs, reservoir.uploads)
+    qubits = qubits_for(spec, inputs)
+    engine = workspace.engine(EnginePlan(reservoir, spec.backend, spec.seed, rows), qubits, inputs)
     alpha = mixing_angles(reservoir, qubits, spec.seed, member=0)
     driver = Driver(engine, alpha, reservoir.leak, workspace.memo)
     progress = workspace.progress.part(0, 1, "driving the reservoir")

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,25 +10,32 @@ from numpy.typing import NDArray
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.planning.sizes import FREE_RUN_STEPS
 from qrchub_core.progress import Progress
-from qrchub_core.reservoirs.scoring import nmse, spread_starts
+from qrchub_core.reservoirs.scoring import nmse
+from qrchub_core.runs.clock import Clock
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.study import Study, Trained
-from qrchub_core.runs.workspace import Workspace, flow_of, provenance
-from qrchub_core.specs import ForecastResult, ForecastSpec, SystemData
-from qrchub_core.specs.forecast import Ensemble, Member, MemberStatus, ModelSummary, ValidTime
-from qrchub_core.systems.reference import true_spectrum
+from qrchub_core.runs.workspace import Workspace, provenance
+from qrchub_core.specs import ForecastResult, ForecastSpec
+from qrchub_core.specs.forecast import (
+    Climate,
+    Ensemble,
+    Member,
+    MemberStatus,
+    ModelSummary,
+    ValidTime,
+)
+from qrchub_core.stability.distributions import wasserstein
 
-_HORIZON_LYAPUNOV_TIMES = 50
-_LEAST_CHAOTIC = 0.01
+_CLIMATE_SAMPLES = 20_000
 
 
 def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
     progress, study = workspace.progress, Study(spec, workspace)
     design = study.choose_design(progress.part(0, 0.3, "choosing settings"))
     trained = study.train(design, spec.seeds, progress.part(0.3, 0.8, "training"))
-    orbits = trained.model.loop.run(trained.orbit_starts, FREE_RUN_STEPS)
+    orbits, _ = trained.model.loop.run(trained.orbit_starts, FREE_RUN_STEPS)
     statuses = [trained.attractor.status(orbit) for orbit in orbits]
-    return Outcome(*score(study, trained, statuses, progress.part(0.8, 1, "forecasting")))
+    return Outcome(*score(study, trained, orbits, statuses, progress.part(0.8, 1, "forecasting")))
 
 
 def kept_members(statuses: list[MemberStatus]) -> list[int]:
@@ -37,22 +43,20 @@ def kept_members(statuses: list[MemberStatus]) -> list[int]:
 
 
 def score(
-    study: Study, trained: Trained, statuses: list[MemberStatus], progress: Progress
+    study: Study, trained: Trained, orbits: Floats, statuses: list[MemberStatus], progress: Progress
 ) -> tuple[ForecastResult, Mapping[str, NDArray[Any]]]:
-    """Judge a trained ensemble on the test part."""
+    """Judge a trained ensemble on the test part, given its long free runs."""
     spec, model, truth = study.spec, trained.model, study.test
     # Short-term skill is still worth knowing when no member is right in the long run.
     scored = kept_members(statuses) or list(range(len(statuses)))
     variance = np.where(np.ptp(truth, axis=0) > 0, truth.var(axis=0), study.training.var(axis=0))
-    one_step = model.decode(trained.one_step[:, :-1])
+    one_step = model.decode(trained.one_step)
     errors = np.array([nmse(truth, prediction, variance) for prediction in one_step])
     persistence = nmse(truth, study.series.values[study.test_start - 1 : -1], variance)
 
-    clock = _clock(study)
-    horizon = _horizon(study, clock)
-    starts = spread_starts(0, len(truth) - horizon, spec.starts)
+    clock, horizon, starts = study.clock, study.horizon, study.starts
     valid = model.loop.valid_steps(
-        trained.one_step[:, starts],
+        trained.forecast_starts,
         model.scaling.apply(truth),
         starts,
         horizon,
@@ -67,12 +71,14 @@ def score(
             statuses, trained.ridges, times.mean(axis=1), errors, strict=True
         )
     ]
+    stride = math.ceil(orbits.shape[0] * orbits.shape[1] / _CLIMATE_SAMPLES)
     result = ForecastResult(
         provenance=provenance(study.source, spec.seed, spec.seeds),
         vpt=_valid_time(valid[scored], clock, spec.threshold, horizon),
         one_step_nmse=errors[scored].mean(),
         one_step_nmse_std=_spread(errors[scored]),
         persistence_nmse=persistence,
+        climate=_climate(study, model.decode(orbits[kept_members(statuses), ::stride])),
         split=study.split,
         ensemble=Ensemble(
             size=len(statuses),
@@ -84,48 +90,38 @@ def score(
         model=_summary(study, trained, scored),
     )
     arrays = {
-        "forecast": model.decode(model.loop.forecast(trained.one_step[:, 0], horizon)),
+        "forecast": model.decode(model.loop.run(trained.forecast_starts[:, 0], horizon)[0]),
         "truth": truth,
         "one_step": one_step[scored].mean(axis=0),
         "vpt": times,
         "starts": starts,
-        **model.arrays(state=trained.one_step[:, -1]),
+        **model.arrays(state=trained.last_states),
     }
     return result.model_copy(update={"warnings": study.warnings + _warnings(result)}), arrays
 
 
-@dataclass(frozen=True)
-class _Clock:
-    """How steps turn into the unit of the valid prediction time."""
-
-    per_step: float
-    unit: Literal["lyapunov_times", "time", "steps"]
-    exponent: float | None = None
-    source: Literal["equations", "user"] | None = None
-
-
-def _clock(study: Study) -> _Clock:
-    data, dt = study.spec.data, study.dt
-    if isinstance(data, SystemData):
-        spectrum = true_spectrum(flow_of(data))
-        exponent = float(spectrum.exponents[0])
-        if exponent > max(5 * spectrum.errors[0], _LEAST_CHAOTIC):
-            return _Clock(dt * exponent, "lyapunov_times", exponent, "equations")
-    elif data.lyapunov_exponent is not None:
-        return _Clock(dt * data.lyapunov_exponent, "lyapunov_times", data.lyapunov_exponent, "user")
-    return _Clock(dt, "steps" if study.series.dt is None else "time")
-
-
-def _horizon(study: Study, clock: _Clock) -> int:
-    if study.spec.horizon_steps != "auto":
-        return study.spec.horizon_steps
-    half = study.split.test_steps // 2
-    return (
-        min(half, math.ceil(_HORIZON_LYAPUNOV_TIMES / clock.per_step)) if clock.exponent else half
-    )
+def _climate(study: Study, orbits: Floats) -> list[Climate]:
+    """From the kept members' orbits, (members, steps, channels) in the data's units."""
+    if not len(orbits):
+        return []
+    model, data = orbits.reshape(-1, orbits.shape[2]), study.series.values
+    distances = wasserstein(model, data)
+    return [
+        Climate(
+            column=column,
+            mean=ours.mean(),
+            data_mean=theirs.mean(),
+            std=ours.std(),
+            data_std=theirs.std(),
+            distance=distance / theirs.std(),
+        )
+        for column, ours, theirs, distance in zip(
+            study.series.columns, model.T, data.T, distances, strict=True
+        )
+    ]
 
 
-def _valid_time(valid: Ints, clock: _Clock, threshold: float, horizon: int) -> ValidTime:
+def _valid_time(valid: Ints, clock: Clock, threshold: float, horizon: int) -> ValidTime:
     times = valid * clock.per_step
     return ValidTime(
         mean=times.mean(),
@@ -154,12 +150,16 @@ def _summary(study: Study, trained: Trained, kept: list[int]) -> ModelSummary:
         dt=study.series.dt,
         qubits=trained.model.loop.engine.feature_map.circuit.qubits,
         leak=reservoir.leak,
-        uploads=reservoir.uploads,
+        architecture=reservoir.architecture,
+        feature_map=reservoir.feature_map,
+        feedback_gain=reservoir.feedback_gain,
+        uploads=reservoir.upload_count,
         input_scale=design.input_scale,
         delays=design.delays,
         lag=design.lag,
         jitter=design.jitter,
         backend=study.spec.backend,
+        seed=study.spec.seed,
         members=study.spec.seeds,
         kept=kept,
     )

@@ -2,19 +2,30 @@
 
 import numpy as np
 
+from qrchub_core.planning.admission import stored_model
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import JacobiansResult, JacobiansSpec
 
 
 def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
-    summary, model = workspace.model(spec.model)
-    orbit = workspace.context.job_array(spec.model, "orbit")
-    points = orbit[spec.member, spec.start : spec.start + spec.steps]
-    closed_loop = model.loop.reservoir_jacobians(spec.member, model.scaling.apply(points))
+    summary = stored_model(spec.model, workspace.context).model
+    model, member = workspace.model(spec.model, summary, spec.steps), spec.member
+    orbit = workspace.context.job_array(spec.model, "orbit")[member, : spec.start + spec.steps]
+    points = model.scaling.apply(orbit)
+    states = points[spec.start :]
+    if model.loop.recurrent:
+        # Only the first r is stored. Driving the reservoir with the orbit gives the others.
+        driver = model.driver(member, workspace.memo)
+        state = np.array(
+            workspace.context.job_array(spec.model, "orbit_start")[member, summary.inputs :]
+        )
+        for _ in driver.states(points[: spec.start], state):
+            pass
+        feedback = [state[None].copy(), *(b.copy() for _, b in driver.states(states[:-1], state))]
+        states = np.hstack([states, np.concatenate(feedback)])
+    closed_loop, conditional = model.loop.reservoir_jacobians(member, states)
     size = closed_loop.shape[1]
-    conditional = np.zeros_like(closed_loop)
-    conditional[:, np.arange(size), np.arange(size)] = 1 - summary.leak
     result = JacobiansResult(
         provenance=provenance(), member=spec.member, start=spec.start, steps=spec.steps, size=size
     )

@@ -2,39 +2,44 @@
 
 import numpy as np
 
-from qrchub_core.planning.admission import prediction_shape
+from qrchub_core.planning.admission import prediction_shape, stored_model
+from qrchub_core.planning.sizes import forgetting_steps
 from qrchub_core.reservoirs.scoring import nmse
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import PredictResult, PredictSpec
 
 _CHUNK_STEPS = 4096
+_RECURRENT_WARMUP = 50
 
 
 def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
-    summary, model = workspace.model(spec.model)
-    members, series, rows = len(model.loop), None, 0
+    summary, series, rows = stored_model(spec.model, workspace.context).model, None, 0
     if spec.data is not None:
         shape, rows = prediction_shape(spec.data, summary, workspace.context)
         series = workspace.series(spec.data, shape, rows)
+    model, members = workspace.model(spec.model, summary, rows + spec.steps), summary.members
     predictions = np.empty((members, rows + spec.steps, model.channels))
     share = rows / (rows + spec.steps)
 
-    # The state is each member's prediction of the first row that has not been given out.
+    # The state is where each member predicts the first row that has not been given out.
     state = np.array(workspace.context.job_array(spec.model, "model.state"))
     if series is not None:
         inputs = model.encode(series.values)
         for member, _ in workspace.progress.part(0, share, "following").over(range(members)):
-            followed = model.follow(member, inputs, 0, workspace.memo)
-            predictions[member, :rows], state[member] = model.decode(followed), followed[-1]
-        state = model.loop.run(state, 1)[:, 0]
+            followed = model.follow(member, inputs, 0, [rows - 1], workspace.memo)
+            predictions[member, :rows] = model.decode(followed.predictions)
+            state[member] = followed.states[0]
+        _, state = model.loop.run(state, 1)
     progress = workspace.progress.part(share, 1, "forecasting")
     for first, _ in progress.over(range(rows, rows + spec.steps, _CHUNK_STEPS)):
         steps = min(_CHUNK_STEPS, rows + spec.steps - first)
-        path = model.loop.forecast(state, steps + 1)
-        predictions[:, first : first + steps], state = model.decode(path[:, :-1]), path[:, -1]
+        path, state = model.loop.run(state, steps)
+        predictions[:, first : first + steps] = model.decode(path)
 
-    mean, warmup = predictions[summary.kept].mean(axis=0), min(model.delays.span, rows)
+    # A recurrent reservoir starts from r = 0, which it must forget.
+    forgetting = max(forgetting_steps(summary.leak), _RECURRENT_WARMUP) * model.loop.recurrent
+    mean, warmup = predictions[summary.kept].mean(axis=0), min(model.delays.span + forgetting, rows)
     error, warnings = None, []
     if series is not None:
         truth = series.values[warmup + 1 :]

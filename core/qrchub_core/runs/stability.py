@@ -5,17 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from qrchub_core.arrays import Flags
-from qrchub_core.planning.sizes import auto_orbit_steps
+from qrchub_core.arrays import Flags, Floats
+from qrchub_core.planning.sizes import auto_orbit_steps, covariant_steps
 from qrchub_core.progress import Progress
+from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.runs import covariant
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.forecast import kept_members, score
 from qrchub_core.runs.study import Study, Trained
 from qrchub_core.runs.workspace import Workspace, flow_of
 from qrchub_core.specs import StabilityResult, StabilitySpec, SystemData
 from qrchub_core.specs.forecast import MemberStatus
-from qrchub_core.specs.stability import ReferenceSpectrum
+from qrchub_core.specs.reservoir import QasmCircuit
+from qrchub_core.specs.stability import Covariant, ReferenceSpectrum
 from qrchub_core.stability import lyapunov, synchronisation
+from qrchub_core.stability.conditional import conditional_exponents, echo_state
+from qrchub_core.stability.covariant import Splitting
 from qrchub_core.stability.lyapunov import Spectrum
 from qrchub_core.stability.orbits import TangentOrbits
 from qrchub_core.stability.spurious import flag_spurious
@@ -29,67 +34,75 @@ _CONTROL_JITTER = 1e-2
 def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     progress, study = workspace.progress, Study(spec, workspace)
     design = study.choose_design(progress.part(0, 0.2, "choosing settings"))
-    trained = study.train(design, spec.seeds, progress.part(0.2, 0.45, "training"))
-    size = trained.one_step.shape[2]
-    count = min(spec.exponent_count or size, size)
-    orbits, statuses = _follow(spec, study, trained, count, progress.part(0.45, 0.8, "Jacobians"))
-    forecast, arrays = score(study, trained, statuses, progress.part(0.8, 0.9, "forecasting"))
+    trained = study.train(design, spec.seeds, progress.part(0.2, 0.4, "training"))
+    loop, scaling, dt = trained.model.loop, trained.model.scaling, study.dt
+    features = loop.engine.feature_map.features
+    count = min(spec.exponent_count or loop.size, features if loop.recurrent else loop.size)
+    orbits, statuses = _follow(spec, study, trained, count, progress.part(0.4, 0.7, "Jacobians"))
+    part = progress.part(0.7, 0.8, "forecasting")
+    forecast, arrays = score(study, trained, orbits.points, statuses, part)
 
-    kept, warnings = kept_members(statuses), list(forecast.warnings)
-    spectrum = orbits.spectrum(kept, study.dt) if kept else None
-    exponents = spectrum.exponents if spectrum else np.empty(0)
-    errors = spectrum.errors if spectrum else np.empty(0)
-    spurious = np.zeros(len(exponents), bool)
-    if spectrum is None:
-        warnings.append("With no member on the attractor, there is no spectrum. Train for longer.")
-    else:
-        if design.delays > 1:
-            part = progress.part(0.9, 1, "checking the delays")
-            spurious = _spurious(spec, study, trained, spectrum, orbits.steps, part)
-        if spec.test_steps == "auto" and _shortfall(spec, spectrum) > 1:
-            warnings.append(
-                f"After {orbits.steps} steps the leading exponent's error is still above the "
-                "tolerance. Give test_steps to run for longer."
-            )
-    if study.series.dt is None:
-        warnings.append("Exponents are per step. Give data.dt to get them per unit of time.")
-
-    conditional = synchronisation.leak_exponent(spec.reservoir.leak, study.dt)
-    repeats = trained.model.loop.engine.feature_map.features - size
+    part = progress.part(0.8, 0.9, "conditional exponents")
+    conditional, cle_errors = conditional_exponents(
+        loop, trained.training, count, spec.seed, dt, part
+    )
+    max_cle, kept = float(conditional.max()), kept_members(statuses)
+    spectrum = orbits.spectrum(kept, dt) if kept else None
+    exponents, errors = (spectrum.exponents, spectrum.errors) if spectrum else np.empty((2, 0))
+    in_reservoir = exponents
+    if not loop.recurrent:
+        in_reservoir = synchronisation.reservoir_spectrum(exponents, max_cle, features - loop.size)
+    like_conditional = synchronisation.like_conditional(
+        in_reservoir, errors, max_cle, cle_errors[0]
+    )
+    # In reservoir space, no more than D exponents can be the system's.
+    spurious = (like_conditional & loop.recurrent) | (np.arange(len(exponents)) >= loop.size)
+    if spectrum and design.delays > 1:
+        part = progress.part(0.9, 1, "checking the delays")
+        spurious |= _spurious(spec, study, trained, spectrum, orbits.steps, part)
+    genuine, genuine_errors = exponents[~spurious], errors[~spurious]
+    dimension = lyapunov.kaplan_yorke(genuine)
+    # The last genuine exponent stands for λ* only in the whole spectrum of a contracting map.
+    whole = count == loop.size and dimension is not None and not loop.recurrent
     reference = _reference(spec)
-    dimension = lyapunov.kaplan_yorke(exponents[~spurious])
-    # The last genuine exponent stands for λ* only in a whole spectrum of a contracting map.
-    own = float(exponents[~spurious][-1]) if count == size and dimension is not None else None
-    stored = orbits.jacobians.shape[1]
-    steps, convergence = lyapunov.history(orbits.growth, study.dt)
+    lambda_star = _lambda_star(spec, reference, float(genuine[-1]) if whole else None)
+    analysis = _covariant(spec, study, trained, orbits, kept, genuine, genuine_errors)
+    exact = Driver(loop.engine.exact, loop.alpha[0], loop.leak)
+
+    stored, spread = orbits.jacobians.shape[1], spectrum.spread if spectrum else None
+    notes = _warnings(spec, study, spectrum, orbits.steps, has_vectors=analysis is not None)
     result = StabilityResult(
-        **{**dict(forecast), "warnings": warnings},
+        **{**dict(forecast), "warnings": forecast.warnings + notes},
         exponents=exponents.tolist(),
         exponent_errors=errors.tolist(),
-        exponent_spread=spectrum.spread.tolist()
-        if spectrum and spectrum.spread is not None
-        else None,
+        exponent_spread=None if spread is None else spread.tolist(),
         spurious=spurious.tolist(),
         kaplan_yorke=dimension,
-        kaplan_yorke_error=lyapunov.kaplan_yorke_error(exponents[~spurious], errors[~spurious]),
-        reservoir_exponents=synchronisation.reservoir_spectrum(
-            exponents, conditional, repeats
-        ).tolist(),
-        conditional_exponents=[conditional] * count,
-        max_cle=conditional,
-        verdict=synchronisation.verdict(conditional, _lambda_star(spec, reference, own)),
+        kaplan_yorke_error=lyapunov.kaplan_yorke_error(genuine, genuine_errors),
+        reservoir_exponents=in_reservoir.tolist(),
+        like_conditional=like_conditional.tolist(),
+        conditional_exponents=conditional.tolist(),
+        conditional_errors=cle_errors.tolist(),
+        max_cle=max_cle,
+        echo_state=echo_state(exact, trained.training, spec.seed, dt),
+        verdict=synchronisation.verdict(max_cle, lambda_star),
+        covariant=analysis[0] if analysis else None,
         reference=reference,
         orbit_steps=orbits.steps,
         stored_steps=stored,
     )
-    scaling = trained.model.scaling
+    steps, convergence = lyapunov.history(orbits.growth, dt)
     scaling.undo_jacobians(orbits.jacobians)
+    local = lyapunov.finite_time(orbits.growth[:, :stored], spec.finite_time_steps, dt)
     return Outcome(
         result,
         {
             **arrays,
+            **(analysis[1] if analysis else {}),
             "orbit": scaling.undo(orbits.points[:, :stored]),
+            "orbit_start": orbits.first_states,
             "jacobians": orbits.jacobians,
+            "finite_time_exponents": local,
             "member_exponents": convergence[:, -1],
             "convergence": convergence,
             "convergence_steps": steps,
@@ -97,8 +110,53 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     )
 
 
-def _settled(trained: Trained, count: int, seed: int, steps: int, stored: int) -> TangentOrbits:
-    orbits = TangentOrbits(trained.model.loop, trained.orbit_starts, count, seed, stored)
+def _warnings(
+    spec: StabilitySpec, study: Study, spectrum: Spectrum | None, steps: int, has_vectors: bool
+) -> list[str]:
+    warnings = []
+    if spectrum is None:
+        warnings.append("With no member on the attractor, there is no spectrum.")
+    elif spec.test_steps == "auto" and _shortfall(spec, spectrum) > 1:
+        warnings.append(
+            f"After {steps} steps the leading exponent's error is still above the tolerance. "
+            "Give test_steps to run for longer."
+        )
+    if spectrum and spec.covariant_vectors and not has_vectors:
+        warnings.append(
+            "The covariant vectors did not converge. Raise test_steps, or lower seeds or "
+            "exponent_count."
+        )
+    if study.series.dt is None:
+        warnings.append("Exponents are per step. Give data.dt to get them per unit of time.")
+    return warnings
+
+
+def _covariant(
+    spec: StabilitySpec,
+    study: Study,
+    trained: Trained,
+    orbits: TangentOrbits,
+    kept: list[int],
+    exponents: Floats,
+    errors: Floats,
+) -> tuple[Covariant, dict[str, Floats]] | None:
+    if not spec.covariant_vectors or not len(exponents):
+        return None
+    splitting, truth = Splitting.of(exponents, errors), None
+    if isinstance(spec.data, SystemData) and study.whole_state and trained.design.delays == 1:
+        flow = flow_of(spec.data)
+        if len(study.series.columns) == flow.dimension:
+            # Both sides must split alike, also where noise has moved the neutral exponent.
+            true, count = true_spectrum(flow), len(exponents)
+            splitting, truth = Splitting.of(true.exponents[:count], true.errors[:count]), flow
+    scaling, window = trained.model.scaling, spec.finite_time_steps
+    return covariant.analyse(orbits, kept, scaling, splitting, truth, window, study.dt)
+
+
+def _settled(
+    trained: Trained, count: int, seed: int, steps: int, stored: int = 0, framed: int = 0
+) -> TangentOrbits:
+    orbits = TangentOrbits(trained.model.loop, trained.orbit_starts, count, seed, stored, framed)
     orbits.settle(int(np.clip(steps // 10, 200, 2000)))
     return orbits
 
@@ -108,10 +166,11 @@ def _follow(
 ) -> tuple[TangentOrbits, list[MemberStatus]]:
     """Orbits of the length asked for, or as long as the tolerance needs."""
     if spec.test_steps == "auto":
-        steps, limit = auto_orbit_steps(*trained.model.loop.readout.weights.shape)
+        steps, limit = auto_orbit_steps(spec, *trained.model.loop.readout.weights.shape[1:])
     else:
         steps = limit = spec.test_steps
-    orbits = _settled(trained, count, spec.seed, steps, stored=steps)
+    framed = min(steps, covariant_steps(spec.seeds, count)) if spec.covariant_vectors else 0
+    orbits = _settled(trained, count, spec.seed, steps, steps, framed)
     while True:
         done = orbits.steps / limit
         orbits.extend_to(steps, progress.part(done, steps / limit))
@@ -142,10 +201,12 @@ def _spurious(
     design = trained.design
     jitter = max(design.jitter, min(10 * design.jitter, _CONTROL_JITTER))
     qubits = trained.model.loop.engine.feature_map.circuit.qubits
-    changed = replace(design, delays=design.delays + 1, jitter=jitter, qubits=qubits)
+    # A circuit of the user's own has no room for another delay.
+    delays = design.delays + (not isinstance(spec.reservoir.feature_map, QasmCircuit))
+    changed = replace(design, delays=delays, jitter=jitter, qubits=qubits)
     control = study.train(changed, min(spec.seeds, _CONTROL_MEMBERS), progress.part(0, 0.6))
     steps = min(steps, _CONTROL_STEPS)
-    orbits = _settled(control, len(spectrum.exponents), spec.seed, steps, stored=0)
+    orbits = _settled(control, len(spectrum.exponents), spec.seed, steps)
     orbits.extend_to(steps, progress.part(0.6, 1))
     kept = kept_members(orbits.statuses(control.attractor))
     other = orbits.spectrum(kept, study.dt) if kept else None

@@ -1,5 +1,6 @@
 """Load a job's series and train ensembles on it."""
 
+import math
 from dataclasses import dataclass
 from itertools import count
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.encoding import Delays, Scaling
+from qrchub_core.planning.layout import qubits_for
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.sizes import AUTO_RIDGES, MAX_SEARCH_STEPS
 from qrchub_core.planning.split import max_span, plan_split
@@ -19,10 +21,13 @@ from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.reservoirs.scoring import spread_starts
 from qrchub_core.reservoirs.training import Trainer, TrainingData
 from qrchub_core.reservoirs.validation import Choice
-from qrchub_core.runs.workspace import Workspace
+from qrchub_core.runs.clock import clock_of
+from qrchub_core.runs.workspace import EnginePlan, Workspace
 from qrchub_core.specs import ForecastSpec, StabilitySpec
 from qrchub_core.stability.attractor import Attractor
 from qrchub_core.streams import Purpose, stream
+
+_HORIZON_LYAPUNOV_TIMES = 50
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,16 @@ class Trained:
     model: Model
     ridges: list[float]
     attractor: Attractor
+    training: Floats
+    """(time, D): the encoded inputs that it was trained on, washout included."""
     one_step: Floats
-    """(members, test steps + 1, D): the prediction of each test row and of the next, scaled."""
+    """(members, test steps, D): the prediction of each test row, scaled."""
+    forecast_starts: Floats
+    """(members, starts, S): the closed loop's states, like those below."""
     orbit_starts: Floats
-    """(members, D): training points, all different, since close orbits share their error."""
+    """(members, S): at training rows, all different, since close orbits share their error."""
+    last_states: Floats
+    """(members, S): predicting the row after the test part."""
 
 
 class Study:
@@ -53,8 +64,11 @@ class Study:
         self.warnings = [
             f"Column {name!r} is constant in training and is left out." for name in constant
         ]
-        self._whole_state = shape.whole_state
-        self.dt = shape.dt or 1.0
+        self.whole_state = shape.whole_state
+        self.dt, self.clock = shape.dt or 1.0, clock_of(spec.data, shape.dt)
+        self.horizon = self._horizon()
+        self.starts = spread_starts(0, split.test_steps - self.horizon, spec.starts)
+        self._plan = EnginePlan(spec.reservoir, spec.backend, spec.seed, len(self.source.values))
         self._ridges = AUTO_RIDGES if spec.ridge == "auto" else (spec.ridge,)
 
     @property
@@ -72,32 +86,51 @@ class Study:
 
         def validate(design: Design) -> Choice:
             data = self._training_data(design, values)
-            trainer = self._trainer(design, data, self._driver(data, member=0), member=0)
+            trainer = self._trainer(design, data, self._drivers(design, data, members=1)[0])
             choice = trainer.validate(self._ridges, Progress())
             progress(1 - 0.85 ** next(trials))  # The number of trials is not known ahead.
             return choice
 
         span = min(max_span(self.split), MAX_SEARCH_STEPS // 3)
-        return choose_design(self.spec, self.training[first:], span, self._whole_state, validate)
+        return choose_design(self.spec, self.training[first:], span, self.whole_state, validate)
 
     def train(self, design: Design, members: int, progress: Progress) -> Trained:
         data = self._training_data(design, self.series.values[: self.test_start])
-        drivers = [self._driver(data, member, design.qubits) for member in range(members)]
+        drivers = self._drivers(design, data, members)
         fits = [
-            self._trainer(design, data, drivers[member], member).fit(self._ridges, part)
-            for member, part in progress.part(0, 0.9).over(range(members))
+            self._trainer(design, data, driver).fit(self._ridges, part)
+            for driver, part in progress.part(0, 0.9).over(drivers)
         ]
         alpha = np.array([driver.alpha for driver in drivers])
         readout = Readout.stack([readout for readout, _ in fits])
         loop = ClosedLoop(drivers[0].engine, drivers[0].leak, alpha, readout)
         model = Model(self._scaling(design), Delays(design.delays, design.lag), loop)
-        inputs = model.encode(self.series.values)
-        one_step = np.empty((members, self.split.test_steps + 1, inputs.shape[1]))
+        inputs, first = model.encode(self.series.values), self.test_start - 1
+        rows = np.resize(spread_starts(data.first_target - 1, first - 1, members), members)
+        one_step, states = np.empty((members, self.split.test_steps, inputs.shape[1])), []
         for member, _ in progress.part(0.9, 1).over(range(members)):
-            one_step[member] = model.follow(member, inputs, self.test_start - 1, drivers[0].memo)
-        rows = np.resize(spread_starts(data.first_target, self.test_start - 1, members), members)
-        ridges = [ridge for _, ridge in fits]
-        return Trained(design, model, ridges, data.attractor, one_step, inputs[rows])
+            picks = [*(first + self.starts), rows[member], len(inputs) - 1]
+            followed = model.follow(member, inputs, first, picks, self._workspace.memo)
+            one_step[member] = followed.predictions[:-1]
+            states.append(followed.states)
+        picked = np.array(states)
+        return Trained(
+            design=design,
+            model=model,
+            ridges=[ridge for _, ridge in fits],
+            attractor=data.attractor,
+            training=data.inputs,
+            one_step=one_step,
+            forecast_starts=picked[:, :-2],
+            orbit_starts=picked[:, -2],
+            last_states=picked[:, -1],
+        )
+
+    def _horizon(self) -> int:
+        if self.spec.horizon_steps != "auto":
+            return self.spec.horizon_steps
+        half, longest = self.split.test_steps // 2, _HORIZON_LYAPUNOV_TIMES / self.clock.per_step
+        return min(half, math.ceil(longest)) if self.clock.exponent else half
 
     def _scaling(self, design: Design) -> Scaling:
         return Scaling.fit(self.training, design.input_scale)
@@ -107,18 +140,19 @@ class Study:
         inputs = delays.apply(self._scaling(design).apply(values))
         return TrainingData(inputs, self.split.washout_steps, delays.span, values.shape[1])
 
-    def _driver(self, data: TrainingData, member: int, qubits: int | None = None) -> Driver:
-        spec, inputs = self.spec, data.inputs.shape[1]
-        qubits = qubits or spec.reservoir.qubits_for(inputs)
-        engine = self._workspace.engine(spec.backend, qubits, inputs, spec.reservoir.uploads)
-        alpha = mixing_angles(spec.reservoir, qubits, spec.seed, member)
-        return Driver(engine, alpha, spec.reservoir.leak, self._workspace.memo)
+    def _drivers(self, design: Design, data: TrainingData, members: int) -> list[Driver]:
+        spec, inputs, memo = self.spec, data.inputs.shape[1], self._workspace.memo
+        qubits = design.qubits or qubits_for(spec, inputs)
+        engine = self._workspace.engine(self._plan, qubits, inputs)
+        alphas = (mixing_angles(spec.reservoir, qubits, spec.seed, m) for m in range(members))
+        return [Driver(engine, a, spec.reservoir.leak, memo, m) for m, a in enumerate(alphas)]
 
-    def _trainer(self, design: Design, data: TrainingData, driver: Driver, member: int) -> Trainer:
+    def _trainer(self, design: Design, data: TrainingData, driver: Driver) -> Trainer:
         drive = data.inputs
         if design.jitter:
             # Noisy inputs with clean targets teach the map to fall back onto the data, which
             # fills only a thin sheet of the delay space.
-            noise = stream(Purpose.JITTER, self.spec.seed, member).standard_normal(drive.shape)
+            random = stream(Purpose.JITTER, self.spec.seed, driver.member)
+            noise = random.standard_normal(drive.shape)
             drive = drive + design.jitter * design.input_scale * noise
         return Trainer(driver, data, drive)

@@ -6,11 +6,11 @@ import numpy as np
 
 from qrchub_core import __version__
 from qrchub_core.arrays import Floats
-from qrchub_core.backends.simulator.engine import Simulator
-from qrchub_core.circuits.reservoirs import recurrence_free
+from qrchub_core.backends.choice import engine_for
+from qrchub_core.backends.engine import Engine
+from qrchub_core.circuits.reservoirs import reservoir_circuit
 from qrchub_core.data.series import Series
 from qrchub_core.memo import Memo, digest
-from qrchub_core.planning.admission import stored_model
 from qrchub_core.planning.shape import Shape
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.model import Model
@@ -18,11 +18,18 @@ from qrchub_core.runs.context import RunContext
 from qrchub_core.specs.base import Provenance
 from qrchub_core.specs.data import Data, DatasetData, SystemData
 from qrchub_core.specs.forecast import ModelSummary
-from qrchub_core.specs.reservoir import Backend
+from qrchub_core.specs.reservoir import Backend, Reservoir
 from qrchub_core.systems.equations import SYSTEMS
 from qrchub_core.systems.flow import Flow
 
-_ENGINES = {"simulator": Simulator}
+
+@dataclass(frozen=True)
+class EnginePlan:
+    reservoir: Reservoir
+    backend: Backend
+    seed: int
+    rows: int
+    """Roughly how many circuits each member will run."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,13 @@ class Workspace:
     progress: Progress
     memo: Memo
 
-    def engine(self, backend: Backend, qubits: int, inputs: int, uploads: int) -> Simulator:
-        return _ENGINES[backend.name](recurrence_free(qubits, inputs, uploads))
+    def engine(self, plan: EnginePlan, qubits: int, inputs: int) -> Engine:
+        reservoir = plan.reservoir
+        gain = reservoir.feedback_gain if reservoir.recurrent else None
+        circuit = reservoir_circuit(
+            qubits, inputs, reservoir.upload_count, reservoir.feature_map, gain
+        )
+        return engine_for(plan.backend, circuit, seed=plan.seed, rows=plan.rows, memo=self.memo)
 
     def series(self, data: Data, shape: Shape, rows: int) -> Series:
         """The first `rows` of the chosen columns."""
@@ -47,11 +59,10 @@ class Workspace:
         values = self.memo.get(load, "series", data.model_dump_json(), rows)
         return Series(np.ascontiguousarray(values[:rows, shape.positions]), shape.columns, shape.dt)
 
-    def model(self, job_id: str) -> tuple[ModelSummary, Model]:
-        summary = stored_model(job_id, self.context).model
-        inputs = len(summary.columns) * summary.delays
-        engine = self.engine(summary.backend, summary.qubits, inputs, summary.uploads)
-        return summary, Model.restore(summary, engine, lambda n: self.context.job_array(job_id, n))
+    def model(self, job_id: str, summary: ModelSummary, rows: int) -> Model:
+        plan = EnginePlan(summary.reservoir, summary.backend, summary.seed, rows)
+        engine = self.engine(plan, summary.qubits, summary.inputs)
+        return Model.restore(summary, engine, lambda n: self.context.job_array(job_id, n))
 
 
 def flow_of(data: SystemData) -> Flow:

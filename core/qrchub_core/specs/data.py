@@ -22,12 +22,12 @@ class _Source(Spec):
 class SystemData(_Source):
     """A trajectory integrated from built-in equations by fourth-order Runge-Kutta."""
 
-    system: Literal["lorenz63", "lorenz96"]
-    """The built-in system: "lorenz63" or "lorenz96"."""
+    system: Literal["lorenz63", "lorenz96", "rossler", "shear_flow"]
+    """The built-in system: "lorenz63", "lorenz96", "rossler" or "shear_flow"."""
     parameters: dict[str, float] = Field(default={})
-    """lorenz63 takes sigma, rho and beta; lorenz96 takes dimension and forcing."""
-    dt: TimeStep = 0.01
-    """Time between samples, in the data's own unit."""
+    """By system: sigma, rho, beta; dimension, forcing; a, b, c; reynolds."""
+    dt: TimeStep = Field(default_factory=lambda fields: SYSTEMS[fields["system"]].dt)
+    """Time between samples. Default: 0.01, but 0.05 for rossler and 0.25 for shear_flow."""
     substeps: int = Field(default=1, ge=1, le=1000)
     """Integration steps for each sample."""
     seed: int = Field(default=0, ge=0, lt=2**53)

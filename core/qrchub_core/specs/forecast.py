@@ -5,7 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from qrchub_core.specs.base import MAX_STEPS, OrAuto, Record, Result, Spec
-from qrchub_core.specs.reservoir import Backend, ReservoirJob
+from qrchub_core.specs.reservoir import (
+    Architecture,
+    Backend,
+    FeatureMapChoice,
+    Reservoir,
+    ReservoirJob,
+)
 
 Steps = Annotated[int, Field(ge=2, le=MAX_STEPS)]
 MemberStatus = Literal["ok", "diverged", "left_attractor"]
@@ -57,17 +63,29 @@ class ModelSummary(Record):
 
     columns: list[str]
     dt: float | None
+    architecture: Architecture
+    feature_map: FeatureMapChoice
     qubits: int
     leak: float
     uploads: int
     input_scale: float
+    feedback_gain: float
     delays: int
     lag: int
     jitter: float
     backend: Backend
+    seed: int
     members: int
     kept: list[int]
     """The members that predictions average."""
+
+    @property
+    def inputs(self) -> int:
+        return len(self.columns) * self.delays
+
+    @property
+    def reservoir(self) -> Reservoir:
+        return Reservoir(**{name: value for name, value in self if name in Reservoir.model_fields})
 
 
 class Member(Record):
@@ -111,6 +129,18 @@ class ValidTime(Record):
     """Forecasts still valid at the horizon; with any, the mean is a lower bound."""
 
 
+class Climate(Record):
+    """One channel's long-run statistics: the kept members' free runs against all of the data."""
+
+    column: str
+    mean: float
+    data_mean: float
+    std: float
+    data_std: float
+    distance: float
+    """The Wasserstein distance between the two distributions, over `data_std`."""
+
+
 class ForecastResult(Result):
     """Arrays: `forecast`, `truth`, `one_step`, `vpt`, `starts` and the model."""
 
@@ -121,6 +151,7 @@ class ForecastResult(Result):
     """Its spread over members."""
     persistence_nmse: float
     """The same score for repeating the last value."""
+    climate: list[Climate]
     split: Split
     ensemble: Ensemble
     model: ModelSummary

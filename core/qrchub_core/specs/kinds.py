@@ -28,8 +28,9 @@ def parse_spec(document: object) -> AnySpec:
     try:
         return _ADAPTER.validate_python(document)
     except ValidationError as error:
-        details = error.errors(include_url=False)[:MAX_PROBLEMS]
-        raise SpecError(*map(_problem, details)) from None
+        # A default that follows from a faulty field is not a second fault.
+        details = [d for d in error.errors() if d["type"] != "default_factory_not_called"]
+        raise SpecError(*map(_problem, details[:MAX_PROBLEMS])) from None
 
 
 def _problem(error: ErrorDetails) -> FieldProblem:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from qrchub_core.specs.base import MAX_INPUTS, OrAuto, Record
+from qrchub_core.specs.base import MAX_INPUTS, MAX_STEPS, OrAuto, Record
 from qrchub_core.specs.forecast import ForecastResult, Steps, TrainedJob
 
 
@@ -27,6 +27,41 @@ class Verdict(Record):
     lambda_star_source: Literal["user", "equations", "model"] | None
 
 
+class EchoState(Record):
+    """How two different states of the first member converge under one input."""
+
+    rate: float
+    """Per unit time. With the echo state property it is near `max_cle`."""
+    converges: bool
+    remaining: float
+    """The distance at the end, over that at the start."""
+
+
+class SubspaceAngle(Record):
+    """The distribution of the smallest angle between two subspaces, in degrees."""
+
+    between: Literal["unstable-neutral", "unstable-stable", "neutral-stable"]
+    mean: float
+    std: float
+    reference_mean: float | None
+    reference_std: float | None
+    distance: float | None
+    """The Wasserstein distance from the true system's distribution."""
+
+
+class Covariant(Record):
+    """Arrays: `covariant_vectors`, `covariant_exponents`, `angles` and `angle_densities`."""
+
+    steps: int
+    """Leading steps of the orbit over which the vectors have converged."""
+    angle_stride: int
+    """Steps between the rows of `angles`."""
+    unstable: int
+    neutral: int
+    stable: int
+    angles: list[SubspaceAngle]
+
+
 class StabilityResult(ForecastResult):
     """All of `forecast`, with arrays `orbit`, `jacobians`, `convergence` and `member_exponents`.
 
@@ -34,22 +69,27 @@ class StabilityResult(ForecastResult):
     """
 
     exponents: list[float]
-    """The system's Lyapunov exponents, from the closed-loop map: the kept members' mean."""
+    """The system's Lyapunov exponents, from the closed loop: the kept members' mean."""
     exponent_errors: list[float]
     """Standard errors: the larger of that over blocks of time and that over members."""
     exponent_spread: list[float] | None
     """Standard deviations over members."""
     spurious: list[bool]
-    """For each exponent, whether it is an artefact of delay coordinates."""
+    """For each exponent, whether it may be the reservoir's or the delays' and not the system's."""
     kaplan_yorke: float | None
     """Null while the sum of the genuine exponents is still positive."""
     kaplan_yorke_error: float | None
     reservoir_exponents: list[float]
     """The leading exponents in reservoir space, which the paper reports."""
+    like_conditional: list[bool]
+    """For each of `reservoir_exponents`, whether it cannot be told from a conditional one."""
     conditional_exponents: list[float]
+    conditional_errors: list[float]
     max_cle: float
-    """The largest conditional exponent; minus infinity at leak 1."""
+    """The largest conditional exponent; without recurrence, minus infinity at leak 1."""
+    echo_state: EchoState
     verdict: Verdict
+    covariant: Covariant | None
     reference: ReferenceSpectrum | None
     orbit_steps: int
     """Closed-loop steps that each member's exponents average over."""
@@ -65,9 +105,13 @@ class StabilitySettings(TrainedJob):
     tolerance: float = Field(default=0.01, ge=1e-6, le=1)
     """The standard error to reach, as a share of the leading exponent."""
     exponent_count: Annotated[int, Field(ge=1, le=MAX_INPUTS)] | None = None
-    """How many leading exponents to compute. Default: all."""
+    """How many leading exponents to compute. Default: one for each input."""
     lambda_star: Annotated[float, Field(lt=0)] | None = None
     """The driving system's most negative exponent, if known, for the verdict."""
+    covariant_vectors: bool = True
+    """Compute covariant Lyapunov vectors, and the angles between their subspaces."""
+    finite_time_steps: int = Field(default=10, ge=1, le=MAX_STEPS)
+    """Steps that each finite-time exponent averages over."""
 
 
 class StabilitySpec(StabilitySettings):

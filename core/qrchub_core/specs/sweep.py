@@ -99,6 +99,8 @@ class CleSweepSpec(StabilitySettings):
     result_type = CleSweepResult
 
     kind: Literal["cle_sweep"] = "cle_sweep"
+    covariant_vectors: bool = False
+    """Also give each point's angles between covariant subspaces."""
     grid: Grid = Field(default={"reservoir.leak": [step / 20 for step in range(1, 21)]})
 
     @property

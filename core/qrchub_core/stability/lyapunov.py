@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.compiled.jit import kernel
+from qrchub_core.compiled.jit import helper, kernel
 from qrchub_core.streams import Purpose, stream
 
 _DEGREES_OF_FREEDOM = 20
@@ -31,7 +32,8 @@ class Spectrum:
         """The part of the error that longer orbits would shrink."""
         orbits, blocks, _ = self.blocks.shape
         variance: Floats = self.blocks.var(axis=1, ddof=1).mean(axis=0)
-        return np.sqrt(variance / (orbits * blocks))
+        errors: Floats = np.sqrt(variance / (orbits * blocks))
+        return errors
 
     @property
     def spread(self) -> Floats | None:
@@ -49,34 +51,75 @@ def random_basis(count: int, dimension: int, seed: int, member: int) -> Floats:
     return np.ascontiguousarray(np.linalg.qr(draws.T)[0].T)
 
 
-@kernel
-def local_growth(jacobians: Floats, basis: Floats) -> Floats:
-    """(steps, count): ln R[i, i] at each step. Carries the rows of `basis` along, in place."""
+@helper
+def _orthonormalise(images: Floats, basis: Floats, triangle: Floats, growth: Floats) -> None:
+    """imagesᵀ = basisᵀ R. Gram-Schmidt, twice over, stays orthogonal under strong contraction."""
     count, size = basis.shape
-    growth, vector = np.empty((len(jacobians), count)), np.empty(size)
+    for index in range(count):
+        for earlier in range(count):
+            triangle[earlier, index] = 0.0
+        for _ in range(2):
+            for earlier in range(index):
+                overlap = 0.0
+                for row in range(size):
+                    overlap += images[index, row] * basis[earlier, row]
+                for row in range(size):
+                    images[index, row] -= overlap * basis[earlier, row]
+                triangle[earlier, index] += overlap
+        square = 0.0
+        for row in range(size):
+            square += images[index, row] * images[index, row]
+        triangle[index, index] = length = math.sqrt(square)
+        growth[index] = math.log(length)
+        for row in range(size):
+            basis[index, row] = images[index, row] / length
+
+
+@kernel
+def orthonormalise(images: Floats, bases: Floats, triangles: Floats, growth: Floats) -> None:
+    """One QR step for each of several orbits, given the images of their tangent vectors."""
+    for orbit in range(len(images)):
+        _orthonormalise(images[orbit], bases[orbit], triangles[orbit], growth[orbit])
+
+
+@kernel
+def _follow(
+    jacobians: Floats, basis: Floats, growth: Floats, frames: Floats, triangles: Floats
+) -> None:
+    count, size = basis.shape
+    images, unkept = np.empty((count, size)), np.empty((count, count))
     for step in range(len(jacobians)):
         for index in range(count):
             for row in range(size):
                 total = 0.0
                 for column in range(size):
                     total += jacobians[step, row, column] * basis[index, column]
-                vector[row] = total
-            # Gram-Schmidt, twice over, stays orthogonal under strong contraction.
-            for _ in range(2):
-                for earlier in range(index):
-                    overlap = 0.0
-                    for row in range(size):
-                        overlap += vector[row] * basis[earlier, row]
-                    for row in range(size):
-                        vector[row] -= overlap * basis[earlier, row]
-            square = 0.0
-            for row in range(size):
-                square += vector[row] * vector[row]
-            growth[step, index] = 0.5 * math.log(square)
-            shrink = 1 / math.sqrt(square)
-            for row in range(size):
-                basis[index, row] = vector[row] * shrink
-    return growth
+                images[index, row] = total
+                if step < len(frames):
+                    frames[step, index, row] = basis[index, row]
+        triangle = triangles[step] if step < len(triangles) else unkept
+        _orthonormalise(images, basis, triangle, growth[step])
+
+
+@dataclass(frozen=True)
+class TangentRecord:
+    """What the QR steps along an orbit leave behind. Frames and triangles cover the first steps."""
+
+    growth: Floats
+    """(steps, k): ln R[i, i]."""
+    frames: Floats
+    """(steps, k, D): the tangent vectors before each step, as changes of the observed state."""
+    triangles: Floats
+    """(steps, k, k): R."""
+
+    @classmethod
+    def empty(cls, steps: int, framed: int, count: int, size: int) -> Self:
+        shapes = (steps, count), (framed, count, size), (framed, count, count)
+        return cls(*map(np.empty, shapes))
+
+    def follow(self, jacobians: Floats, basis: Floats, first: int = 0) -> None:
+        """Carry the rows of `basis` along, in place, and record the steps from `first` on."""
+        _follow(jacobians, basis, self.growth[first:], self.frames[first:], self.triangles[first:])
 
 
 def average(growth: Floats, dt: float) -> Spectrum:
@@ -91,6 +134,14 @@ def history(growth: Floats, dt: float) -> tuple[Ints, Floats]:
     """Step counts, and each orbit's exponents after that many: (orbits, points, exponents)."""
     sums, ends = _block_sums(growth, _HISTORY_POINTS)
     return ends, sums.cumsum(axis=1) / (ends[:, None] * dt)
+
+
+def finite_time(growth: Floats, steps: int, dt: float) -> Floats:
+    """(orbits, windows, exponents): the means over each whole window of that many steps."""
+    orbits, length, count = growth.shape
+    steps = min(steps, max(length, 1))
+    windows = growth[:, : length // steps * steps].reshape(orbits, length // steps, steps, count)
+    return np.asarray(np.einsum("owsk->owk", windows) / (steps * dt))
 
 
 def _block_sums(growth: Floats, blocks: int) -> tuple[Floats, Ints]:

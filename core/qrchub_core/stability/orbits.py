@@ -8,7 +8,8 @@ from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.specs.forecast import MemberStatus
 from qrchub_core.stability.attractor import Attractor
-from qrchub_core.stability.lyapunov import Spectrum, average, local_growth, random_basis
+from qrchub_core.stability.lyapunov import Spectrum, TangentRecord, average, random_basis
+from qrchub_core.stability.reservoir_tangents import ReservoirTangents
 
 _CHUNK_WORK = 2**18
 
@@ -16,41 +17,50 @@ _CHUNK_WORK = 2**18
 class TangentOrbits:
     """Orbits that can be made longer, in scaled units. All arrays are (members, steps, …).
 
-    The Jacobians of the first `stored` steps are kept.
+    The first `stored` steps keep their Jacobians, and the first `framed` their QR factors.
     """
 
     def __init__(
-        self, loop: ClosedLoop, starts: Floats, count: int, seed: int, stored: int
+        self, loop: ClosedLoop, starts: Floats, count: int, seed: int, stored: int, framed: int
     ) -> None:
-        self._loop, self._next = loop, starts
-        members, size = starts.shape
-        self._bases = [random_basis(count, size, seed, member) for member in range(members)]
-        self.points = np.empty((members, 0, size))
-        self.growth = np.empty((members, 0, count))
+        self._loop, self._next, self.first_states = loop, starts, starts
+        members, size = len(loop), loop.size
+        if loop.recurrent:
+            # The D×D Jacobians need D vectors, however few exponents are asked for.
+            self._tangents = ReservoirTangents(loop, max(count, size), seed, closed=True)
+        else:
+            self._bases = [random_basis(count, size, seed, member) for member in range(members)]
+        self.points, self.growth = np.empty((members, 0, size)), np.empty((members, 0, count))
         self.jacobians = np.empty((members, stored, size, size))
+        self.frames = np.empty((members, framed, count, size))
+        self.triangles = np.empty((members, framed, count, count))
 
     @property
     def steps(self) -> int:
         return int(self.points.shape[1])
 
+    def record(self, member: int) -> TangentRecord:
+        return TangentRecord(self.growth[member], self.frames[member], self.triangles[member])
+
     def settle(self, steps: int) -> None:
         """Let the orbits reach their attractor and the tangents align, keeping nothing."""
         self.extend_to(steps, Progress())
         self.points, self.growth = _resized(self.points, 0), _resized(self.growth, 0)
+        self.first_states = self._next
 
     def extend_to(self, steps: int, progress: Progress) -> None:
-        done = self.steps
+        loop, done = self._loop, self.steps
         self.points, self.growth = _resized(self.points, steps), _resized(self.growth, steps)
-        chunk = WIDTH * max(8, _CHUNK_WORK // self._loop.readout.weights[0].size)
+        work = loop.readout.weights[0].size * (len(loop) if loop.recurrent else 1)
+        chunk = WIDTH * max(8, _CHUNK_WORK // work)
         for first in range(done, steps, chunk):
             rows = slice(first, min(first + chunk, steps))
-            path = self._loop.forecast(self._next, rows.stop - first + 1)
-            self.points[:, rows], self._next = path[:, :-1], path[:, -1]
-            for member, basis in enumerate(self._bases):
-                jacobians = self._loop.jacobians(member, path[member, :-1])
-                self.growth[member, rows] = local_growth(jacobians, basis)
-                room = self.jacobians[member, rows]
-                room[:] = jacobians[: len(room)]
+            states, self._next = loop.run(self._next, rows.stop - first, whole=True)
+            self.points[:, rows] = states[..., : loop.size]
+            if loop.recurrent:
+                self._follow_reservoir(states, rows)
+            else:
+                self._follow_map(states, rows)
             progress((rows.stop - done) / (steps - done))
 
     def statuses(self, attractor: Attractor) -> list[MemberStatus]:
@@ -64,6 +74,37 @@ class TangentOrbits:
 
     def spectrum(self, members: list[int], dt: float) -> Spectrum:
         return average(self.growth[members], dt)
+
+    def _follow_map(self, points: Floats, rows: slice) -> None:
+        for member, basis in enumerate(self._bases):
+            jacobians = self._loop.jacobians(member, points[member])
+            self.record(member).follow(jacobians, basis, rows.start)
+            _fill(self.jacobians[member : member + 1, rows], jacobians[None])
+
+    def _follow_reservoir(self, states: Floats, rows: slice) -> None:
+        record, count, size = self._tangents.follow(states), self.growth.shape[2], self._loop.size
+        self.growth[:, rows] = record.growth[..., :count]
+        _fill(self.frames[:, rows], record.frames[:, :, :count])
+        _fill(self.triangles[:, rows], record.triangles[..., :count, :count])
+        if stored := self.jacobians[:, rows].shape[1]:
+            # The leading D directions are the system's. On them, J F(t) = F(t + 1) R(t).
+            frames = np.concatenate([record.frames, self._tangents.frames()[:, None]], axis=1)
+            frames = frames[:, : stored + 1, :size]
+            images = record.triangles[:, :stored, :size, :size].mT @ frames[:, 1:]
+            self.jacobians[:, rows] = _solve(frames[:, :-1], images).mT
+
+
+def _solve(matrices: Floats, right: Floats) -> Floats:
+    """NaN where a matrix is singular, as in a member that has collapsed."""
+    with np.errstate(all="ignore"):
+        regular = np.isfinite(np.linalg.slogdet(matrices).logabsdet)
+    solutions = np.full(right.shape, np.nan)
+    solutions[regular] = np.linalg.solve(matrices[regular], right[regular])
+    return solutions
+
+
+def _fill(room: Floats, values: Floats) -> None:
+    room[:] = values[:, : room.shape[1]]
 
 
 def _resized(array: Floats, steps: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Flags, Floats
 from qrchub_core.specs.stability import Verdict
 
 LambdaStarSource = Literal["user", "equations", "model"]
@@ -24,6 +24,14 @@ def reservoir_spectrum(exponents: Floats, conditional: float, repeats: int) -> F
     """
     fill = np.full(np.clip(repeats, 0, len(exponents)), conditional)
     return np.sort(np.concatenate([exponents, fill]))[::-1][: len(exponents)]
+
+
+def like_conditional(
+    exponents: Floats, errors: Floats, max_cle: float, max_cle_error: float
+) -> Flags:
+    """Which exponents lie among the conditional ones, or within 5% or three errors of them."""
+    margin = np.maximum(0.05 * np.abs(exponents), 3 * np.hypot(errors, max_cle_error))
+    return np.asarray(exponents <= max_cle + margin)
 
 
 def verdict(max_cle: float, lambda_star: tuple[float, LambdaStarSource] | None) -> Verdict:

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrchub_core.arrays import Floats, Ints
+from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.compiled.lanes import WIDTH, vectors
 from qrchub_core.errors import DataError
 from qrchub_core.streams import Purpose, stream
 from qrchub_core.systems import kernels
 from qrchub_core.systems.equations import Equations
 
-_SETTLING_TIME = 30.0
+MAX_ATTEMPTS = 200
+_CHECKED_ROWS = 10_000
+_SETTLING_STEPS = 3000
 _MAX_SETTLING_STEPS = 1_000_000
 _MAX_STEP_ERROR = 1e-3
 
@@ -27,17 +29,34 @@ class Flow:
     def trajectory(self, rows: int, substeps: int, seed: int) -> Floats:
         """(rows, dimension) on the attractor, `substeps` steps apart."""
         out = np.empty((rows, self.dimension))
-        state = self.settled(seed)
-        kernels.integrate(*self._table(), state, self.step * substeps, substeps, out)
-        self._require(bool(np.isfinite(out).all()), "the integration diverges")
-        return out
+        for attempt in range(MAX_ATTEMPTS):
+            state = self.settled(seed, attempt)
+            for part in np.array_split(out, 1 + rows // _CHECKED_ROWS):
+                kernels.integrate(*self._table(), state, self.step * substeps, substeps, part)
+                self._require(bool(np.isfinite(part).all()), "the integration diverges")
+                if self.escaped(part).any():
+                    break
+            else:
+                return out
+        raise self.escape_error()
 
-    def settled(self, seed: int, tangents: bool = False) -> Floats:
+    def escaped(self, points: Floats) -> Flags:
+        return np.asarray(np.einsum("pd,pd->p", points, points) / 2 > self.equations.escape_energy)
+
+    def escape_error(self) -> DataError:
+        return DataError(
+            f"The flow turned laminar in each of {MAX_ATTEMPTS} runs. Ask for fewer steps, or "
+            "raise the Reynolds number."
+        )
+
+    def settled(self, seed: int, attempt: int, tangents: bool = False) -> Floats:
         """A kernel state of eight independent points, past their transients."""
-        size = self.dimension
-        noise = stream(Purpose.INITIAL_CONDITION, seed).standard_normal((WIDTH, size))
-        state = self._state(np.add(self.equations.centre, noise), tangents=False)
-        steps = min(math.ceil(_SETTLING_TIME / self.step), _MAX_SETTLING_STEPS)
+        equations = self.equations
+        random = stream(Purpose.INITIAL_CONDITION, seed, attempt)
+        noise = random.standard_normal((WIDTH, self.dimension)) * equations.spread
+        state = self._state(np.add(equations.centre, noise), tangents=False)
+        steps = math.ceil(_SETTLING_STEPS * equations.typical_step / self.step)
+        steps = min(steps, _MAX_SETTLING_STEPS)
         points = self._advanced(state, self.step * steps, steps)
         self._require(bool(np.isfinite(points).all()), "the integration diverges")
         whole = self._advanced(self._state(points, tangents=False), self.step, 1)
@@ -52,13 +71,18 @@ class Flow:
         kernels.propagate(*self._table(), state, self.step * steps, steps, out)
         return out
 
+    @staticmethod
+    def points(state: Floats) -> Floats:
+        """(lanes, dimension)."""
+        return state[0, :-1].T
+
     @property
     def dimension(self) -> int:
         return len(self.equations.variables)
 
     def _advanced(self, state: Floats, time: float, steps: int) -> Floats:
         kernels.integrate(*self._table(), state, time, steps, np.empty((1, 0)))
-        return state[0, :-1].T
+        return self.points(state)
 
     def _state(self, points: Floats, tangents: bool) -> Floats:
         rows, size = 1 + tangents * self.dimension, self.dimension + 1

@@ -1,33 +1,70 @@
-"""The true Lyapunov spectrum of a built-in system, from its equations."""
+"""The true Lyapunov spectrum and covariant vectors of a built-in system, from its equations."""
 
+import math
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
+from qrchub_core.arrays import Floats
 from qrchub_core.compiled.lanes import WIDTH
-from qrchub_core.stability.lyapunov import Spectrum, average, local_growth, random_basis
-from qrchub_core.systems.flow import Flow
+from qrchub_core.stability.covariant import Splitting, covariant_vectors, subspace_angles
+from qrchub_core.stability.lyapunov import Spectrum, TangentRecord, average, random_basis
+from qrchub_core.systems.flow import MAX_ATTEMPTS, Flow
 
+# Lengths are in intervals, each of 20 typical steps.
+_INTERVAL_STEPS = 20
 _MAX_INTERVAL_STEPS = 100
-_INTERVAL_TIME = 0.2
 _CHUNK = 100
 _WORK = 4e7
+_TRANSIENT_CHAOS_CHUNKS = 7
+_ANGLE_CHUNKS = 25
 
 
 @lru_cache(maxsize=64)
 def true_spectrum(flow: Flow) -> Spectrum:
-    """All the exponents, over eight orbits.
+    """All the exponents. The orbits are long in a small system, and shorter in a large one."""
+    growth = [record.growth for record in _records(flow, _chunks(flow), framed=False)]
+    return average(np.array(growth), flow.step * _interval(flow))
 
-    Each orbit runs for 2,000 time units in a small system, and down to 40 in a large one.
-    """
-    size = flow.dimension
-    steps = int(np.clip(round(_INTERVAL_TIME / flow.step), 1, _MAX_INTERVAL_STEPS))
-    chunks = int(np.clip(_WORK / (len(flow.equations.terms) * size * steps * _CHUNK), 2, 100))
-    state = flow.settled(seed=0, tangents=True)
-    bases = [random_basis(size, size, seed=0, member=lane) for lane in range(WIDTH)]
-    growth = np.empty((WIDTH, 1 + chunks, _CHUNK, size))
-    for chunk in range(1 + chunks):
-        for lane, jacobians in enumerate(flow.jacobians(state, _CHUNK, steps)):
-            growth[lane, chunk] = local_growth(jacobians, bases[lane])
-    # The first chunk only aligns the tangent vectors.
-    return average(growth[:, 1:].reshape(WIDTH, -1, size), flow.step * steps)
+
+@lru_cache(maxsize=16)
+def true_angles(flow: Flow, splitting: Splitting) -> Floats:
+    """(samples, pairs of subspaces), in degrees. There may be none, if the vectors do not converge."""
+    chunks = min(max(_chunks(flow), 10), _ANGLE_CHUNKS, 1 + 10_000 // flow.dimension**2)
+    count = splitting.count
+    vectors = [covariant_vectors(r, count).vectors for r in _records(flow, chunks, framed=True)]
+    return subspace_angles(np.concatenate(vectors), splitting)
+
+
+def _interval(flow: Flow) -> int:
+    steps = round(_INTERVAL_STEPS * flow.equations.typical_step / flow.step)
+    return int(np.clip(steps, 1, _MAX_INTERVAL_STEPS))
+
+
+def _chunks(flow: Flow) -> int:
+    work = len(flow.equations.terms) * flow.dimension * _interval(flow) * _CHUNK
+    return int(np.clip(_WORK / work, 2, 100))
+
+
+def _records(flow: Flow, chunks: int, framed: bool) -> Iterator[TangentRecord]:
+    """Eight orbits of that length. Where chaos is transient, more and shorter ones."""
+    transient = math.isfinite(flow.equations.escape_energy)
+    each = min(chunks, _TRANSIENT_CHAOS_CHUNKS) if transient else chunks
+    return islice(_surviving(flow, each, framed), WIDTH * (chunks // each))
+
+
+def _surviving(flow: Flow, chunks: int, framed: bool) -> Iterator[TangentRecord]:
+    size, steps = flow.dimension, chunks * _CHUNK
+    for attempt in range(MAX_ATTEMPTS):
+        state, escaped = flow.settled(0, attempt, tangents=True), np.zeros(WIDTH, bool)
+        bases = [random_basis(size, size, seed=0, member=lane) for lane in range(WIDTH)]
+        records = [TangentRecord.empty(steps, framed * steps, size, size) for _ in bases]
+        for chunk in range(-1, chunks):
+            for lane, jacobians in enumerate(flow.jacobians(state, _CHUNK, _interval(flow))):
+                # The first chunk only aligns the tangent vectors, and is written over.
+                records[lane].follow(jacobians, bases[lane], max(chunk, 0) * _CHUNK)
+            escaped |= flow.escaped(flow.points(state))
+        yield from (record for record, gone in zip(records, escaped, strict=True) if not gone)
+    raise flow.escape_error()

@@ -1,21 +1,24 @@
 """The simulator's Numba kernels. They stay in one file, because Numba's cache is per file.
 
 Every buffer is a flat array of lane vectors, and each lane is a circuit of its own: another time
-step, start, seed or readout. `program.py` explains layers, passes and places.
+step, start, seed or readout. `program.py` explains rotations, passes and places.
 """
 
 import math
-from typing import NamedTuple
+from typing import TypeAlias
 
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from qrchub_core.arrays import Floats, Ints
+from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
 from qrchub_core.compiled.jit import helper, kernel
-from qrchub_core.compiled.lanes import WIDTH, Lanes, fma, load, splat, store, transpose
+from qrchub_core.compiled.lanes import WIDTH, Lanes, fma, load, splat, store, transpose, vectors
 
 OUTPUT_GROUP = 4
 """Readouts are padded to a multiple of this many outputs."""
+
+Several: TypeAlias = tuple[Lanes, ...]
 
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
 _COS = tuple((-1) ** k / math.factorial(2 * k) for k in range(10, -1, -1))
@@ -24,33 +27,47 @@ _ROUNDER = 1.5 * 2.0**52
 _PI_PARTS = (3.1415926218032837, 3.1786509424591713e-08, 1.2246467991473532e-16)
 
 
-class Scratch(NamedTuple):
-    values: Floats
-    """The inputs, then the constants."""
-    trig: Floats
-    """For each rotation, the cosine and the tangent of half its angle."""
-    state: Floats
-    outputs: Floats
-
-
 @helper
-def _set_trig(program: Program, values: Floats, trig: Floats, rotation: int) -> None:
-    angle = splat(program.offsets[rotation])
-    for index in range(program.source_starts[rotation], program.source_starts[rotation + 1]):
-        angle = angle + load(values, program.sources[index] * WIDTH)
-    half = angle * splat(0.5)
-    # A half angle off by π only flips the sign of the whole state, so no quadrants are needed.
-    turns = fma(half, splat(1 / math.pi), splat(_ROUNDER)) - splat(_ROUNDER)
-    for part in _PI_PARTS:
-        half = fma(turns, splat(-part), half)
-    square = half * half
-    sin = cos = splat(0.0)
-    for term in range(len(_SIN)):
-        sin = fma(sin, square, splat(_SIN[term]))
-        cos = fma(cos, square, splat(_COS[term]))
-    cos = cos + splat(1e-40)  # keeps the tangent finite
-    store(trig, 2 * WIDTH * rotation, cos)
-    store(trig, 2 * WIDTH * rotation + WIDTH, sin * half / cos)
+def _new_values(program: Program, last: float) -> Floats:
+    """Room for the inputs and the constants, zeroed, and then the number `last`."""
+    count = program.inputs + program.constants
+    values = vectors(count + 1)
+    for index in range(count + 1):
+        store(values, index * WIDTH, splat(last if index == count else 0.0))
+    return values
+
+
+@kernel
+def _gather(rows: Floats, first: int, values: Floats, position: int) -> None:
+    """Put eight rows into the lanes, from a position on. Past the end, the last row repeats."""
+    for lane in range(WIDTH):
+        row = min(first + lane, len(rows) - 1)
+        for column in range(rows.shape[1]):
+            values[(position + column) * WIDTH + lane] = rows[row, column]
+
+
+@kernel
+def _set_trig(program: Program, values: Floats, trig: Floats, constants_changed: bool) -> None:
+    """For each rotation, the cosine and the tangent of half its angle."""
+    starts, factors = program.term_starts, program.factors
+    for index in range(len(starts) - 1 if constants_changed else len(program.varying)):
+        rotation = index if constants_changed else program.varying[index]
+        half = splat(0.0)
+        for term in range(starts[rotation], starts[rotation + 1]):
+            scaled = splat(0.5 * program.coefficients[term]) * load(values, factors[term, 1])
+            half = fma(scaled, load(values, factors[term, 0]), half)
+        # A half angle off by π only flips the sign of the whole state: no quadrants are needed.
+        turns = fma(half, splat(1 / math.pi), splat(_ROUNDER)) - splat(_ROUNDER)
+        for part in _PI_PARTS:
+            half = fma(turns, splat(-part), half)
+        square = half * half
+        sin = cos = splat(0.0)
+        for power in range(len(_SIN)):
+            sin = fma(sin, square, splat(_SIN[power]))
+            cos = fma(cos, square, splat(_COS[power]))
+        cos = cos + splat(1e-40)  # keeps the tangent finite
+        store(trig, 2 * WIDTH * rotation, cos)
+        store(trig, 2 * WIDTH * rotation + WIDTH, sin * half / cos)
 
 
 @helper
@@ -59,97 +76,186 @@ def _trig_of(trig: Floats, rotation: int) -> tuple[Lanes, Lanes]:
 
 
 @helper
-def _shear(a: Lanes, b: Lanes, tan: Lanes) -> tuple[Lanes, Lanes]:
-    """RY without its factor of cos: two operations in place of four."""
-    return fma(splat(-0.0) - tan, b, a), fma(tan, a, b)
+def _signed(value: Lanes, signs: Floats, step: int, stage: int) -> Several:
+    low, high = splat(signs[step, stage, 1]), splat(signs[step, stage, 2])
+    return value, value * low, value * high, value * (low * high)
+
+
+@helper
+def _pass_factors(
+    program: Program, trig: Floats, step: int
+) -> tuple[Several, Several, Several, Lanes]:
+    """Each stage's tangents, and the product of the cosines that `_turn` leaves out."""
+    first = program.qubits + PASS_QUBITS * step
+    cos0, tan0 = _trig_of(trig, first)
+    cos1, tan1 = _trig_of(trig, first + 1)
+    cos2, tan2 = _trig_of(trig, first + 2)
+    return (
+        _signed(tan0, program.signs, step, 0),
+        _signed(tan1, program.signs, step, 1),
+        _signed(tan2, program.signs, step, 2),
+        cos0 * cos1 * cos2,
+    )
+
+
+@helper
+def _turn(a: Several, b: Several, by: Several) -> Several:
+    """a + by · RY(π) b on neighbouring pairs. With b = a and a tangent, it is RY over its cosine."""
+    zero = splat(-0.0)
+    return (
+        fma(zero - by[0], b[1], a[0]),
+        fma(by[0], b[0], a[1]),
+        fma(zero - by[1], b[3], a[2]),
+        fma(by[1], b[2], a[3]),
+        fma(zero - by[2], b[5], a[4]),
+        fma(by[2], b[4], a[5]),
+        fma(zero - by[3], b[7], a[6]),
+        fma(by[3], b[6], a[7]),
+    )
+
+
+@helper
+def _stage(a: Several, tan: Several) -> Several:
+    """Rotate the pairs, then make neighbours of the next rotation's. Three restore the order."""
+    a = _turn(a, a, tan)
+    return a[0], a[2], a[4], a[6], a[1], a[3], a[5], a[7]
+
+
+@helper
+def _group(at: int, x: int, y: int, z: int) -> tuple[int, ...]:
+    return at, at ^ x, at ^ y, at ^ x ^ y, at ^ z, at ^ x ^ z, at ^ y ^ z, at ^ x ^ y ^ z
+
+
+@helper
+def _load_group(state: Floats, at: tuple[int, ...]) -> Several:
+    return (
+        load(state, at[0]),
+        load(state, at[1]),
+        load(state, at[2]),
+        load(state, at[3]),
+        load(state, at[4]),
+        load(state, at[5]),
+        load(state, at[6]),
+        load(state, at[7]),
+    )
+
+
+@helper
+def _store_group(state: Floats, at: tuple[int, ...], a: Several, scale: Lanes) -> None:
+    for index in range(8):
+        store(state, at[index], a[index] * scale)
 
 
 @kernel
-def _apply_layer(program: Program, trig: Floats, layer: int, state: Floats) -> None:
-    """Layer 0 overwrites the state."""
-    if layer == 0:
-        store(state, 0, splat(1.0))
-        for qubit in range(program.qubits):
-            cos, tan = _trig_of(trig, qubit)
-            sin, filled = cos * tan, WIDTH << qubit
-            for index in range(1 << qubit):
-                amplitude = load(state, index * WIDTH)
-                store(state, index * WIDTH, amplitude * cos)
-                store(state, index * WIDTH + filled, amplitude * sin)
-        return
-    walks = program.walks
-    for step in range(program.layer_starts[layer], program.layer_starts[layer + 1]):
-        cos0, tan0 = _trig_of(trig, PASS_QUBITS * step)
-        cos1, tan1 = _trig_of(trig, PASS_QUBITS * step + 1)
-        cos2, tan2 = _trig_of(trig, PASS_QUBITS * step + 2)
-        scale = cos0 * cos1 * cos2
-        x, y, z = walks[step, 0], walks[step, 1], walks[step, 2]
-        at = 0
-        for count in range(1 << (program.qubits - PASS_QUBITS)):
-            if count:
-                at ^= walks[step, PASS_QUBITS + trailing_zeros(count)]  # Gray code
-            a0, a1 = _shear(load(state, at), load(state, at ^ x), tan0)
-            a2, a3 = _shear(load(state, at ^ y), load(state, at ^ x ^ y), tan0)
-            a4, a5 = _shear(load(state, at ^ z), load(state, at ^ x ^ z), tan0)
-            a6, a7 = _shear(load(state, at ^ y ^ z), load(state, at ^ x ^ y ^ z), tan0)
-            a0, a2 = _shear(a0, a2, tan1)
-            a1, a3 = _shear(a1, a3, tan1)
-            a4, a6 = _shear(a4, a6, tan1)
-            a5, a7 = _shear(a5, a7, tan1)
-            a0, a4 = _shear(a0, a4, tan2)
-            a1, a5 = _shear(a1, a5, tan2)
-            a2, a6 = _shear(a2, a6, tan2)
-            a3, a7 = _shear(a3, a7, tan2)
-            store(state, at, a0 * scale)
-            store(state, at ^ x, a1 * scale)
-            store(state, at ^ y, a2 * scale)
-            store(state, at ^ x ^ y, a3 * scale)
-            store(state, at ^ z, a4 * scale)
-            store(state, at ^ x ^ z, a5 * scale)
-            store(state, at ^ y ^ z, a6 * scale)
-            store(state, at ^ x ^ y ^ z, a7 * scale)
+def _apply_pass(program: Program, trig: Floats, step: int, source: Floats, state: Floats) -> None:
+    tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
+    walks, start = program.walks, 0
+    x, y, z = walks[step, 0], walks[step, 1], walks[step, 2]
+    for count in range(1 << (program.qubits - PASS_QUBITS)):
+        if count:
+            start ^= walks[step, PASS_QUBITS + trailing_zeros(count)]  # Gray code
+        at = _group(start, x, y, z)
+        _store_group(
+            state, at, _stage(_stage(_stage(_load_group(source, at), tan0), tan1), tan2), scale
+        )
 
 
 @kernel
-def _prepare(program: Program, scratch: Scratch, constants_changed: bool) -> None:
-    """Turn `scratch.values` into `scratch.trig`."""
-    count = len(program.offsets) if constants_changed else len(program.varying)
-    for index in range(count):
-        rotation = index if constants_changed else program.varying[index]
-        _set_trig(program, scratch.values, scratch.trig, rotation)
+def _apply_tangent_pass(
+    program: Program, trig: Floats, rates: Floats, step: int, before: Floats, tangent: Floats
+) -> None:
+    """A pass whose angles change. The derivative of RY(θ) is RY(θ) RY(π) / 2; we carry twice it."""
+    tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
+    first, signs = (program.qubits + PASS_QUBITS * step) * WIDTH, program.signs
+    rate0 = _signed(load(rates, first), signs, step, 0)
+    rate1 = _signed(load(rates, first + WIDTH), signs, step, 1)
+    rate2 = _signed(load(rates, first + 2 * WIDTH), signs, step, 2)
+    walks, start = program.walks, 0
+    x, y, z = walks[step, 0], walks[step, 1], walks[step, 2]
+    for count in range(1 << (program.qubits - PASS_QUBITS)):
+        if count:
+            start ^= walks[step, PASS_QUBITS + trailing_zeros(count)]
+        at = _group(start, x, y, z)
+        a, t = _load_group(before, at), _load_group(tangent, at)
+        a, t = _stage(a, tan0), _stage(_turn(t, a, rate0), tan0)
+        a, t = _stage(a, tan1), _stage(_turn(t, a, rate1), tan1)
+        _store_group(tangent, at, _stage(_turn(t, a, rate2), tan2), scale)
 
 
 @helper
-def _evolve(program: Program, scratch: Scratch) -> None:
-    for layer in range(len(program.layer_starts) - 1):
-        _apply_layer(program, scratch.trig, layer, scratch.state)
+def _double(trig: Floats, qubit: int, state: Floats) -> None:
+    """Extend a product state of the lower qubits by this one."""
+    cos, tan = _trig_of(trig, qubit)
+    sin, filled = cos * tan, WIDTH << qubit
+    for index in range(1 << qubit):
+        amplitude = load(state, index * WIDTH)
+        store(state, index * WIDTH, amplitude * cos)
+        store(state, index * WIDTH + filled, amplitude * sin)
+
+
+@kernel
+def _evolve(program: Program, trig: Floats, states: Floats) -> None:
+    """Run the circuit into the last of `states`. Several keep what the tangents will need."""
+    last = len(states) - 1
+    store(states, 0, splat(1.0))
+    for qubit in range(program.qubits):
+        _double(trig, qubit, states)
+    for step in range(len(program.walks)):
+        source, target = min(program.slots[step], last), min(program.slots[step + 1], last)
+        _apply_pass(program, trig, step, states[source], states[target])
 
 
 @helper
-def _gather(rows: Floats, first: int, values: Floats) -> None:
-    """Put eight rows into the lanes. Past the end, the last row repeats."""
-    for lane in range(WIDTH):
-        row = min(first + lane, len(rows) - 1)
-        for column in range(rows.shape[1]):
-            values[column * WIDTH + lane] = rows[row, column]
+def _set_rates(
+    program: Program, values: Floats, changes: Floats, moved: Flags, rates: Floats, live: Flags
+) -> None:
+    """How fast each angle changes with the values, and whether it changes at all."""
+    starts, factors = program.term_starts, program.factors
+    for rotation in program.varying:
+        rate, live[rotation] = splat(0.0), False
+        for term in range(starts[rotation], starts[rotation + 1]):
+            first, second = factors[term, 0], factors[term, 1]
+            product = load(changes, first) * load(values, second)
+            product = fma(load(values, first), load(changes, second), product)
+            rate = fma(splat(program.coefficients[term]), product, rate)
+            live[rotation] |= moved[first // WIDTH] or moved[second // WIDTH]
+        store(rates, rotation * WIDTH, rate)
 
 
-@helper
+@kernel
+def _differentiate(
+    program: Program, trig: Floats, rates: Floats, live: Flags, states: Floats, tangent: Floats
+) -> None:
+    """Twice the derivative of the final state, given the `states` that `_evolve` kept."""
+    product = states[0]
+    for index in range(len(tangent) // WIDTH):
+        store(tangent, index * WIDTH, splat(0.0))
+    started = False
+    for qubit in range(program.qubits):
+        if live[qubit]:
+            started, rate, flip = True, load(rates, qubit * WIDTH), WIDTH << qubit
+            for index in range(len(tangent) // WIDTH):
+                at = index * WIDTH
+                signed = rate if at & flip else splat(-0.0) - rate
+                store(tangent, at, fma(signed, load(product, at ^ flip), load(tangent, at)))
+    for step in range(len(program.walks)):
+        first = program.qubits + PASS_QUBITS * step
+        if live[first] or live[first + 1] or live[first + 2]:
+            started = True
+            _apply_tangent_pass(program, trig, rates, step, states[program.slots[step]], tangent)
+        elif started:
+            _apply_pass(program, trig, step, tangent, tangent)
+
+
+@kernel
 def _emit_products(places: Ints, a: Floats, b: Floats, out: Floats, at: int, stride: int) -> None:
     """Write a · b in outcome order: lane l goes to the flat index `at + l * stride` of `out`."""
     for k in range(0, len(places), WIDTH):
-        columns = transpose(
-            (
-                load(a, places[k]) * load(b, places[k]),
-                load(a, places[k + 1]) * load(b, places[k + 1]),
-                load(a, places[k + 2]) * load(b, places[k + 2]),
-                load(a, places[k + 3]) * load(b, places[k + 3]),
-                load(a, places[k + 4]) * load(b, places[k + 4]),
-                load(a, places[k + 5]) * load(b, places[k + 5]),
-                load(a, places[k + 6]) * load(b, places[k + 6]),
-                load(a, places[k + 7]) * load(b, places[k + 7]),
-            )
-        )
+        group = _group(places[k], places[1], places[2], places[4])
+        x, y = _load_group(a, group), _load_group(b, group)
+        low = x[0] * y[0], x[1] * y[1], x[2] * y[2], x[3] * y[3]
+        high = x[4] * y[4], x[5] * y[5], x[6] * y[6], x[7] * y[7]
+        columns = transpose(low + high)
         for lane in range(WIDTH):
             store(out, at + lane * stride + k, columns[lane])
 
@@ -160,9 +266,7 @@ def _weight(weights: Floats, index: int, shared: bool) -> Lanes:
 
 
 @helper
-def _accumulate(
-    sums: tuple[Lanes, ...], value: Lanes, weights: Floats, index: int, shared: bool
-) -> tuple[Lanes, ...]:
+def _accumulate(sums: Several, value: Lanes, weights: Floats, index: int, shared: bool) -> Several:
     return (
         fma(value, _weight(weights, index, shared), sums[0]),
         fma(value, _weight(weights, index + 1, shared), sums[1]),
@@ -172,13 +276,14 @@ def _accumulate(
 
 
 @kernel
-def _project(a: Floats, b: Floats, weights: Floats, shared: bool, outputs: Floats) -> None:
-    """outputs = Wᵀ (a · b). Weights are (group, place, output), then lane unless shared."""
+def _project(a: Floats, b: Floats, weights: Floats, outputs: Floats) -> None:
+    """outputs = Wᵀ (a · b). Weights are (group, place, output), then lane unless all share them."""
     size = len(a) // WIDTH
+    shared = len(weights) * WIDTH == size * len(outputs)
     zero = splat(0.0)
     for group in range(len(outputs) // (OUTPUT_GROUP * WIDTH)):
         # Two sets of sums keep both multipliers busy.
-        even: tuple[Lanes, ...] = (zero, zero, zero, zero)
+        even: Several = (zero, zero, zero, zero)
         odd = even
         for pair in range(size // 2):
             at, index = 2 * pair * WIDTH, (group * size + 2 * pair) * OUTPUT_GROUP
@@ -190,107 +295,136 @@ def _project(a: Floats, b: Floats, weights: Floats, shared: bool, outputs: Float
 
 
 @helper
-def _add_turn(program: Program, rotation: int, state: Floats, tangent: Floats) -> None:
-    """tangent += RY(π) state on the rotation's qubit: twice the derivative by its angle."""
-    step, position = divmod(rotation, PASS_QUBITS)
-    walks = program.walks
-    flip, at = walks[step, position], 0
-    for count in range(1 << (program.qubits - 1)):
-        if count:
-            bit = trailing_zeros(count)
-            at ^= walks[step, bit + (bit >= position)]
-        store(tangent, at, load(tangent, at) - load(state, at ^ flip))
-        store(tangent, at ^ flip, load(tangent, at ^ flip) + load(state, at))
+def _new_states(program: Program, count: int) -> Floats:
+    return vectors(count * len(program.places)).reshape(count, len(program.places) * WIDTH)
+
+
+@helper
+def _new_outputs(count: int) -> Floats:
+    return vectors(-(-count // OUTPUT_GROUP) * OUTPUT_GROUP)
 
 
 @kernel
-def _differentiate(
-    program: Program, trig: Floats, snapshots: Floats, source: int, tangent: Floats
-) -> None:
-    """Twice the derivative of the final state by one input, given the state after each layer."""
-    for index in range(len(tangent) // WIDTH):
-        store(tangent, index * WIDTH, splat(0.0))
-    started = False
-    for layer in range(len(program.layer_starts) - 1):
-        if started:
-            _apply_layer(program, trig, layer, tangent)
-        first, stop = program.layer_starts[layer], program.layer_starts[layer + 1]
-        for rotation in range(PASS_QUBITS * first, PASS_QUBITS * stop):
-            starts = program.source_starts
-            for index in range(starts[rotation], starts[rotation + 1]):
-                if program.sources[index] == source:
-                    _add_turn(program, rotation, snapshots[layer], tangent)
-                    started = True
-
-
-@kernel
-def probabilities(program: Program, scratch: Scratch, inputs: Floats, out: Floats) -> None:
-    """Fill `out`, (rows padded to whole vectors, outcomes)."""
-    size = out.shape[1]
-    for first in range(0, len(inputs), WIDTH):
-        _gather(inputs, first, scratch.values)
-        _prepare(program, scratch, first == 0)
-        _evolve(program, scratch)
-        _emit_products(program.places, scratch.state, scratch.state, out, first * size, size)
-
-
-@kernel
-def derivatives(
+def _run_rows(
     program: Program,
-    scratch: Scratch,
-    snapshots: Floats,
-    tangent: Floats,
     inputs: Floats,
-    weights: Floats,
-    out: Floats,
+    constants: Floats,
+    first: int,
+    values: Floats,
+    trig: Floats,
+    states: Floats,
 ) -> None:
-    """Fill `out`, (padded rows, inputs, outputs), with the derivatives of Wᵀp by each input.
-
-    With no weights, the outputs are the probabilities themselves.
-    """
-    state, width = scratch.state, out.shape[2]
-    for first in range(0, len(inputs), WIDTH):
-        _gather(inputs, first, scratch.values)
-        _prepare(program, scratch, first == 0)
-        for layer in range(len(program.layer_starts) - 1):
-            _apply_layer(program, scratch.trig, layer, state)
-            if layer < len(snapshots):
-                for index in range(len(state) // WIDTH):
-                    store(snapshots, layer * len(state) + index * WIDTH, load(state, index * WIDTH))
-        for source in range(program.inputs):
-            _differentiate(program, scratch.trig, snapshots, source, tangent)
-            if len(weights):
-                _project(state, tangent, weights, len(weights) > 0, scratch.outputs)
-                for lane in range(WIDTH):
-                    for output in range(width):
-                        out[first + lane, source, output] = scratch.outputs[output * WIDTH + lane]
-            else:
-                at = (first * program.inputs + source) * width
-                _emit_products(program.places, state, tangent, out, at, program.inputs * width)
+    constants_changed = first == 0 or len(constants) > 1
+    _gather(inputs, first, values, np.int64(0))
+    if constants_changed:
+        _gather(constants, first, values, program.inputs)
+    _set_trig(program, values, trig, constants_changed)
+    _evolve(program, trig, states)
 
 
 @kernel
-def closed_loop(
+def probabilities(program: Program, inputs: Floats, constants: Floats) -> Floats:
+    """(rows, places): the squared amplitudes. Constants are (rows or 1, constants)."""
+    size, blocks = len(program.places), -(-len(inputs) // WIDTH)
+    out = vectors(blocks * size)
+    values, trig = _new_values(program, 1.0), vectors(2 * len(program.term_starts))
+    states = _new_states(program, 1)
+    for first in range(0, len(inputs), WIDTH):
+        _run_rows(program, inputs, constants, first, values, trig, states)
+        _emit_products(program.places, states[0], states[0], out, first * size, size)
+    return out.reshape(blocks * WIDTH, size)[: len(inputs)]
+
+
+@kernel
+def tangents(
     program: Program,
-    scratch: Scratch,
+    inputs: Floats,
+    constants: Floats,
+    directions: Floats,
     weights: Floats,
-    shared: bool,
-    bias: Floats,
+    width: int,
+) -> Floats:
+    """(rows, k, width): the change of Wᵀp along directions (k, rows or 1, inputs).
+
+    With no weights, it is that of the squared amplitudes.
+    """
+    count, blocks, rotations = len(directions), -(-len(inputs) // WIDTH), len(program.term_starts)
+    out = vectors(blocks * count * width)
+    values, trig = _new_values(program, 1.0), vectors(2 * rotations)
+    states, tangent = _new_states(program, program.slots[-1] + 1), vectors(len(program.places))
+    changes, rates, outputs = _new_values(program, 0.0), vectors(rotations), _new_outputs(width)
+    live, moved = np.zeros(rotations, np.bool_), np.zeros((count, len(values) // WIDTH), np.bool_)
+    for rotation in range(rotations):
+        store(rates, rotation * WIDTH, splat(0.0))
+    for k in range(count):
+        for row in range(directions.shape[1]):
+            for column in range(program.inputs):
+                moved[k, column] |= directions[k, row, column] != 0
+    for first in range(0, len(inputs), WIDTH):
+        _run_rows(program, inputs, constants, first, values, trig, states)
+        for k in range(count):
+            _gather(directions[k], first, changes, np.int64(0))
+            _set_rates(program, values, changes, moved[k], rates, live)
+            _differentiate(program, trig, rates, live, states, tangent)
+            at, stride = (first * count + k) * width, count * width
+            if not len(weights):
+                _emit_products(program.places, states[-1], tangent, out, at, stride)
+                continue
+            _project(states[-1], tangent, weights, outputs)
+            for lane in range(WIDTH):
+                for output in range(width):
+                    out[at + lane * stride + output] = outputs[output * WIDTH + lane]
+    return out.reshape(blocks * WIDTH, count, width)[: len(inputs)]
+
+
+@helper
+def _leak_into(values: Floats, index: int, leak: float, target: Lanes) -> None:
+    kept = splat(1 - leak) * load(values, index * WIDTH)
+    store(values, index * WIDTH, fma(splat(leak), target, kept))
+
+
+@kernel
+def iterate(
+    program: Program,
+    points: Floats,
+    constants: Floats,
     leak: float,
+    weights: Floats,
+    bias: Floats,
+    forced: Floats,
     out: Floats,
 ) -> None:
-    """Iterate u ← (1 − leak) u + leak (Wᵀp(u) + b) from `scratch.values`, one orbit a lane.
+    """Advance up to eight `points` in place by s ← (1 − ε) s + ε (Wᵀp + b, p), one a lane.
 
-    Fills `out`, (lanes in use, steps, inputs).
+    `out`, (points, steps, at most S), gets each s before its step. With no weights, the loop is
+    open: the rows of `forced` take the place of the prediction.
     """
-    values = scratch.values
+    size, features = program.inputs - program.feedback, program.feedback
+    values, trig = _new_values(program, 1.0), vectors(2 * len(program.term_starts))
+    states, outputs, offsets = _new_states(program, 1), _new_outputs(size), vectors(size)
+    state = states[0]
+    _gather(points, np.int64(0), values, np.int64(0))
+    _gather(constants, np.int64(0), values, program.inputs)
+    _gather(bias, np.int64(0), offsets, np.int64(0))
     for step in range(out.shape[1]):
-        _prepare(program, scratch, step == 0)
-        _evolve(program, scratch)
-        _project(scratch.state, scratch.state, weights, shared, scratch.outputs)
+        for index in range(forced.shape[1]):
+            store(values, index * WIDTH, splat(forced[step, index]))
+        for lane in range(len(out)):
+            for index in range(out.shape[2]):
+                out[lane, step, index] = values[index * WIDTH + lane]
+        _set_trig(program, values, trig, step == 0)
+        _evolve(program, trig, states)
+        if len(weights):
+            _project(state, state, weights, outputs)
+            for index in range(size):
+                at = index * WIDTH
+                _leak_into(values, index, leak, load(outputs, at) + load(offsets, at))
+        for outcome in range(features):
+            probability = splat(0.0)
+            for copy in range(outcome, len(program.places), features):
+                amplitude = load(state, program.places[copy])
+                probability = fma(amplitude, amplitude, probability)
+            _leak_into(values, size + outcome, leak, probability)
+    for lane in range(len(points)):
         for index in range(program.inputs):
-            at = index * WIDTH
-            target = load(scratch.outputs, at) + load(bias, at)
-            store(values, at, fma(splat(leak), target, splat(1 - leak) * load(values, at)))
-            for lane in range(len(out)):
-                out[lane, step, index] = values[at + lane]
+            points[lane, index] = values[index * WIDTH + lane]

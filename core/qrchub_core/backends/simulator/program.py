@@ -1,40 +1,52 @@
 """Compile a feature map into the tables that the kernels follow.
 
 CX gates cost nothing at run time. They permute outcomes linearly over GF(2), so the compiler
-tracks where each amplitude lies instead of moving it: outcome i is stored at the XOR of
-`frame[k]` over its set bits k. Between entanglers, the rotations on one qubit add up to one
-*rotation*; those of all qubits form a *layer*, applied three qubits to a *pass* over the state.
-The first layer acts on |0…0⟩ and is built directly as a product state.
+tracks where each amplitude lies instead of moving it. Every other gate is then a *rotation*: it
+turns each pair of places x and x ^ mask, and the parity of x & role says which of the two is first.
+A complex circuit keeps its imaginary parts on one more qubit, which makes RX, RZ and RZZ rotations
+of the same kind.
+
+Equal rotations add up where those between them commute. Each qubit's first RY acts on |0…0⟩, and
+these are built directly as a product state. The rest are applied three to a *pass* over the state.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import combinations
+from operator import xor
 from typing import NamedTuple
 
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.circuits.circuit import FeatureMap, Term
 from qrchub_core.compiled.lanes import WIDTH
 
 PASS_QUBITS = 3
 
 
 class Program(NamedTuple):
-    """Pass p applies rotations 3p, 3p + 1 and 3p + 2. Places are flat indices into a state."""
+    """Rotations 0 to qubits − 1 make the product state; pass p applies the next three in turn.
+
+    Masks and places are flat indices into a state, and factors into the values.
+    """
 
     qubits: int
     inputs: int
-    layer_starts: Ints
-    """The first pass of each layer, and the total."""
+    constants: int
+    feedback: int
     walks: Ints
-    """(passes, qubits): the frame of a pass's three qubits, then a basis of the others' span."""
-    offsets: Floats
-    """The fixed part of each rotation's angle."""
-    source_starts: Ints
-    sources: Ints
-    """Rotation r adds the values at sources[source_starts[r] : source_starts[r + 1]]."""
+    """(passes, qubits): a pass's three masks, then a basis of the places to start from."""
+    signs: Floats
+    """(passes, 3, 4): which way each rotation turns each of its four pairs in a group of eight."""
+    slots: Ints
+    """For tangents, the copy of the state that each pass reads; then the copy that ends the run."""
+    term_starts: Ints
+    coefficients: Floats
+    factors: Ints
+    """(terms, 2). Rotation r's angle sums the terms from term_starts[r] to term_starts[r + 1]."""
     varying: Ints
     """The rotations that depend on an input."""
     places: Ints
@@ -43,80 +55,121 @@ class Program(NamedTuple):
 
 @dataclass
 class _Rotation:
-    offset: float = 0.0
-    sources: list[int] = field(default_factory=list)
+    mask: int
+    role: int
+    terms: list[Term] = field(default_factory=list)
+
+    def commutes(self, other: "_Rotation") -> bool:
+        return _parity(self.role & other.mask) == _parity(other.role & self.mask)
 
 
-@dataclass
-class _Layer:
-    frame: list[int]
-    rotations: dict[int, _Rotation] = field(default_factory=dict)
+def _parity(bits: int) -> int:
+    return bits.bit_count() & 1
 
 
 @lru_cache(maxsize=16)
 def compile_program(feature_map: FeatureMap) -> Program:
-    # Idle qubits pad a tiny circuit up to one whole pass.
-    qubits = max(feature_map.circuit.qubits, PASS_QUBITS)
-    layers, frame = _layers(feature_map, qubits)
-    layer_starts, walks, rotations = [0], [], []
-    for layer in layers:
-        active = list(range(qubits)) if layer is layers[0] else sorted(layer.rotations)
-        for first in range(0, len(active), PASS_QUBITS):
-            group = active[first : first + PASS_QUBITS]
-            order = group + [qubit for qubit in range(qubits) if qubit not in group]
-            masks = [layer.frame[qubit] for qubit in order]
-            walks.append(masks[:PASS_QUBITS] + _echelon(masks[PASS_QUBITS:]))
-            rotations += [layer.rotations.get(qubit, _Rotation()) for qubit in group]
-            rotations += [_Rotation()] * (PASS_QUBITS - len(group))
-        layer_starts.append(len(walks))
+    encoder = feature_map.encoder
+    qubits, rotations, frame = _rotations(feature_map)
+    ordered, walks, signs = rotations[:qubits], [], []
+    for group in _passes(rotations[qubits:]):
+        walk = [rotation.mask for rotation in group] + _starting_places(group, qubits)
+        group += [_Rotation(mask, 0) for mask in walk[len(group) : PASS_QUBITS]]
+        ordered += group
+        walks.append(walk)
+        signs.append([_signs(group[stage:] + group[:stage]) for stage in range(PASS_QUBITS)])
+    varies = np.array([bool(encoder.inputs_of(rotation.terms)) for rotation in ordered])
     places = np.zeros(1, np.int64)
     for mask in frame:
         places = np.concatenate([places, places ^ mask])
-    inputs = feature_map.encoder.inputs
-    varying = [i for i, r in enumerate(rotations) if any(source < inputs for source in r.sources)]
+    terms = [term for rotation in ordered for term in rotation.terms]
+    factors = np.array([term[1:] for term in terms], np.int64).reshape(-1, 2)
     return Program(
         qubits=qubits,
-        inputs=inputs,
-        layer_starts=np.array(layer_starts, np.int64),
-        walks=np.array(walks, np.int64),
-        offsets=np.array([rotation.offset for rotation in rotations]),
-        source_starts=np.cumsum([0] + [len(r.sources) for r in rotations], dtype=np.int64),
-        sources=np.array([source for r in rotations for source in r.sources], np.int64),
-        varying=np.array(varying, np.int64),
+        inputs=encoder.inputs,
+        constants=encoder.constants,
+        feedback=feature_map.feedback,
+        walks=np.array(walks, np.int64).reshape(-1, qubits),
+        signs=np.array(signs).reshape(-1, PASS_QUBITS, 4),
+        slots=np.cumsum([0, *varies[qubits:].reshape(-1, PASS_QUBITS).any(axis=1)], dtype=np.int64),
+        term_starts=np.cumsum([0] + [len(r.terms) for r in ordered], dtype=np.int64),
+        coefficients=np.array([term.coefficient for term in terms], np.float64),
+        factors=factors % (encoder.inputs + encoder.constants + 1) * WIDTH,
+        varying=np.flatnonzero(varies),
         places=places,
     )
 
 
-def _layers(feature_map: FeatureMap, qubits: int) -> tuple[list[_Layer], list[int]]:
-    """The layers of rotations, and the frame at the end."""
-    frame = [WIDTH << qubit for qubit in range(qubits)]
-    layers = [_Layer(list(frame))]
-    entangled = False
+def _rotations(feature_map: FeatureMap) -> tuple[int, list[_Rotation], list[int]]:
+    """The qubits needed, the rotations in order, and each qubit's mask at the end."""
+    phase = feature_map.circuit.qubits
+    masks = [WIDTH << qubit for qubit in range(max(phase + 1, PASS_QUBITS))]
+    roles, touched = list(masks), set[int]()
+    rotations = [_Rotation(mask, mask) for mask in masks]
     for gate in feature_map.circuit.elementary(ladder=True):
-        if gate.name == "cx":
-            control, target = gate.qubits
-            frame[control] ^= frame[target]
-            entangled = True
-            continue
-        if entangled:
-            layers.append(_Layer(list(frame)))
-            entangled = False
-        rotations, qubit = layers[-1].rotations, gate.qubits[0]
-        if gate.column is not None:
-            source = feature_map.encoder.sources[gate.column]
-            rotations.setdefault(qubit, _Rotation()).sources.append(source)
-        elif len(layers) == 1 and qubit not in rotations:
-            rotations[qubit] = _Rotation(offset=math.pi / 2)  # H|0⟩ = RY(π/2)|0⟩
-        else:
-            raise ValueError("the simulator takes H only as a qubit's first gate")
-    return layers, frame
+        first, last = gate.qubits[0], gate.qubits[-1]
+        angle = [] if gate.column is None else list(feature_map.encoder.columns[gate.column])
+        backwards = [term._replace(coefficient=-term.coefficient) for term in angle]
+        by_z = reduce(xor, (roles[qubit] for qubit in gate.qubits), roles[phase])
+        match gate.name:
+            case "cx":
+                masks[first] ^= masks[last]
+                roles[last] ^= roles[first]
+            case "ry":
+                _append(rotations, _Rotation(masks[first], roles[first], angle))
+            case "rx":
+                _append(rotations, _Rotation(masks[first] ^ masks[phase], roles[phase], backwards))
+            case "rz" | "rzz":
+                _append(rotations, _Rotation(masks[phase], by_z, backwards))
+            case "h":  # RY(π/2) Z, where Z does nothing to |0⟩
+                if first in touched:
+                    _append(rotations, _Rotation(masks[phase], by_z, [Term(math.pi)]))
+                _append(rotations, _Rotation(masks[first], roles[first], [Term(math.pi / 2)]))
+        touched.update(gate.qubits)
+    is_complex = any(rotation.mask & masks[phase] for rotation in rotations if rotation.terms)
+    # Idle qubits pad a tiny circuit up to one whole pass.
+    qubits = max(phase + is_complex, PASS_QUBITS)
+    return qubits, rotations[:qubits] + rotations[len(masks) :], masks[:qubits]
 
 
-def _echelon(masks: list[int]) -> list[int]:
-    """A basis of the same span, chosen so that walking it visits memory nearly in order."""
-    basis: list[int] = []
-    for mask in masks:
-        for vector in basis:
-            mask = min(mask, mask ^ vector)
-        basis = [min(vector, vector ^ mask) for vector in basis] + [mask]
-    return sorted(basis)
+def _append(rotations: list[_Rotation], new: _Rotation) -> None:
+    for earlier in reversed(rotations):
+        if (earlier.mask, earlier.role) == (new.mask, new.role):
+            earlier.terms += new.terms
+            return
+        if earlier.terms and not earlier.commutes(new):
+            break
+    rotations.append(new)
+
+
+def _passes(rotations: list[_Rotation]) -> Iterator[list[_Rotation]]:
+    group: list[_Rotation] = []
+    for rotation in rotations:
+        if len(group) == PASS_QUBITS or not _fit_together([*group, rotation]):
+            yield group
+            group = []
+        group.append(rotation)
+    if group:
+        yield group
+
+
+def _fit_together(group: list[_Rotation]) -> bool:
+    """Whether the roles tell apart all the places that the masks reach from one."""
+    masks = [rotation.mask for rotation in group]
+    steps = (reduce(xor, some) for n in range(len(masks)) for some in combinations(masks, n + 1))
+    return all(any(_parity(step & rotation.role) for rotation in group) for step in steps)
+
+
+def _starting_places(group: list[_Rotation], qubits: int) -> list[int]:
+    """A basis of the places that come first in every role. Walking it goes nearly in order."""
+    basis = [WIDTH << qubit for qubit in range(qubits)]
+    for rotation in group:
+        pivot = next(place for place in basis if _parity(place & rotation.role))
+        basis.remove(pivot)
+        basis = [place ^ pivot if _parity(place & rotation.role) else place for place in basis]
+    return basis
+
+
+def _signs(group: list[_Rotation]) -> list[float]:
+    role, low, high = group[0].role, group[1].mask, group[2].mask
+    return [(-1.0) ** _parity(role & place) for place in (0, low, high, low ^ high)]

@@ -1,0 +1,28 @@
+"""Put together the engine that a backend's settings ask for."""
+
+from qrchub_core.backends.density.engine import DensityMatrix
+from qrchub_core.backends.engine import Engine
+from qrchub_core.backends.interpolation import Interpolated, pays_off
+from qrchub_core.backends.shots import Sampled
+from qrchub_core.backends.simulator.engine import Simulator
+from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.memo import Memo
+from qrchub_core.specs.reservoir import Backend
+
+
+def engine_for(
+    backend: Backend, feature_map: FeatureMap, *, seed: int, rows: int, memo: Memo
+) -> Engine:
+    """`rows` is roughly how many circuits each member will run."""
+
+    def exact(circuit: FeatureMap) -> Engine:
+        if backend.noise is None or backend.noise.p == 0:
+            return Simulator(circuit)
+        noisy = DensityMatrix(circuit, backend.noise)
+        return Interpolated(noisy, memo) if pays_off(circuit, rows) else noisy
+
+    if backend.shots is None:
+        return exact(feature_map)
+    shifting = backend.jacobians == "parameter-shift"
+    by_angle = exact(feature_map.by_angle()) if shifting else None
+    return Sampled(exact(feature_map), backend.shots, seed, by_angle)

@@ -1,0 +1,1 @@
+"""Gate noise, by density matrix."""

@@ -1,0 +1,44 @@
+"""Exact probabilities under gate noise."""
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from qrchub_core.arrays import Floats
+from qrchub_core.backends.density import kernels
+from qrchub_core.backends.density.program import compile_program
+from qrchub_core.backends.engine import Engine
+from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.compiled.lanes import WIDTH
+from qrchub_core.specs.reservoir import Noise
+
+
+class DensityMatrix(Engine):
+    """The channel acts after each gate, on each qubit that the gate touches."""
+
+    def __init__(self, feature_map: FeatureMap, noise: Noise) -> None:
+        super().__init__(feature_map, noise)
+        self._program = compile_program(feature_map.circuit, noise)
+        self._to_outcomes = hadamard(feature_map.features, np.float64) / feature_map.features
+
+    def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
+        return self._evolve(inputs, constants, np.empty((1, 0, inputs.shape[1])))[:, 0]
+
+    def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
+        return self._evolve(inputs, constants, directions)[:, 1:]
+
+    def _evolve(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
+        encoder, features = self.feature_map.encoder, self.feature_map.features
+        angles = _in_lanes(encoder.angles(inputs, constants))
+        rates = _in_lanes(encoder.rates(inputs, constants, directions))
+        out = np.empty((len(angles), 1 + directions.shape[1], features, WIDTH))
+        kernels.evolve(self._program, features**2, np.cos(angles), np.sin(angles), rates, out)
+        diagonal = np.moveaxis(out, -1, 1).reshape(-1, features) @ self._to_outcomes
+        return np.asarray(diagonal.reshape(-1, out.shape[1], features)[: len(inputs)])
+
+
+def _in_lanes(rows: Floats) -> Floats:
+    """(rows, …) as (blocks, …, lanes), padded with zeros."""
+    blocks = -(-len(rows) // WIDTH)
+    padded = np.zeros((blocks * WIDTH, *rows.shape[1:]))
+    padded[: len(rows)] = rows
+    return np.moveaxis(padded.reshape(blocks, WIDTH, *rows.shape[1:]), 1, -1).copy()

@@ -1,0 +1,84 @@
+"""What every backend offers, and the loops that follow from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.circuits.circuit import FeatureMap
+
+
+@dataclass(frozen=True)
+class LoopMap:
+    """Several members' maps s ← (1 − ε) s + ε (Wᵀp(s) + b, p(s)).
+
+    The state s is what the circuit reads: the prediction û, then r if the circuit is recurrent.
+    """
+
+    leak: float
+    constants: Floats
+    """(members, constants)."""
+    weights: Floats
+    """(members, N, D)."""
+    bias: Floats
+    """(members, D)."""
+
+
+class Engine(ABC):
+    """A feature map on a backend. Constants are one set for all rows, or a set for each."""
+
+    def __init__(self, feature_map: FeatureMap, *settings: Hashable) -> None:
+        self.feature_map = feature_map
+        self.key: Hashable = (type(self), feature_map, *settings)
+        """Engines with equal keys give equal answers."""
+
+    @abstractmethod
+    def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
+        """(rows, N) for inputs (rows, inputs)."""
+
+    @abstractmethod
+    def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
+        """(rows, k, N): how the probabilities change along directions (rows or 1, k, inputs)."""
+
+    def readout_slopes(self, inputs: Floats, constants: Floats, weights: Floats) -> Floats:
+        """(rows, D, inputs): the derivatives of Wᵀp by each input, for one set of constants."""
+        directions = np.eye(inputs.shape[1])[None]
+        return (self.tangents(inputs, constants, directions) @ weights).transpose(0, 2, 1)
+
+    def keyed(self, *key: Floats) -> "Engine":
+        """This engine, with any randomness drawn from a stream that the arrays determine."""
+        return self
+
+    @property
+    def exact(self) -> "Engine":
+        """This engine without sampling."""
+        return self
+
+    def drive(self, inputs: Floats, constants: Floats, leak: float, state: Floats) -> Floats:
+        """(rows, N): a recurrent reservoir's r after each input. Updates `state` in place."""
+        states = np.empty((len(inputs), len(state)))
+        for step, row in enumerate(inputs):
+            probabilities = self.probabilities(np.concatenate([row, state])[None], constants)[0]
+            states[step] = state[:] = (1 - leak) * state + leak * probabilities
+        return states
+
+    def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
+        """Advance `states`, (orbits, S), in place. Orbit i belongs to `members[i]`.
+
+        Fills `out`, (orbits, steps, at most S), with the leading part of each state *before* its
+        step.
+        """
+        constants, weights, bias = (
+            loop.constants[members],
+            loop.weights[members],
+            loop.bias[members],
+        )
+        feedback = self.feature_map.feedback
+        for step in range(out.shape[1]):
+            out[:, step] = states[:, : out.shape[2]]
+            probabilities = self.probabilities(states, constants)
+            outputs = (probabilities[:, None] @ weights)[:, 0] + bias
+            states *= 1 - loop.leak
+            states += loop.leak * np.hstack([outputs, probabilities[:, :feedback]])

@@ -1,0 +1,67 @@
+"""Probabilities estimated from a finite number of shots."""
+
+from copy import copy
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+from qrchub_core.backends.engine import Engine
+from qrchub_core.memo import digest
+from qrchub_core.planning.sizes import block_rows
+from qrchub_core.streams import Purpose, stream
+
+
+class Sampled(Engine):
+    """Counts drawn from an exact engine's probabilities.
+
+    Derivatives are exact. With `by_angle`, an engine for `feature_map.by_angle()`, they come from
+    the parameter-shift rule under the same shots instead.
+    """
+
+    def __init__(self, source: Engine, shots: int, seed: int, by_angle: Engine | None) -> None:
+        super().__init__(source.feature_map, source.key, shots, seed, by_angle is None)
+        self._source, self._shots, self._seed, self._by_angle = source, shots, seed, by_angle
+        self._random = stream(Purpose.SHOTS, seed)
+
+    @property
+    def exact(self) -> Engine:
+        return self._source
+
+    def keyed(self, *key: Floats) -> Engine:
+        engine = copy(self)
+        content = digest(np.concatenate([part.ravel() for part in key]))
+        engine._random = stream(Purpose.SHOTS, self._seed, int(content[:32], 16))
+        return engine
+
+    def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
+        return self._sample(self._source.probabilities(inputs, constants))
+
+    def readout_slopes(self, inputs: Floats, constants: Floats, weights: Floats) -> Floats:
+        if self._by_angle is None:
+            return self._source.readout_slopes(inputs, constants, weights)
+        return super().readout_slopes(inputs, constants, weights)
+
+    def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
+        if self._by_angle is None:
+            return self._source.tangents(inputs, constants, directions)
+        encoder, features = self.feature_map.encoder, self.feature_map.features
+        angles = encoder.angles(inputs, constants)[:, encoder.varying]
+        rates = encoder.rates(inputs, constants, directions)[..., encoder.varying]
+        constants = np.broadcast_to(constants, (len(inputs), encoder.constants))
+        # Each gate is shifted alone: shifting an input that several gates read would be wrong.
+        shifts = np.kron([[1], [-1]], np.pi / 2 * np.eye(angles.shape[1]))
+        out = np.empty((*rates.shape[:2], features))
+        size = max(1, block_rows(features) // len(shifts))
+        for first in range(0, len(inputs), size):
+            rows = slice(first, first + size)
+            shifted = (angles[rows, None] + shifts).reshape(-1, angles.shape[1])
+            exact = self._by_angle.probabilities(shifted, constants[rows].repeat(len(shifts), 0))
+            sampled = self._sample(exact).reshape(-1, 2, angles.shape[1], features)
+            out[rows] = rates[rows] @ ((sampled[:, 0] - sampled[:, 1]) / 2)
+        return out
+
+    def _sample(self, probabilities: Floats) -> Floats:
+        # Rounding leaves them a hair off, and an orbit that has diverged may give NaN.
+        weights = np.fmax(probabilities, 1e-300)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return self._random.multinomial(self._shots, weights) / self._shots

@@ -1,0 +1,47 @@
+"""The qubits and delays that a spec comes to for its data."""
+
+from qrchub_core.circuits.qasm import read_qasm
+from qrchub_core.errors import SpecError
+from qrchub_core.specs.base import MAX_INPUTS
+from qrchub_core.specs.forecast import TrainedJob
+from qrchub_core.specs.reservoir import QasmCircuit, ReservoirJob
+
+_MAX_SEARCHED_INPUTS = 12
+_MAX_RECURRENT_QUBITS = 14
+
+
+def qubits_for(spec: ReservoirJob, inputs: int) -> int:
+    """Raises SpecError. "auto" gives the paper's 7 qubits for 3 inputs and 9 for 10."""
+    reservoir = spec.reservoir
+    qubits = len(reservoir.alpha) if reservoir.alpha else reservoir.qubits
+    if isinstance(reservoir.feature_map, QasmCircuit):
+        circuit = read_qasm(reservoir.feature_map.qasm)
+        if qubits not in ("auto", circuit.qubits):
+            message = f"The circuit has {circuit.qubits} qubits, not {qubits}."
+            raise SpecError.at("reservoir.qubits", message)
+        if inputs != len(circuit.inputs):
+            message = f"The circuit has {len(circuit.inputs)} inputs, and the data gives {inputs}."
+            raise SpecError.at("reservoir.feature_map.qasm", message)
+        qubits = circuit.qubits
+    elif qubits == "auto":
+        # A step's cost grows as 4^qubits with feedback or noise, and 2^qubits without.
+        costly = reservoir.recurrent or spec.backend.noise is not None
+        qubits = 7 if inputs <= 3 or costly else 9 if inputs <= 12 else 11
+    if reservoir.recurrent and qubits > _MAX_RECURRENT_QUBITS:
+        message = f"A recurrent circuit has 2^qubits gates; use at most {_MAX_RECURRENT_QUBITS}."
+        raise SpecError.at("reservoir.qubits", message)
+    return qubits
+
+
+def delay_choices(spec: TrainedJob, channels: int, whole_state: bool) -> list[int]:
+    """The delay counts that a job may end up with. Raises SpecError."""
+    delays, feature_map = spec.embedding.delays, spec.reservoir.feature_map
+    if delays == "auto" and isinstance(feature_map, QasmCircuit):
+        delays = max(1, len(read_qasm(feature_map.qasm).inputs) // channels)
+    if delays == "auto":
+        most = 1 if whole_state else _MAX_SEARCHED_INPUTS // channels
+        return [1] + [count for count in (2, 3, 4, 6, 9, 12) if count <= most]
+    if delays * channels > MAX_INPUTS:
+        message = f"{delays} copies of {channels} channels exceed the limit of {MAX_INPUTS} inputs."
+        raise SpecError.at("embedding.delays", message)
+    return [delays]
