@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from qrchub import cli
+from qrchub.reproductions import BY_NAME
+from qrchub.reproductions.reproduction import Reproduction, Row
 from support.service import ENDLESS, FEATURES, SMALL, STABILITY, Service
 
 
@@ -146,3 +148,32 @@ def test_users_text_stays_text(qrchub: Qrchub) -> None:
     refusal = qrchub("run", FEATURES | {"\x1b[2J[/b]": 1}).err
     assert "\x1b" not in refusal
     assert r"\x1b[2J[/b]" in refusal
+
+
+@pytest.fixture
+def tiny_paper(monkeypatch: pytest.MonkeyPatch) -> None:
+    def sized(rows: int) -> dict[str, dict[str, Any]]:
+        return {"states": {"kind": "features", "data": {"values": list(range(rows))}}}
+
+    def compare(jobs: Any) -> list[Row]:
+        return [Row("Rows driven", 50, jobs["states"].result.steps, 0.25)]
+
+    paper = Reproduction("tiny", "A tiny table", sized(5), sized(50), compare)
+    monkeypatch.setitem(BY_NAME, "tiny", paper)
+
+
+@pytest.mark.usefixtures("tiny_paper")
+def test_a_reproduction_runs_at_the_size_asked_for(qrchub: Qrchub) -> None:
+    assert "Rows driven 50 5 0.25" in " ".join(qrchub("reproduce", "tiny").out.split())
+    full = json.loads(qrchub("reproduce", "tiny", "--full", "--json").out)
+    assert full["rows"] == [{"what": "Rows driven", "paper": 50, "ours": 50, "spread": 0.25}]
+    assert qrchub("show", full["jobs"]["states"]).code == 0
+
+
+@pytest.mark.usefixtures("tiny_paper")
+def test_reproductions_are_listed_for_no_name_or_a_wrong_one(qrchub: Qrchub) -> None:
+    unnamed, wrong = qrchub("reproduce"), qrchub("reproduce", "tinny")
+    assert (unnamed.code, wrong.code) == (0, 1)
+    assert "A tiny table" in unnamed.out
+    assert "A tiny table" in wrong.out
+    assert "'tinny'" in wrong.err

@@ -1,7 +1,6 @@
 """Commands that use a server."""
 
 import itertools
-import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ import typer
 from qrchub.cli.access import connect
 from qrchub.cli.output import facts, note, print_json, say, table, warn
 from qrchub.cli.reports import report_job
+from qrchub.cli.running import run_to_end, treat_termination_as_interrupt
 from qrchub.job import Job
 from qrchub_store import strict_json
 
@@ -36,7 +36,7 @@ DEMO_SPEC = {
 def demo(as_json: AsJson = False) -> None:
     """Infer the Lyapunov spectrum of Lorenz-63 from its time series."""
     note("Training ten 7-qubit reservoirs on Lorenz-63. A first run also compiles the kernels.")
-    _run_to_end(DEMO_SPEC, None, as_json)
+    _run_and_print(DEMO_SPEC, None, as_json)
 
 
 @app.command()
@@ -49,7 +49,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a job and print its result."""
-    _run_to_end(strict_json.load(spec.read_bytes()), data, as_json)
+    _run_and_print(strict_json.load(spec.read_bytes()), data, as_json)
 
 
 @app.command()
@@ -145,20 +145,12 @@ def datasets(limit: Limit = 20, as_json: AsJson = False) -> None:
         table(["Dataset", "File", "Rows", "Columns"], rows)
 
 
-def _run_to_end(spec: dict[str, Any], file: Path | None, as_json: bool) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+def _run_and_print(spec: dict[str, Any], file: Path | None, as_json: bool) -> None:
+    treat_termination_as_interrupt()
     with connect(to_submit=True) as access:
         dataset = access.client.upload(file) if file else None
         warn(dataset.warnings if dataset else [])
-        job = access.client.submit(spec, dataset)
-        try:
-            job.wait()
-        except KeyboardInterrupt:
-            if access.jobs_end_with_command:
-                note(f"Job {job.id} is {job.cancel().state}.")
-            else:
-                note(f"The job goes on. To stop it: qrchub cancel {job.id}")
-            raise typer.Exit(130) from None
+        job = run_to_end(access, spec, dataset)
     _print_job(job, as_json)
     job.raise_unless_succeeded()
 

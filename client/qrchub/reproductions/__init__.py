@@ -1,0 +1,7 @@
+"""What `qrchub reproduce` can run. Each paper has a module with its `REPRODUCTIONS`."""
+
+from qrchub.reproductions.reproduction import Reproduction
+
+_PAPERS: list[list[Reproduction]] = []
+
+BY_NAME = {each.name: each for paper in _PAPERS for each in paper}
