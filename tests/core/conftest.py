@@ -50,12 +50,12 @@ def lorenz():
 def paper_circuit():
     """The paper's circuit written out in Qiskit, with no use of our description."""
 
-    def build(qubits, inputs, alpha, uploads=2):
+    def build(qubits, inputs, alpha, uploads=2, feedback=(), chain=False):
         circuit = QuantumCircuit(qubits)
 
         def pairs():
             for control in range(qubits):
-                for target in range(control + 1, qubits):
+                for target in range(control + 1, min(control + 2, qubits) if chain else qubits):
                     circuit.cx(control, target)
 
         def rotate(angles):
@@ -63,6 +63,10 @@ def paper_circuit():
                 circuit.ry(angle, qubit)
 
         circuit.h(range(min(qubits, len(inputs))))
+        for index, angle in enumerate(feedback):
+            qubit = index % qubits
+            circuit.ry(angle, qubit)
+            circuit.cx(qubit, qubit + 1 if qubit + 1 < qubits else qubit - 1)
         blocks = [inputs[first : first + qubits] for first in range(0, len(inputs), qubits)]
         for _ in range(uploads):
             rotate(blocks[0])

@@ -12,6 +12,7 @@ from qrchub_core.systems.equations import SYSTEMS
 
 LORENZ = {"kind": "forecast", "data": {"system": "lorenz63"}}
 SERIES = {"kind": "forecast", "data": {"values": list(range(100))}}
+NOISY = {**LORENZ, "backend": {"noise": {"channel": "depolarizing", "p": 0.01}}}
 SWEEP = {"kind": "sweep", "base": LORENZ}
 
 
@@ -35,6 +36,14 @@ SWEEP = {"kind": "sweep", "base": LORENZ}
         ({**SERIES, "embedding": {"delays": 9, "lag": 9}}, "embedding", "reach back 72"),
         ({**LORENZ, "reservoir": {"qubits": 22}}, "reservoir.qubits", "GiB of memory"),
         ({**SWEEP, "grid": {"reservoir.leak": [0.5, 2]}}, "grid.reservoir.leak", "less than"),
+        ({**LORENZ, "data": {"system": "duffing"}}, "data.system", "rossler"),
+        ({**NOISY, "reservoir": {"qubits": 20}}, "reservoir.qubits", "GiB of memory"),
+        (
+            {**LORENZ, "backend": {"noise": {"channel": "x", "p": 0}}},
+            "backend.noise.channel",
+            "dep",
+        ),
+        ({**LORENZ, "reservoir": {"feature_map": "z"}}, "reservoir.feature_map", '"zz"'),
         ({**SWEEP, "grid": {"leak": [0.5]}}, "grid.leak", "Unknown field"),
         ({**SWEEP, "grid": {"ridge.x": [1]}}, "grid.ridge.x", "no group"),
         ({**SWEEP, "grid": {"reservoir.qubits": [7, 22]}}, "grid.reservoir.qubits", "GiB"),

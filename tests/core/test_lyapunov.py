@@ -3,13 +3,19 @@ import pytest
 
 from qrchub_core.stability.attractor import Attractor
 from qrchub_core.stability.lyapunov import (
+    TangentRecord,
     average,
     history,
     kaplan_yorke,
-    local_growth,
     random_basis,
 )
 from qrchub_core.stability.synchronisation import verdict
+
+
+def local_growth(jacobians, basis):
+    record = TangentRecord.empty(len(jacobians), 0, *basis.shape)
+    record.follow(jacobians, basis)
+    return record.growth
 
 
 def test_the_cat_map_from_any_tangent_seed():

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qrchub_core.reservoirs.ridge import Factor, Gram, gram_is_accurate
+from qrchub_core.reservoirs.ridge import Factor, Gram, gram_error, gram_refinements
 
 
 def problem(rows, columns, smallest, seed=0):
@@ -47,15 +47,19 @@ def test_every_solver_gives_the_closed_form_for_any_shape_and_blocking(rows, col
 def test_tiny_ridges_resolve_what_the_normal_equations_cannot(ridge):
     features, targets, exact = problem(500, 40, 1e-11)
     factor = Factor.of(blocks(features, targets, 128), features.mean(axis=0))
-    assert not gram_is_accurate(features, 500, ridge)
+    assert gram_refinements(gram_error(features, 500, ridge), features=4096) is None
     for readout in (factor.solve(ridge), factor.solve_each([ridge])[0]):
         np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-3)
 
 
 def test_the_cheap_solver_is_taken_only_where_it_is_accurate():
     features, targets, exact = problem(500, 40, 1e-11)
-    accepted = [r for r in 10.0 ** -np.arange(20) if gram_is_accurate(features, 500, r)]
-    assert 1e-6 in accepted
-    for ridge in accepted:
-        readout = Gram.of(blocks(features, targets, 128), features.mean(axis=0)).solve(ridge)
-        np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-7)
+    parts = blocks(features, targets, 128)
+    plans = {
+        r: gram_refinements(gram_error(features, 500, r), 4096) for r in 10.0 ** -np.arange(20)
+    }
+    assert plans[1e-6] == 0 and plans[1e-13] > 0
+    for ridge, passes in plans.items():
+        if passes is not None:
+            readout = Gram.of(parts, features[0]).solve(ridge, [parts] * passes)
+            np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-6)

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qiskit import QuantumCircuit
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator, Statevector
 
+from qrchub_core.backends.engine import Engine, LoopMap
 from qrchub_core.backends.simulator.engine import Simulator
-from qrchub_core.circuits.circuit import FeatureMapBuilder
 from qrchub_core.circuits.gates import GATES, Gate, expand
-from qrchub_core.circuits.reservoirs import recurrence_free
+from qrchub_core.circuits.reservoirs import reservoir_circuit
 from qrchub_core.runs.local import run
+from tests.core.oracles import assert_tangents_match_differences, in_qiskit, random_feature_map
 
 # States from the code that Ahmed, Tennie and Magri published with their paper.
 GOLDEN = json.loads(Path(__file__).with_name("golden-states.json").read_text())
@@ -26,15 +26,7 @@ shapes = {
 }
 
 
-def in_qiskit(qubits, gates, angles=()):
-    circuit = QuantumCircuit(qubits)
-    for gate in gates:
-        angle = [] if gate.column is None else [angles[gate.column]]
-        getattr(circuit, gate.name)(*angle, *gate.qubits)
-    return circuit
-
-
-@pytest.mark.parametrize("case", [c for c in GOLDEN if c["architecture"] == "recurrence-free"])
+@pytest.mark.parametrize("case", GOLDEN)
 def test_states_match_the_authors_code(case):
     reservoir = {name: case[name] for name in ("architecture", "qubits", "leak", "alpha")}
     spec = {"kind": "features", "data": {"values": case["inputs"]}, "scale": False}
@@ -48,7 +40,7 @@ def test_states_match_the_authors_code(case):
 def test_probabilities_match_qiskit(paper_circuit, qubits, inputs, uploads, seed, reach):
     random = np.random.default_rng(seed)
     rows, alpha = random.uniform(-reach, reach, (11, inputs)), random.uniform(0, 4 * np.pi, qubits)
-    ours = Simulator(recurrence_free(qubits, inputs, uploads)).probabilities(rows, alpha)
+    ours = Simulator(reservoir_circuit(qubits, inputs, uploads)).probabilities(rows, alpha)
     for row in (0, 10):
         state = Statevector(paper_circuit(qubits, rows[row], alpha, uploads))
         np.testing.assert_allclose(ours[row], state.probabilities(), rtol=0, atol=1e-12)
@@ -58,85 +50,83 @@ def test_probabilities_match_qiskit(paper_circuit, qubits, inputs, uploads, seed
 def test_large_circuits_at_angles_whose_half_has_no_cosine(paper_circuit, qubits, inputs):
     row, alpha = np.full(inputs, np.pi), np.full(qubits, np.pi)
     row[0], alpha[-1] = 0.3, 0.0
-    ours = Simulator(recurrence_free(qubits, inputs)).probabilities(row[None], alpha)[0]
+    ours = Simulator(reservoir_circuit(qubits, inputs)).probabilities(row[None], alpha)[0]
     expected = Statevector(paper_circuit(qubits, row, alpha)).probabilities()
     np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-12)
 
 
 @quick
-@given(qubits=st.integers(2, 6), seed=st.integers(0, 999))
-def test_any_circuit_of_rotations_and_cx_matches_qiskit(qubits, seed):
-    random, builder = np.random.default_rng(seed), FeatureMapBuilder(qubits, 4, constants=0)
-    for _ in range(25):
-        first, second = random.choice(qubits, 2, replace=False).tolist()
-        if random.random() < 0.4:
-            builder.fixed("cx", first, second)
-        else:
-            builder.by_input("ry", first, int(random.integers(4)))
-    feature_map, row = builder.build(), random.uniform(-4, 4, (1, 4))
-    angles = feature_map.encoder.angles(row, np.empty(0))[0]
+@given(qubits=st.integers(1, 6), seed=st.integers(0, 999), real=st.booleans())
+def test_any_circuit_matches_qiskit_and_finite_differences(qubits, seed, real):
+    feature_map = random_feature_map(qubits, seed, ["ry", "cx"] if real else list(GATES))
+    random, engine = np.random.default_rng(seed), Simulator(feature_map)
+    rows, constants = random.uniform(-2, 2, (9, 4)), random.random((9, 1))
+    angles = feature_map.encoder.angles(rows, constants)[8]
     expected = Statevector(in_qiskit(qubits, feature_map.circuit.gates, angles)).probabilities()
-    ours = Simulator(feature_map).probabilities(row, np.empty(0))[0]
-    np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-13)
+    np.testing.assert_allclose(engine.probabilities(rows, constants)[8], expected, atol=1e-13)
+    assert_tangents_match_differences(engine, rows, constants)
 
 
 @quick
-@given(**shapes)
-def test_derivatives_match_finite_differences(qubits, inputs, uploads, seed):
-    random, engine = (
-        np.random.default_rng(seed),
-        Simulator(recurrence_free(qubits, inputs, uploads)),
-    )
-    rows, alpha = random.random((9, inputs)), random.uniform(0, 4 * np.pi, qubits)
+@given(**shapes, recurrent=st.booleans())
+def test_derivatives_match_finite_differences(qubits, inputs, uploads, seed, recurrent):
+    circuit = reservoir_circuit(qubits, inputs, uploads, feedback_gain=0.7 if recurrent else None)
+    random, engine = np.random.default_rng(seed), Simulator(circuit)
+    rows, alpha = random.random((9, circuit.encoder.inputs)), random.uniform(0, 4 * np.pi, qubits)
+    assert_tangents_match_differences(engine, rows, alpha)
     weights = random.standard_normal((2**qubits, 5))
-    expected = (
-        np.stack(
-            [
-                (
-                    engine.probabilities(rows + step, alpha)
-                    - engine.probabilities(rows - step, alpha)
-                )
-                for step in 1e-5 * np.eye(inputs)
-            ],
-            axis=-1,
-        )
-        / 2e-5
-    )
-    np.testing.assert_allclose(engine.derivatives(rows, alpha), expected, atol=1e-8)
-    projected = engine.derivatives(rows, alpha, weights)
-    np.testing.assert_allclose(projected, weights.T @ expected, atol=1e-7)
+    expected = Engine.readout_slopes(engine, rows, alpha, weights)
+    np.testing.assert_allclose(engine.readout_slopes(rows, alpha, weights), expected, atol=1e-12)
 
 
 @quick
-@given(**shapes)
-def test_closed_loop_equals_the_full_reservoir(qubits, inputs, uploads, seed):
-    random, engine = (
-        np.random.default_rng(seed),
-        Simulator(recurrence_free(qubits, inputs, uploads)),
-    )
+@given(**shapes, recurrent=st.booleans(), name=st.sampled_from(["fully-connected", "zz"]))
+def test_closed_loop_equals_the_full_reservoir(qubits, inputs, uploads, seed, recurrent, name):
+    circuit = reservoir_circuit(qubits, inputs, uploads, name, 1.5 if recurrent else None)
+    random, engine = np.random.default_rng(seed), Simulator(circuit)
     alpha = random.uniform(0, 4 * np.pi, (3, qubits))
     weights, bias = random.random((3, 2**qubits, inputs)), random.random((3, inputs))
     members = np.array([0] * 9 + [2, 1])
     states = random.random((len(members), 2**qubits)) / 2**qubits
-    starts = np.einsum("on,ond->od", states, weights[members]) + bias[members]
-    orbits = engine.closed_loop(starts, members, alpha, weights, bias, 0.3, steps=5)
-    for orbit, state, member in zip(orbits, states, members, strict=True):
-        for point in orbit:
-            output = state @ weights[member] + bias[member]
-            state = 0.7 * state + 0.3 * engine.probabilities(output[None], alpha[member])[0]
-            np.testing.assert_allclose(point, state @ weights[member] + bias[member], atol=1e-11)
+
+    def read(states):
+        outputs = np.einsum("on,ond->od", states, weights[members]) + bias[members]
+        return np.hstack([outputs, states[:, : circuit.feedback]])
+
+    starts, expected = read(states), []
+    for _ in range(3):
+        expected.append(read(states))
+        states = 0.7 * states + 0.3 * engine.probabilities(expected[-1], alpha[members])
+    for loop in (Simulator.closed_loop, Engine.closed_loop):
+        points, orbits = starts.copy(), np.empty((len(members), 3, starts.shape[1]))
+        loop(engine, LoopMap(0.3, alpha, weights, bias), points, members, orbits)
+        np.testing.assert_allclose(orbits.swapaxes(0, 1), expected, atol=1e-9)
+        np.testing.assert_allclose(points, read(states), atol=1e-8)
+
+
+@pytest.mark.parametrize("qubits, inputs, chain", [(2, 1, False), (4, 6, True), (6, 3, False)])
+def test_recurrent_states_match_qiskit(paper_circuit, qubits, inputs, chain):
+    random = np.random.default_rng(0)
+    rows, alpha, state = random.random((5, inputs)), random.random(qubits), np.zeros(2**qubits)
+    reservoir = {"architecture": "recurrent", "feedback_gain": 6, "leak": 0.4, "alpha": list(alpha)}
+    reservoir["feature_map"] = "chain" if chain else "fully-connected"
+    spec = {"kind": "features", "data": {"values": rows}, "scale": False, "reservoir": reservoir}
+    for row, ours in zip(rows, run(spec).arrays["states"], strict=True):
+        circuit = paper_circuit(qubits, row, alpha, 1, 6 * state, chain)
+        state = 0.6 * state + 0.4 * Statevector(circuit).probabilities()
+        np.testing.assert_allclose(ours, state, rtol=0, atol=1e-13)
 
 
 def test_a_row_gives_the_same_bits_in_any_lane():
-    engine, alpha = Simulator(recurrence_free(5, 3)), np.arange(5.0)
+    engine, alpha = Simulator(reservoir_circuit(5, 3)), np.arange(5.0)
     rows = np.random.default_rng(0).random((19, 3))
     assert (engine.probabilities(rows, alpha)[5:] == engine.probabilities(rows[5:], alpha)).all()
 
 
 def test_inputs_past_twice_the_qubits_stay_distinct():
-    engine = Simulator(recurrence_free(3, 10, uploads=1))
-    slopes = engine.derivatives(np.linspace(0.1, 1, 10)[None], np.array([1.0, 2.0, 3.0]))[0]
-    assert np.abs(slopes[:, 3] - slopes[:, 6]).max() > 1e-3
+    engine = Simulator(reservoir_circuit(3, 10, uploads=1))
+    slopes = engine.tangents(np.linspace(0.1, 1, 10)[None], np.arange(1.0, 4), np.eye(10)[None])[0]
+    assert np.abs(slopes[3] - slopes[6]).max() > 1e-3
 
 
 @pytest.mark.parametrize("name", GATES)

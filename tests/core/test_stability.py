@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from qrchub_core.backends.simulator.engine import Simulator
-from qrchub_core.circuits.reservoirs import recurrence_free
+from qrchub_core.circuits.reservoirs import reservoir_circuit
 from qrchub_core.errors import SpecError
 from qrchub_core.runs import study
 from qrchub_core.runs.local import run
 from qrchub_core.specs import StabilityResult
+from tests.core.oracles import differences
 
 
 def test_the_papers_lorenz63_result(paper_spec):
@@ -43,7 +44,11 @@ def test_stored_jacobians_are_those_of_the_true_flow_in_its_units(paper):
 
 def test_both_kinds_of_jacobian_match_finite_differences_of_the_model(paper):
     model = {name.removeprefix("model."): array for name, array in paper.arrays.items()}
-    weights, bias, engine = model["weights"][2], model["bias"][2], Simulator(recurrence_free(7, 3))
+    weights, bias, engine = (
+        model["weights"][2],
+        model["bias"][2],
+        Simulator(reservoir_circuit(7, 3)),
+    )
 
     def measure(angles):
         return engine.probabilities(angles[None], model["alpha"][2])[0]
@@ -55,10 +60,6 @@ def test_both_kinds_of_jacobian_match_finite_differences_of_the_model(paper):
 
     def reservoir_step(r):
         return 0.79 * r + 0.21 * measure(r @ weights + bias)
-
-    def differences(function, point, size):
-        steps = size * np.eye(len(point))
-        return np.array([function(point + h) - function(point - h) for h in steps]).T / (2 * size)
 
     point = model["orbit"][2, 41]
     np.testing.assert_allclose(map_step(point), model["orbit"][2, 42], atol=1e-9)
@@ -98,7 +99,7 @@ def test_leak_one_gives_minus_infinity_in_valid_json(paper_spec):
 
 def test_by_default_it_averages_until_the_error_is_small():
     result = run({"kind": "stability", "data": {"system": "lorenz63"}, "tolerance": 0.004}).result
-    assert result.orbit_steps > result.stored_steps
+    assert result.orbit_steps > 20_000 > result.stored_steps
     assert result.exponent_errors[0] < 0.006
     np.testing.assert_allclose(result.exponents, result.reference.exponents, atol=0.02)
 

@@ -5,7 +5,7 @@ from scipy.integrate import solve_ivp
 from qrchub_core.errors import DataError
 from qrchub_core.runs.local import run
 from qrchub_core.stability.lyapunov import kaplan_yorke
-from qrchub_core.systems.equations import lorenz63, lorenz96
+from qrchub_core.systems.equations import lorenz63, lorenz96, rossler, shear_flow
 from qrchub_core.systems.flow import Flow
 from qrchub_core.systems.reference import true_spectrum
 
@@ -18,8 +18,17 @@ def slope96(_, s):
     return (np.roll(s, -1) - np.roll(s, 2)) * np.roll(s, 1) - s + 9
 
 
+def slope_rossler(_, s):
+    return [-s[1] - s[2], s[0] + 0.1 * s[1], 0.3 + s[2] * (s[0] - 9)]
+
+
 @pytest.mark.parametrize(
-    "equations, slope", [(lorenz63(16, 45.92, 4), slope63), (lorenz96(7, 9), slope96)]
+    "equations, slope",
+    [
+        (lorenz63(16, 45.92, 4), slope63),
+        (lorenz96(7, 9), slope96),
+        (rossler(0.1, 0.3, 9), slope_rossler),
+    ],
 )
 def test_trajectories_match_scipy(equations, slope):
     ours = Flow(equations, 0.001).trajectory(rows=51, substeps=10, seed=4)
@@ -40,6 +49,30 @@ def test_lorenz96_spectrum(size, leading, dimension):
     assert spectrum.exponents[0] == pytest.approx(leading, abs=4 * spectrum.errors[0])
     assert spectrum.exponents.sum() == pytest.approx(-size, abs=1e-3)
     assert kaplan_yorke(spectrum.exponents) == pytest.approx(dimension, rel=0.015)
+
+
+def test_rossler_spectrum():
+    spectrum = true_spectrum(Flow(rossler(0.2, 0.2, 5.7), 0.05))
+    np.testing.assert_allclose(spectrum.exponents[:2], [0.0714, 0], atol=0.002)
+    assert spectrum.exponents[2] == pytest.approx(-5.394, abs=0.02)
+
+
+def test_the_shear_flow_conserves_energy_in_its_products_and_contracts_at_its_trace():
+    equations, modes = shear_flow(400), np.random.default_rng(0).standard_normal(9)
+    products = [term for term in equations.terms if term.second >= 0]
+    power = [t.coefficient * modes[t.target] * modes[t.first] * modes[t.second] for t in products]
+    assert abs(sum(power)) < 1e-14 < min(map(abs, power))
+    spectrum = true_spectrum(Flow(equations, 0.25))
+    assert spectrum.exponents.sum() == pytest.approx(-0.12666, abs=1e-5)
+    assert spectrum.exponents[0] == pytest.approx(0.0155, abs=0.002)
+
+
+def test_shear_flow_runs_that_turn_laminar_are_discarded():
+    for seed in range(5):
+        modes = Flow(shear_flow(400), 0.25).trajectory(40_000, 1, seed)
+        assert 0.1 < (modes**2).sum(axis=1).max() / 2 <= 0.48
+    with pytest.raises(DataError, match="turned laminar"):
+        run({"kind": "features", "data": {"system": "shear_flow", "parameters": {"reynolds": 20}}})
 
 
 def test_a_stable_origin_has_its_eigenvalues_as_exponents():

@@ -21,6 +21,7 @@ from qrchub_core.specs.base import MAX_INPUTS, MAX_QUBITS
 MAX_GATES = 5000
 _MAX_PRODUCT_INPUTS = 8
 _MAX_BITS = 1024
+_MAX_EXPANSION = 20_000
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ def _survey(statements: Sequence[Any]) -> list[str]:
         calls = [call for call in body if isinstance(call, ast.QuantumGate)]
         if any(getattr(statement, "modifiers", None) for statement in body):
             raise _refusal("Gate modifiers such as `ctrl @` are not supported. Write the gate out.")
-        return max(1, sum(sizes.get(call.name.name, 1) for call in calls))
+        # An angle that names a parameter twice doubles in length at each level of nesting.
+        grown = (sizes.get(c.name.name, 1) * max(1, len(_names(c.arguments))) for c in calls)
+        return max(1, sum(grown))
 
     def length(size: Any) -> float:
         return (
@@ -102,12 +105,26 @@ def _survey(statements: Sequence[Any]) -> list[str]:
         elif not isinstance(statement, (*plain, ast.QuantumMeasurementStatement)):
             line, name = statement.span.start_line, type(statement).__name__
             raise _refusal(f"Line {line} has a {name}. Use only gates and final measurements.")
+    if any(name.startswith("$") for name in _names(statements)):
+        raise _refusal("The circuit names physical qubits. Export it before it is transpiled.")
     if not 0 < qubits <= MAX_QUBITS or bits > _MAX_BITS:
         raise _refusal(f"Declare 1 to {MAX_QUBITS} qubits with a plain size, as `qubit[3] q;`.")
-    if size_of(statements) > MAX_GATES:
-        raise _refusal(f"The circuit expands to more than {MAX_GATES} gates.")
+    if size_of(statements) > _MAX_EXPANSION:
+        raise _refusal(f"The circuit expands to more than {_MAX_EXPANSION:,} gates and terms.")
     declared = [s for s in statements if isinstance(s, ast.IODeclaration)]
     return [s.identifier.name for s in declared if s.io_identifier == ast.IOKeyword.input]
+
+
+def _names(nodes: Sequence[Any]) -> list[str]:
+    """Every use of an identifier in these syntax trees."""
+    from openqasm3.visitor import QASMVisitor
+
+    names: list[str] = []
+    visitor = QASMVisitor()
+    visitor.visit_Identifier = lambda node: names.append(node.name)
+    for node in nodes:
+        visitor.visit(node)
+    return names
 
 
 def _terms(angle: Any, inputs: list[str]) -> tuple[Term, ...]:

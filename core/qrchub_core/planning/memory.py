@@ -69,7 +69,7 @@ def _tangent_orbits(spec: StabilitySpec, features: int, inputs: int, tangents: i
         stored, longest = sizes.auto_orbit_steps(spec, features, inputs)
     else:
         stored = longest = spec.test_steps
-    framed = min(stored, sizes.covariant_steps(spec.seeds, tangents)) * spec.covariant_vectors
+    framed = min(longest, sizes.covariant_steps(spec.seeds, tangents)) * spec.covariant_vectors
     matrices = stored * inputs**2 + 5 * framed * tangents**2
     return spec.seeds * (matrices + (longest + 2000) * (2 * inputs + 3 * tangents))
 

@@ -16,7 +16,6 @@ from qrchub_core.systems.flow import Flow
 from qrchub_core.systems.reference import true_angles
 
 _ANGLE_WORK = 1_000_000
-_MIN_STEPS = 10
 
 
 def analyse(
@@ -35,14 +34,16 @@ def analyse(
         covariant_vectors(replace(r, frames=scaling.undo_changes(r.frames)), count) for r in records
     ]
     steps = min(len(each.vectors) for each in found)
-    if steps < _MIN_STEPS:
+    if steps < max(2, orbits.frames.shape[1] // 5):
         return None
     vectors = np.array([each.vectors[:steps] for each in found])
-    stride = math.ceil(vectors.size / _ANGLE_WORK)
+    stride, stored = math.ceil(vectors.size / _ANGLE_WORK), orbits.jacobians.shape[1]
     angles = subspace_angles(vectors[:, ::stride].reshape(-1, *vectors.shape[2:]), splitting)
     arrays = {
-        "covariant_vectors": vectors,
-        "covariant_exponents": finite_time(np.array([f.growth[:steps] for f in found]), window, dt),
+        "covariant_vectors": vectors[:, :stored],
+        "covariant_exponents": finite_time(
+            np.array([f.growth[: min(steps, stored)] for f in found]), window, dt
+        ),
         "angles": angles.reshape(len(kept), math.ceil(steps / stride), -1),
         "angle_densities": _densities(angles),
     }

@@ -166,11 +166,12 @@ def _follow(
 ) -> tuple[TangentOrbits, list[MemberStatus]]:
     """Orbits of the length asked for, or as long as the tolerance needs."""
     if spec.test_steps == "auto":
-        steps, limit = auto_orbit_steps(spec, *trained.model.loop.readout.weights.shape[1:])
+        stored, limit = auto_orbit_steps(spec, *trained.model.loop.readout.weights.shape[1:])
     else:
-        steps = limit = spec.test_steps
-    framed = min(steps, covariant_steps(spec.seeds, count)) if spec.covariant_vectors else 0
-    orbits = _settled(trained, count, spec.seed, steps, steps, framed)
+        stored = limit = spec.test_steps
+    framed = min(limit, covariant_steps(spec.seeds, count)) if spec.covariant_vectors else 0
+    steps = max(stored, framed)
+    orbits = _settled(trained, count, spec.seed, steps, stored, framed)
     while True:
         done = orbits.steps / limit
         orbits.extend_to(steps, progress.part(done, steps / limit))

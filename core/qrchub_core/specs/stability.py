@@ -53,7 +53,7 @@ class Covariant(Record):
     """Arrays: `covariant_vectors`, `covariant_exponents`, `angles` and `angle_densities`."""
 
     steps: int
-    """Leading steps of the orbit over which the vectors have converged."""
+    """Leading steps of the orbit over which the vectors have converged, and `angles` runs."""
     angle_stride: int
     """Steps between the rows of `angles`."""
     unstable: int

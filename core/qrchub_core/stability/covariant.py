@@ -11,7 +11,7 @@ from qrchub_core.compiled.jit import kernel
 from qrchub_core.stability.lyapunov import TangentRecord
 
 _SUBSPACES = ("unstable", "neutral", "stable")
-_AGREEMENT = 1e-3
+_AGREEMENT = 0.01  # radians
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit, qasm3
+from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import zz_feature_map
+from qiskit.quantum_info import Statevector
+
+from qrchub_core.errors import SpecError
+from qrchub_core.runs.local import run
+
+HEAD = 'OPENQASM 3.0;\ninclude "stdgates.inc";\ninput float a;\nqubit[2] q;\n'
+DOUBLING = "".join(f"gate g{i + 1} x {{ g{i} x; g{i} x; }}\n" for i in range(60))
+SQUARING = "".join(f"gate g{i + 1}(t) x {{ g{i}(t * t + t) x; }}\n" for i in range(60))
+
+
+def probabilities(row, **reservoir):
+    spec = {"kind": "features", "data": {"values": [row]}, "scale": False, "reservoir": reservoir}
+    return run(spec).arrays["states"][0]
+
+
+@pytest.mark.parametrize("inputs, uploads", [(2, 1), (3, 2), (5, 3)])
+def test_zz_is_qiskits_feature_map_followed_by_the_mixing_layer(paper_circuit, inputs, uploads):
+    row, alpha = np.linspace(0.2, 1.4, inputs), np.arange(1.0, 6)
+    circuit = QuantumCircuit(5).compose(zz_feature_map(inputs, uploads).assign_parameters(row))
+    expected = Statevector(circuit.compose(paper_circuit(5, [], alpha, uploads=0))).probabilities()
+    ours = probabilities(list(row), feature_map="zz", uploads=uploads, alpha=list(alpha))
+    np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-12)
+
+
+def test_a_circuit_exported_from_qiskit_with_complex_and_composite_gates():
+    x, circuit = ParameterVector("x", 12), QuantumCircuit(4)
+    circuit.h(range(4))
+    circuit.u(x[0], 2 * x[1] - 1, 0.3, 0)
+    circuit.cp(x[2] * x[10], 0, 2)
+    circuit.rxx((np.pi - x[3]) * (np.pi - x[4]) / 3, 1, 3)
+    circuit.barrier()
+    circuit.t(1)
+    circuit.ccx(3, 0, 1)
+    circuit.crx(x[11] * x[11], 2, 1)
+    circuit.swap(0, 3)
+    circuit.sx(2)
+    circuit.ry(sum(x), 3)
+    row = np.linspace(-1, 2, 12)
+    expected = Statevector(circuit.assign_parameters(row)).probabilities()
+    circuit.measure_all()
+    ours = probabilities(list(row), feature_map={"qasm": qasm3.dumps(circuit), "mix": False})
+    np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-12)
+
+
+def test_inputs_follow_their_declarations_and_not_their_names():
+    text = HEAD.replace("input float a;", "input float z; input float a;")
+    ours = probabilities(
+        [np.pi, 0], feature_map={"qasm": text + "rx(z) q[0]; rx(a) q[1];", "mix": False}
+    )
+    np.testing.assert_allclose(ours, [0, 1, 0, 0], atol=1e-15)
+
+
+@pytest.mark.parametrize("architecture", ["recurrence-free", "recurrent"])
+def test_a_users_circuit_learns_a_map_and_its_exponent(architecture):
+    series = [0.3]
+    for _ in range(1500):
+        series.append(3.9 * series[-1] * (1 - series[-1]))
+    text = HEAD.replace("[2]", "[4]") + "h q; rz(a) q; cz q[0], q[1]; rx(a/2) q; cy q[2], q[3];"
+    reservoir = {"feature_map": {"qasm": text}, "architecture": architecture, "feedback_gain": 0.01}
+    spec = {"kind": "stability", "data": {"values": series}, "seeds": 2, "test_steps": 4000}
+    outcome = run({**spec, "reservoir": reservoir})
+    expected = np.mean(np.log(np.abs(3.9 * (1 - 2 * np.array(series)))))
+    assert outcome.result.exponents[0] == pytest.approx(expected, abs=0.02)
+    onward = run({"kind": "predict", "model": "m", "steps": 1}, models={"m": outcome})
+    following = 3.9 * series[-1] * (1 - series[-1])
+    assert onward.arrays["predictions"][0, 0] == pytest.approx(following, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (HEAD + "ry(a) q[0]\nh q;", "line 6"),
+        (HEAD + "ry(a) q[7];", "cannot be read"),
+        (HEAD + "wobble(a) q[0];", "wobble"),
+        (HEAD + "h q;", "Declare and use"),
+        (HEAD + "ry(a*a*a) q[0];", "not supported"),
+        (HEAD + "ry(1/a) q[0];", "not supported"),
+        (HEAD + "ry(a*1e999) q[0];", "not supported"),
+        (HEAD + "ry(a) q[0]; reset q[0];", "Line 5"),
+        (HEAD + "bit c; c = measure q[0]; ry(a) q[0];", "`measure`"),
+        (HEAD + "for int i in [0:999999999] { ry(a) q[0]; }", "Use only gates"),
+        (HEAD + "pow(1e9) @ ry(a) q[0];", "modifiers"),
+        (HEAD + "input float b; ry(a + b) q[0];", "2 inputs, and the data gives 1"),
+        (HEAD + "qubit[999999999] more;", "1 to 24 qubits"),
+        (HEAD + "bit[999999999] c;", "plain size"),
+        (HEAD + "ry(a) $99999999;", "physical"),
+        (HEAD + "gate g0 x { h x; }\n" + DOUBLING + "g60 q[0];", "expands to more than"),
+        (HEAD + "gate g0(t) x { ry(t) x; }\n" + SQUARING + "g60(a) q[0];", "expands to more than"),
+        (HEAD + "ry(a * 9**9**9**9) q[0];", "cannot be read"),
+        (HEAD + "input bit[999999999] c; ry(a) q[0];", "cannot be read"),
+        (HEAD + "ry(" + "(" * 5000 + "a" + ")" * 5000 + ") q[0];", "cannot be read"),
+        (HEAD.replace("stdgates.inc", "other.inc") + "ry(a) q[0];", "cannot be read"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_bad_circuit_is_refused_with_the_cause(text, cause):
+    with pytest.raises(SpecError, match=r"reservoir\.feature_map\.qasm") as refusal:
+        probabilities([0.5], feature_map={"qasm": text})
+    assert cause in str(refusal.value)
