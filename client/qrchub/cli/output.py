@@ -39,7 +39,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Columns with nothing in them are left out."""
     cells = [[text(cell) for cell in row] for row in rows]
     used = [index for index in range(len(headings)) if any(row[index] for row in cells)]
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index in used:
         grid.add_column(printable(headings[index]), overflow="fold")
     for row in cells:
