@@ -62,7 +62,8 @@ def paper_circuit():
             for qubit, angle in enumerate(angles):
                 circuit.ry(angle, qubit)
 
-        circuit.h(range(min(qubits, len(inputs))))
+        for qubit in range(min(qubits, len(inputs))):
+            circuit.h(qubit)
         for index, angle in enumerate(feedback):
             qubit = index % qubits
             circuit.ry(angle, qubit)

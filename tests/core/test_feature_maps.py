@@ -48,9 +48,9 @@ def test_a_circuit_exported_from_qiskit_with_complex_and_composite_gates():
 
 
 def test_inputs_follow_their_declarations_and_not_their_names():
-    text = HEAD.replace("input float a;", "input float z; input float a;")
+    text = HEAD.replace("input float a;", "input float w; input float a;")
     ours = probabilities(
-        [np.pi, 0], feature_map={"qasm": text + "rx(z) q[0]; rx(a) q[1];", "mix": False}
+        [np.pi, 0], feature_map={"qasm": text + "rx(w) q[0]; rx(a) q[1];", "mix": False}
     )
     np.testing.assert_allclose(ours, [0, 1, 0, 0], atol=1e-15)
 
@@ -58,13 +58,14 @@ def test_inputs_follow_their_declarations_and_not_their_names():
 @pytest.mark.parametrize("architecture", ["recurrence-free", "recurrent"])
 def test_a_users_circuit_learns_a_map_and_its_exponent(architecture):
     series = [0.3]
-    for _ in range(1500):
+    for _ in range(100_000):
         series.append(3.9 * series[-1] * (1 - series[-1]))
     text = HEAD.replace("[2]", "[4]") + "h q; rz(a) q; cz q[0], q[1]; rx(a/2) q; cy q[2], q[3];"
+    expected = np.mean(np.log(np.abs(3.9 * (1 - 2 * np.array(series)))))
+    series = series[:1500]
     reservoir = {"feature_map": {"qasm": text}, "architecture": architecture, "feedback_gain": 0.01}
     spec = {"kind": "stability", "data": {"values": series}, "seeds": 2, "test_steps": 4000}
     outcome = run({**spec, "reservoir": reservoir})
-    expected = np.mean(np.log(np.abs(3.9 * (1 - 2 * np.array(series)))))
     assert outcome.result.exponents[0] == pytest.approx(expected, abs=0.02)
     onward = run({"kind": "predict", "model": "m", "steps": 1}, models={"m": outcome})
     following = 3.9 * series[-1] * (1 - series[-1])
@@ -80,7 +81,7 @@ def test_a_users_circuit_learns_a_map_and_its_exponent(architecture):
         (HEAD + "h q;", "Declare and use"),
         (HEAD + "ry(a*a*a) q[0];", "not supported"),
         (HEAD + "ry(1/a) q[0];", "not supported"),
-        (HEAD + "ry(a*1e999) q[0];", "not supported"),
+        (HEAD + "ry(a*1e999) q[0];", "cannot be read"),
         (HEAD + "ry(a) q[0]; reset q[0];", "Line 5"),
         (HEAD + "bit c; c = measure q[0]; ry(a) q[0];", "`measure`"),
         (HEAD + "for int i in [0:999999999] { ry(a) q[0]; }", "Use only gates"),

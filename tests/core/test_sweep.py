@@ -89,4 +89,5 @@ def test_memory_is_flat_in_the_number_of_points():
         return size
 
     peak(2)
-    assert peak(100) < peak(10) + 2**20
+    # Only each point's result stays, which is a few kilobytes.
+    assert peak(100) < peak(10) + 90 * 20_000

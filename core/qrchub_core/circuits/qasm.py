@@ -49,7 +49,9 @@ def read_qasm(text: str) -> UserCircuit:
         raise
     except Exception as error:  # Three libraries, each with errors of many kinds.
         raise _refusal(f"The circuit cannot be read: {_cause(error)}") from None
-    if not 0 < len(inputs) <= MAX_INPUTS or not circuit.parameters:
+    if not 0 < len(inputs) <= MAX_INPUTS or not any(
+        step.is_parameterized() for step in circuit.data
+    ):
         raise _refusal(f"Declare and use 1 to {MAX_INPUTS} inputs, each as `input float x;`.")
     if not 0 < circuit.num_qubits <= MAX_QUBITS or circuit.size() > MAX_GATES:
         raise _refusal(f"A circuit may have {MAX_QUBITS} qubits and {MAX_GATES} elementary gates.")

@@ -5,9 +5,13 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Given a literal 0 or False, Numba would compile the kernel that is called once more.
+ZERO, FALSE = cast(int, np.int64(0)), cast(bool, np.bool_(False))
 
 
 def kernel(function: F) -> F:

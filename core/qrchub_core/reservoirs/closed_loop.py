@@ -93,7 +93,7 @@ class ClosedLoop:
     ) -> Ints:
         """(members, starts): how long each forecast follows `truth`, (time, channels).
 
-        `first[m, s]` is member m's state as it predicts row `starts[s]`. Failed forecasts stop early.
+        `first[m, s]` is member m's state as it predicts row `starts[s]`. Failed ones stop early.
         """
         members = np.repeat(np.arange(len(self)), len(starts))
         rows, points = np.tile(starts, len(self)), first.reshape(len(members), -1)

@@ -70,7 +70,7 @@ def _shares(driver: Driver, inputs: Floats, pair: Floats) -> Floats:
     distances = [np.linalg.norm(pair[:1] - pair[1:], axis=1)]
     for (_, one), (_, other) in zip(*(driver.states(inputs, state) for state in pair), strict=True):
         distances.append(np.linalg.norm(one - other, axis=1))
-    return np.concatenate(distances) / distances[0]
+    return np.asarray(np.concatenate(distances) / distances[0])
 
 
 def _wobble(logs: Floats, slope: float) -> float:

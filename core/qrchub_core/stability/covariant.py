@@ -94,7 +94,7 @@ class Splitting:
 
 
 def subspace_angles(vectors: Floats, splitting: Splitting) -> Floats:
-    """(samples, pairs): the smallest principal angle in degrees, from unit vectors (samples, k, D)."""
+    """(samples, pairs): the smallest principal angle in degrees, of vectors (samples, k, D)."""
     angles = np.empty((len(vectors), len(splitting.pairs)))
     for column, (first, second) in enumerate(splitting.pairs.values()):
         cosines = np.einsum("sad,sbd->sab", _span(vectors[:, first]), _span(vectors[:, second]))

@@ -31,7 +31,7 @@ def true_spectrum(flow: Flow) -> Spectrum:
 
 @lru_cache(maxsize=16)
 def true_angles(flow: Flow, splitting: Splitting) -> Floats:
-    """(samples, pairs of subspaces), in degrees. There may be none, if the vectors do not converge."""
+    """(samples, pairs of subspaces), in degrees. There are none if the vectors do not converge."""
     chunks = min(max(_chunks(flow), 10), _ANGLE_CHUNKS, 1 + 10_000 // flow.dimension**2)
     count = splitting.count
     vectors = [covariant_vectors(r, count).vectors for r in _records(flow, chunks, framed=True)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.density.program import Program
-from qrchub_core.compiled.jit import kernel
+from qrchub_core.compiled.jit import FALSE, kernel
 from qrchub_core.compiled.lanes import WIDTH, fma, load, splat, store, vectors
 
 _MAX_ENTRIES = 256
@@ -56,10 +56,10 @@ def evolve(
             for entry in range(len(parts)):
                 varying = fma(splat(parts[entry, 1]), c, splat(parts[entry, 2]) * s)
                 store(factors, entry * WIDTH, splat(parts[entry, 0]) + varying)
-            _apply(moves, mask, factors, old[0], new[0], np.bool_(False))
+            _apply(moves, mask, factors, old[0], new[0], FALSE)
             for k in range(1, count):
                 if started[k]:
-                    _apply(moves, mask, factors, old[k], new[k], np.bool_(False))
+                    _apply(moves, mask, factors, old[k], new[k], FALSE)
                 if column < 0 or not rates[block, k - 1, column].any():
                     continue
                 rate = load(rates[block, k - 1], column * WIDTH)

@@ -48,7 +48,7 @@ def _transfer(unitary: NDArray[Any]) -> Floats:
     strings = np.array([reduce(np.kron, paulis) for paulis in product(PAULIS, repeat=qubits)])
     turned = unitary @ strings @ unitary.conj().T
     # At quarter turns every entry is 0 or ±1, and rounding makes it exactly so.
-    return np.rint(np.einsum("aij,bji->ab", strings, turned).real / len(unitary))
+    return np.asarray(np.rint(np.einsum("aij,bji->ab", strings, turned).real / len(unitary)))
 
 
 @cache
@@ -63,9 +63,9 @@ def _ideal_parts(name: GateName) -> Floats:
 def compile_program(circuit: Circuit, noise: Noise) -> Program:
     gates, masks, moves, parts = circuit.elementary(ladder=False), [], [], []
     for gate in gates:
-        channel = reduce(np.kron, [_channel(noise)] * len(gate.qubits))
+        channel = np.kron(_channel(noise), _channel(noise) if len(gate.qubits) == 2 else 1)
         noisy = np.tensordot(channel, _ideal_parts(gate.name), 1)
-        present = noisy.any(axis=-1)
+        present = np.asarray(noisy.any(axis=-1))
         # Every place must be written, even if only with zero.
         present[np.diag_indices(len(present))] |= ~present.any(axis=1)
         places = _places(gate.qubits, (0, 1, 2, 3))

@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
-from qrchub_core.compiled.jit import helper, kernel
+from qrchub_core.compiled.jit import ZERO, helper, kernel
 from qrchub_core.compiled.lanes import WIDTH, Lanes, fma, load, splat, store, transpose, vectors
 
 OUTPUT_GROUP = 4
@@ -100,7 +100,7 @@ def _pass_factors(
 
 @helper
 def _turn(a: Several, b: Several, by: Several) -> Several:
-    """a + by · RY(π) b on neighbouring pairs. With b = a and a tangent, it is RY over its cosine."""
+    """a + by · RY(π) b on neighbouring pairs. With b = a and a tangent, it is RY / cosine."""
     zero = splat(-0.0)
     return (
         fma(zero - by[0], b[1], a[0]),
@@ -315,7 +315,7 @@ def _run_rows(
     states: Floats,
 ) -> None:
     constants_changed = first == 0 or len(constants) > 1
-    _gather(inputs, first, values, np.int64(0))
+    _gather(inputs, first, values, ZERO)
     if constants_changed:
         _gather(constants, first, values, program.inputs)
     _set_trig(program, values, trig, constants_changed)
@@ -363,7 +363,7 @@ def tangents(
     for first in range(0, len(inputs), WIDTH):
         _run_rows(program, inputs, constants, first, values, trig, states)
         for k in range(count):
-            _gather(directions[k], first, changes, np.int64(0))
+            _gather(directions[k], first, changes, ZERO)
             _set_rates(program, values, changes, moved[k], rates, live)
             _differentiate(program, trig, rates, live, states, tangent)
             at, stride = (first * count + k) * width, count * width
@@ -403,9 +403,9 @@ def iterate(
     values, trig = _new_values(program, 1.0), vectors(2 * len(program.term_starts))
     states, outputs, offsets = _new_states(program, 1), _new_outputs(size), vectors(size)
     state = states[0]
-    _gather(points, np.int64(0), values, np.int64(0))
-    _gather(constants, np.int64(0), values, program.inputs)
-    _gather(bias, np.int64(0), offsets, np.int64(0))
+    _gather(points, ZERO, values, ZERO)
+    _gather(constants, ZERO, values, program.inputs)
+    _gather(bias, ZERO, offsets, ZERO)
     for step in range(out.shape[1]):
         for index in range(forced.shape[1]):
             store(values, index * WIDTH, splat(forced[step, index]))

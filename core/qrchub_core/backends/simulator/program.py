@@ -79,6 +79,8 @@ def compile_program(feature_map: FeatureMap) -> Program:
         walks.append(walk)
         signs.append([_signs(group[stage:] + group[:stage]) for stage in range(PASS_QUBITS)])
     varies = np.array([bool(encoder.inputs_of(rotation.terms)) for rotation in ordered])
+    kept = varies[qubits:].reshape(-1, PASS_QUBITS).max(axis=1)
+    kept[:1] = True  # Tangents start from the product state.
     places = np.zeros(1, np.int64)
     for mask in frame:
         places = np.concatenate([places, places ^ mask])
@@ -91,7 +93,7 @@ def compile_program(feature_map: FeatureMap) -> Program:
         feedback=feature_map.feedback,
         walks=np.array(walks, np.int64).reshape(-1, qubits),
         signs=np.array(signs).reshape(-1, PASS_QUBITS, 4),
-        slots=np.cumsum([0, *varies[qubits:].reshape(-1, PASS_QUBITS).any(axis=1)], dtype=np.int64),
+        slots=np.cumsum([0, *kept], dtype=np.int64),
         term_starts=np.cumsum([0] + [len(r.terms) for r in ordered], dtype=np.int64),
         coefficients=np.array([term.coefficient for term in terms], np.float64),
         factors=factors % (encoder.inputs + encoder.constants + 1) * WIDTH,

@@ -101,6 +101,9 @@ def _parse(texts: list[str], layout: Layout, numeric: list[int], mark: str) -> l
 
     # Since pandas 3.1 the float converter rounds correctly, so values come back bit for bit.
     def read(types: dict[int, Any]) -> pd.DataFrame:
+        missing: dict[Any, list[str]] = {
+            i: list(MISSING) for i in numeric if types.get(i) is not object
+        }
         return pd.read_csv(
             io.BytesIO(body),
             sep=delimiter,
@@ -108,7 +111,7 @@ def _parse(texts: list[str], layout: Layout, numeric: list[int], mark: str) -> l
             usecols=range(layout.width),
             index_col=False,
             dtype=types,
-            na_values={i: list(MISSING) for i in numeric if types.get(i) is not object},
+            na_values=missing,
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
