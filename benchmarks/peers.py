@@ -8,6 +8,7 @@ import qulacs
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qulacs.circuit import QuantumCircuitOptimizer
 from timing import best_seconds
 
@@ -22,15 +23,16 @@ class Qulacs:
         qubits, encoder = feature_map.circuit.qubits, feature_map.encoder
         self._circuit = circuit = qulacs.ParametricQuantumCircuit(qubits)
         self._state = qulacs.QuantumState(qubits)
-        self._sources: list[int] = []
+        # Every varying angle of the benchmarked circuits is one input, as it stands.
+        self._sources = [encoder.columns[column][0].first for column in encoder.varying]
+        fixed = encoder.angles(np.zeros((1, encoder.inputs)), constants)[0]
         for gate in feature_map.circuit.elementary(ladder=True):
             if gate.column is None:
                 {"h": circuit.add_H_gate, "cx": circuit.add_CNOT_gate}[gate.name](*gate.qubits)
-            elif (source := encoder.sources[gate.column]) < encoder.inputs:
+            elif gate.column in encoder.varying:
                 circuit.add_parametric_RY_gate(gate.qubits[0], 0.0)
-                self._sources.append(source)
             else:
-                circuit.add_RotY_gate(gate.qubits[0], constants[source - encoder.inputs])
+                circuit.add_RotY_gate(gate.qubits[0], fixed[gate.column])
         self.fusion = fusion
         if fusion:
             QuantumCircuitOptimizer().optimize(circuit, fusion)
@@ -70,18 +72,28 @@ class Qulacs:
         return np.square(out, out=out)
 
 
-def aer(feature_map: FeatureMap, constants: Floats) -> Callable[[Floats], Floats]:
-    """One batched call with the CX ladder, binding parameters inside Aer."""
+def aer(
+    feature_map: FeatureMap, constants: Floats, depolarizing: float = 0, fusion: bool = True
+) -> Callable[[Floats], Floats]:
+    """One batched call, binding parameters inside Aer. Noise needs all pairs; else the ladder."""
     encoder = feature_map.encoder
     parameters = ParameterVector("u", encoder.inputs)
     values = [*parameters, *constants]
     circuit = QuantumCircuit(feature_map.circuit.qubits)
-    for gate in feature_map.circuit.elementary(ladder=True):
-        angles = [] if gate.column is None else [values[encoder.sources[gate.column]]]
+    for gate in feature_map.circuit.elementary(ladder=not depolarizing):
+        angles = [] if gate.column is None else [values[encoder.columns[gate.column][0].first]]
         getattr(circuit, gate.name)(*angles, *gate.qubits)
     circuit.save_probabilities()
+    noise, error = NoiseModel(), depolarizing_error(depolarizing, 1)
+    if depolarizing:
+        noise.add_all_qubit_quantum_error(error, ["h", "ry"])
+        noise.add_all_qubit_quantum_error(error.tensor(error), ["cx"])
     simulator = AerSimulator(
-        method="statevector", max_parallel_threads=1, runtime_parameter_bind_enable=True
+        method="density_matrix" if depolarizing else "statevector",
+        noise_model=noise,
+        max_parallel_threads=1,
+        runtime_parameter_bind_enable=True,
+        fusion_enable=fusion,
     )
 
     def probabilities(inputs: Floats) -> Floats:
