@@ -96,15 +96,29 @@ def _(result: StabilityResult) -> None:
     inferred = map(_with_error, result.exponents, result.exponent_errors)
     true = map(_with_error, reference.exponents, reference.errors) if reference else ()
     notes = ["spurious" if spurious else None for spurious in result.spurious]
-    rows = zip_longest(inferred, true, notes)
+    in_reservoir = [
+        f"{text(value)} (conditional?)" if doubtful else value
+        for value, doubtful in zip(result.reservoir_exponents, result.like_conditional, strict=True)
+    ]
+    rows = zip_longest(inferred, true, in_reservoir, notes)
     table(
-        ["Exponent", "Inferred", "From the equations", "Note"],
+        ["Exponent", "Inferred", "From the equations", "In reservoir space", "Note"],
         ([f"λ{n}", *row] for n, row in enumerate(rows, 1)),
     )
+    if result.covariant and result.covariant.angles:
+        table(
+            ["Angle between subspaces", "Mean, °", "From the equations", "Distance, °"],
+            ([a.between, a.mean, a.reference_mean, a.distance] for a in result.covariant.angles),
+        )
     dimension = _with_error(result.kaplan_yorke, result.kaplan_yorke_error) or "undefined"
     if reference and reference.kaplan_yorke is not None:
         dimension += f" (from the equations: {text(reference.kaplan_yorke)})"
-    synchronisation: dict[str, Cell] = {"Largest CLE": result.max_cle, "Verdict": verdict.summary}
+    echo = "converge" if result.echo_state.converges else "do not converge"
+    synchronisation: dict[str, Cell] = {
+        "Largest CLE": result.max_cle,
+        "Echo state": f"two driven states {echo}, at rate {text(result.echo_state.rate)}",
+        "Verdict": verdict.summary,
+    }
     facts({"Kaplan-Yorke dimension": dimension} | _skill(result) | synchronisation)
 
 

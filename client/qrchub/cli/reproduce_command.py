@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from qrchub.cli.access import connect
+from qrchub.cli.access import Access, connect
 from qrchub.cli.output import note, print_json, say, table, warn
 from qrchub.cli.running import run_to_end, treat_termination_as_interrupt
 from qrchub.reproductions import BY_NAME
@@ -41,8 +41,10 @@ def _list_names(as_json: bool) -> None:
 
 def _reproduce(reproduction: Reproduction, full: bool, as_json: bool) -> None:
     size = "full" if full else "quick"
-    jobs = _run_all(reproduction.full if full else reproduction.quick)
-    rows = list(reproduction.compare(jobs))
+    treat_termination_as_interrupt()
+    with connect(to_submit=True) as access:
+        jobs = _run_all(access, reproduction.full if full else reproduction.quick)
+        rows = list(reproduction.compare(jobs))
     if as_json:
         about = {"name": reproduction.name, "title": reproduction.title, "note": reproduction.note}
         ids = {label: job.id for label, job in jobs.items()}
@@ -55,12 +57,10 @@ def _reproduce(reproduction: Reproduction, full: bool, as_json: bool) -> None:
         say(reproduction.note)
 
 
-def _run_all(specs: Specs) -> Jobs:
-    treat_termination_as_interrupt()
+def _run_all(access: Access, specs: Specs) -> Jobs:
     jobs = {}
-    with connect(to_submit=True) as access:
-        for number, (label, spec) in enumerate(specs.items(), 1):
-            note(f"Job {number} of {len(specs)}: {label}")
-            jobs[label] = job = run_to_end(access, spec)
-            warn(job.result.warnings)
+    for number, (label, spec) in enumerate(specs.items(), 1):
+        note(f"Job {number} of {len(specs)}: {label}")
+        jobs[label] = job = run_to_end(access, spec)
+        warn(job.result.warnings)
     return jobs
