@@ -16,10 +16,11 @@ class Scaling:
     gain: Floats
 
     @classmethod
-    def fit(cls, values: Floats, input_scale: float) -> Self:
-        """Maps each channel's range to [0, input_scale], and a constant channel to 0."""
+    def fit(cls, values: Floats, scale: float, start: float) -> Self:
+        """Maps each channel's range to [start, start + scale], and a constant one to `start`."""
         low, span = values.min(axis=0), np.ptp(values, axis=0)
-        return cls(low, input_scale / np.where(span > 0, span, 1.0))
+        gain = scale / np.where(span > 0, span, 1.0)
+        return cls(low - start / gain, gain)
 
     def apply(self, values: Floats) -> Floats:
         """The last axis holds the channels, or any number of delayed copies of them."""

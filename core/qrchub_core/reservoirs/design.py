@@ -12,7 +12,7 @@ from qrchub_core.planning.layout import delay_choices
 from qrchub_core.reservoirs.validation import Choice
 from qrchub_core.specs.forecast import TrainedJob
 
-_SCALES = (2.0, 1.0, 0.5, 0.25, 0.125)
+_SCALES = (2.0, 1.0, 0.5, 0.25, 0.125, 0.03, 0.008)
 _JITTERS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _FIRST_JITTER = 1e-3
 _FIRST_INPUTS = 9

@@ -17,7 +17,9 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
     series = workspace.series(spec.data, shape, feature_rows(spec, shape))
     values, (rows, inputs) = series.values, series.values.shape
     scale = 1.0 if reservoir.input_scale == "auto" else reservoir.input_scale
-    angles = Scaling.fit(values, scale).apply(values) if spec.scale else values * scale
+    start = reservoir.offset_at(scale)
+    scaling = Scaling.fit(values, scale, start)
+    angles = scaling.apply(values) if spec.scale else start + values * scale
     qubits = qubits_for(spec, inputs)
     engine = workspace.engine(EnginePlan(reservoir, spec.backend, spec.seed, rows), qubits, inputs)
     alpha = mixing_angles(reservoir, qubits, spec.seed, member=0)
@@ -31,7 +33,7 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
     result = FeaturesResult(
         provenance=provenance(series, spec.seed, members=1),
         warnings=[
-            f"Column {series.columns[i]!r} is constant, so its angle is 0." for i in constant
+            f"Column {series.columns[i]!r} is constant, and so is its angle." for i in constant
         ],
         steps=rows,
         qubits=qubits,

@@ -155,6 +155,7 @@ def _summary(study: Study, trained: Trained, kept: list[int]) -> ModelSummary:
         feedback_gain=reservoir.feedback_gain,
         uploads=reservoir.upload_count,
         input_scale=design.input_scale,
+        input_offset=reservoir.offset_at(design.input_scale),
         delays=design.delays,
         lag=design.lag,
         jitter=design.jitter,

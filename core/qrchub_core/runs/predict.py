@@ -45,7 +45,7 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         truth = series.values[warmup + 1 :]
         if len(truth) and np.ptp(truth, axis=0).all():
             error = nmse(truth, mean[warmup : rows - 1])
-        reach = model.scaling.apply(series.values) / summary.input_scale
+        reach = (model.scaling.apply(series.values) - summary.input_offset) / summary.input_scale
         if reach.min() < -0.5 or reach.max() > 1.5:
             warnings.append("The data lies far outside the range that the model was trained on.")
     result = PredictResult(

@@ -133,7 +133,8 @@ class Study:
         return min(half, math.ceil(longest)) if self.clock.exponent else half
 
     def _scaling(self, design: Design) -> Scaling:
-        return Scaling.fit(self.training, design.input_scale)
+        scale = design.input_scale
+        return Scaling.fit(self.training, scale, self.spec.reservoir.offset_at(scale))
 
     def _training_data(self, design: Design, values: Floats) -> TrainingData:
         delays = Delays(design.delays, design.lag)

@@ -69,6 +69,7 @@ class ModelSummary(Record):
     leak: float
     uploads: int
     input_scale: float
+    input_offset: float
     feedback_gain: float
     delays: int
     lag: int

@@ -42,6 +42,8 @@ class Reservoir(Spec):
     """How many times the inputs are encoded; "auto" is 2, or 1 in a recurrent circuit."""
     input_scale: OrAuto[Annotated[float, Field(ge=1e-6, le=1000)]] = "auto"
     """Radians that each input's range spans; "auto" is 1, or is chosen with an "auto" ridge."""
+    input_offset: OrAuto[Angle] = "auto"
+    """The angle at which each range begins; "auto" is 0, but centres a small chosen scale on ½."""
     feedback_gain: float = Field(default=1.0, ge=-1e4, le=1e4)
     """Radians for each unit of r, in a recurrent circuit."""
     alpha: Annotated[list[Angle], Field(min_length=1, max_length=MAX_QUBITS)] | None = None
@@ -60,6 +62,12 @@ class Reservoir(Spec):
     @property
     def recurrent(self) -> bool:
         return self.architecture == "recurrent"
+
+    def offset_at(self, scale: float) -> float:
+        if self.input_offset != "auto":
+            return self.input_offset
+        # Near angle 0 the CX gates hardly act, and some products of inputs leave no trace.
+        return max(0.0, (1 - scale) / 2) if self.input_scale == "auto" else 0.0
 
     @property
     def upload_count(self) -> int:
