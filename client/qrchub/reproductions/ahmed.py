@@ -51,10 +51,11 @@ def _lorenz96(dimension: int, seeds: int = 10, **reservoir: Any) -> Spec:
     }
 
 
-def _tuned_lorenz96(dimension: int, seeds: int, **reservoir: Any) -> Spec:
-    """The paper's settings with a smaller input scale and ridge, and a longer orbit."""
-    spec = _lorenz96(dimension, seeds, input_scale=0.25, **reservoir)
-    return spec | {"ridge": 1e-14, "test_steps": 20_000}
+def _tuned_lorenz96(dimension: int, seeds: int) -> Spec:
+    """A narrow range of angles, where the features are nearly quadratic, as the equations are."""
+    qubits, train_steps = {10: (9, 16_600), 20: (11, 50_000)}[dimension]
+    spec = _lorenz96(dimension, seeds, qubits=qubits, input_scale=0.01, input_offset=0.5)
+    return spec | {"ridge": 1e-19, "train_steps": train_steps, "test_steps": 20_000}
 
 
 def _sweep(spec: Spec, leaks: list[float], **grid: list[Any]) -> Spec:
@@ -235,10 +236,10 @@ REPRODUCTIONS = [
     Reproduction(
         "ahmed-figure-5",
         "Lorenz-96 spectrum at D=20",
-        {"11 qubits, tuned": _tuned_lorenz96(20, 1, qubits=11) | {"test_steps": 4000}},
-        {"13 qubits": _lorenz96(20)},
+        {"tuned": _tuned_lorenz96(20, 1) | {"train_steps": 13_200, "test_steps": 4000}},
+        {"paper's settings": _lorenz96(20), "tuned": _tuned_lorenz96(20, 4)},
         _figure_5,
-        _ERRORS,
+        f"{_ERRORS} The quick size leaves out the paper's 13 qubits.",
     ),
     Reproduction(
         "ahmed-figure-6",
