@@ -126,7 +126,7 @@ def _figure_3(jobs: Jobs) -> Iterator[Row]:
 def _figure_4(jobs: Jobs) -> Iterator[Row]:
     job = jobs["Lorenz-63"]
     covariant, angles = job.result.covariant, job.array("angles")
-    orbit = job.array("orbit")[job.result.model.kept, : covariant.steps : covariant.angle_stride]
+    orbit = job.array("orbit")[covariant.members, : covariant.steps : covariant.angle_stride]
     ours, true = job.array("angle_densities"), job.array("reference_angle_densities")
     for pair, angle in enumerate(covariant.angles):
         for name, region in (("z < 15", orbit[..., 2] < 15), ("z > 35", orbit[..., 2] > 35)):

@@ -6,45 +6,57 @@ from dataclasses import replace
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.data.encoding import Scaling
+from qrchub_core.runs.study import Study, Trained
+from qrchub_core.runs.workspace import flow_of
+from qrchub_core.specs import StabilitySpec, SystemData
 from qrchub_core.specs.stability import Covariant, SubspaceAngle
 from qrchub_core.stability.covariant import Splitting, covariant_vectors, subspace_angles
 from qrchub_core.stability.distributions import wasserstein
 from qrchub_core.stability.lyapunov import finite_time
 from qrchub_core.stability.orbits import TangentOrbits
 from qrchub_core.systems.flow import Flow
-from qrchub_core.systems.reference import true_angles
+from qrchub_core.systems.reference import true_angles, true_spectrum
 
 _ANGLE_WORK = 1_000_000
 
 
 def analyse(
+    spec: StabilitySpec,
+    study: Study,
+    trained: Trained,
     orbits: TangentOrbits,
     kept: list[int],
-    scaling: Scaling,
-    splitting: Splitting,
-    truth: Flow | None,
-    window: int,
-    dt: float,
+    exponents: Floats,
+    errors: Floats,
 ) -> tuple[Covariant, dict[str, Floats]] | None:
-    """For the kept members, in the data's units. None if the vectors have not converged."""
-    count = splitting.count
-    records = [orbits.record(member) for member in kept]
-    found = [
-        covariant_vectors(replace(r, frames=scaling.undo_changes(r.frames)), count) for r in records
-    ]
-    steps = min(len(each.vectors) for each in found)
-    if steps < max(2, orbits.frames.shape[1] // 5):
+    """In the data's units, for those of the kept members whose vectors converge, if any do."""
+    if not spec.covariant_vectors or not len(exponents):
         return None
+    splitting, truth = Splitting.of(exponents, errors), _true_flow(study, trained)
+    if truth:
+        # Both sides must split alike, also where noise has moved the neutral exponent.
+        true, count = true_spectrum(truth), len(exponents)
+        splitting = Splitting.of(true.exponents[:count], true.errors[:count])
+    members, found = [], []
+    for member in kept:
+        record = orbits.record(member)
+        frames = trained.model.scaling.undo_changes(record.frames)
+        each = covariant_vectors(replace(record, frames=frames), splitting.count)
+        if len(each.vectors) >= max(2, len(frames) // 5):
+            members.append(member)
+            found.append(each)
+    if not found:
+        return None
+    steps, window = min(len(each.vectors) for each in found), spec.finite_time_steps
     vectors = np.array([each.vectors[:steps] for each in found])
     stride, stored = math.ceil(vectors.size / _ANGLE_WORK), orbits.jacobians.shape[1]
     angles = subspace_angles(vectors[:, ::stride].reshape(-1, *vectors.shape[2:]), splitting)
     arrays = {
         "covariant_vectors": vectors[:, :stored],
         "covariant_exponents": finite_time(
-            np.array([f.growth[: min(steps, stored)] for f in found]), window, dt
+            np.array([f.growth[: min(steps, stored)] for f in found]), window, study.dt
         ),
-        "angles": angles.reshape(len(kept), math.ceil(steps / stride), -1),
+        "angles": angles.reshape(len(members), math.ceil(steps / stride), -1),
         "angle_densities": _densities(angles),
     }
     reference = true_angles(truth, splitting) if truth else np.empty(0)
@@ -62,7 +74,19 @@ def analyse(
         )
         for pair, name in enumerate(splitting.pairs)
     ]
-    return Covariant(steps=steps, angle_stride=stride, angles=summaries, **vars(splitting)), arrays
+    covariant = Covariant(
+        members=members, steps=steps, angle_stride=stride, angles=summaries, **vars(splitting)
+    )
+    return covariant, arrays
+
+
+def _true_flow(study: Study, trained: Trained) -> Flow | None:
+    """The system's, if the model has the same coordinates."""
+    data = study.spec.data
+    if not isinstance(data, SystemData) or trained.design.delays > 1:
+        return None
+    flow = flow_of(data)
+    return flow if tuple(study.series.columns) == flow.equations.variables else None
 
 
 def _densities(angles: Floats) -> Floats:

@@ -1,34 +1,20 @@
 """Run a `stability` job."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
-from qrchub_core.arrays import Flags, Floats
-from qrchub_core.planning.sizes import auto_orbit_steps, covariant_steps
-from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.runs import covariant
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.forecast import kept_members, score
-from qrchub_core.runs.study import Study, Trained
+from qrchub_core.runs.spectrum import follow, shortfall, spurious_by_delays
+from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import Workspace, flow_of
 from qrchub_core.specs import StabilityResult, StabilitySpec, SystemData
-from qrchub_core.specs.forecast import MemberStatus
-from qrchub_core.specs.reservoir import QasmCircuit
-from qrchub_core.specs.stability import Covariant, ReferenceSpectrum
+from qrchub_core.specs.stability import ReferenceSpectrum
 from qrchub_core.stability import lyapunov, synchronisation
 from qrchub_core.stability.conditional import conditional_exponents, echo_state
-from qrchub_core.stability.covariant import Splitting
 from qrchub_core.stability.lyapunov import Spectrum
-from qrchub_core.stability.orbits import TangentOrbits
-from qrchub_core.stability.spurious import flag_spurious
 from qrchub_core.systems.reference import true_spectrum
-
-_CONTROL_MEMBERS = 3
-_CONTROL_STEPS = 15_000
-_CONTROL_JITTER = 1e-2
 
 
 def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
@@ -38,7 +24,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     loop, scaling, dt = trained.model.loop, trained.model.scaling, study.dt
     features = loop.engine.feature_map.features
     count = min(spec.exponent_count or loop.size, features if loop.recurrent else loop.size)
-    orbits, statuses = _follow(spec, study, trained, count, progress.part(0.4, 0.7, "Jacobians"))
+    orbits, statuses = follow(spec, study, trained, count, progress.part(0.4, 0.7, "Jacobians"))
     part = progress.part(0.7, 0.8, "forecasting")
     forecast, arrays = score(study, trained, orbits.points, statuses, part)
 
@@ -59,14 +45,14 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     spurious = (like_conditional & loop.recurrent) | (np.arange(len(exponents)) >= loop.size)
     if spectrum and design.delays > 1:
         part = progress.part(0.9, 1, "checking the delays")
-        spurious |= _spurious(spec, study, trained, spectrum, orbits.steps, part)
+        spurious |= spurious_by_delays(spec, study, trained, spectrum, orbits.steps, part)
     genuine, genuine_errors = exponents[~spurious], errors[~spurious]
     dimension = lyapunov.kaplan_yorke(genuine)
     # The last genuine exponent stands for λ* only in the whole spectrum of a contracting map.
     whole = count == loop.size and dimension is not None and not loop.recurrent
     reference = _reference(spec)
     lambda_star = _lambda_star(spec, reference, float(genuine[-1]) if whole else None)
-    analysis = _covariant(spec, study, trained, orbits, kept, genuine, genuine_errors)
+    analysis = covariant.analyse(spec, study, trained, orbits, kept, genuine, genuine_errors)
     exact = Driver(loop.engine.exact, loop.alpha[0], loop.leak)
 
     stored, spread = orbits.jacobians.shape[1], spectrum.spread if spectrum else None
@@ -116,7 +102,7 @@ def _warnings(
     warnings = []
     if spectrum is None:
         warnings.append("With no member on the attractor, there is no spectrum.")
-    elif spec.test_steps == "auto" and _shortfall(spec, spectrum) > 1:
+    elif spec.test_steps == "auto" and shortfall(spec, spectrum) > 1:
         warnings.append(
             f"After {steps} steps the leading exponent's error is still above the tolerance. "
             "Give test_steps to run for longer."
@@ -129,89 +115,6 @@ def _warnings(
     if study.series.dt is None:
         warnings.append("Exponents are per step. Give data.dt to get them per unit of time.")
     return warnings
-
-
-def _covariant(
-    spec: StabilitySpec,
-    study: Study,
-    trained: Trained,
-    orbits: TangentOrbits,
-    kept: list[int],
-    exponents: Floats,
-    errors: Floats,
-) -> tuple[Covariant, dict[str, Floats]] | None:
-    if not spec.covariant_vectors or not len(exponents):
-        return None
-    splitting, truth = Splitting.of(exponents, errors), None
-    if isinstance(spec.data, SystemData) and study.whole_state and trained.design.delays == 1:
-        flow = flow_of(spec.data)
-        if len(study.series.columns) == flow.dimension:
-            # Both sides must split alike, also where noise has moved the neutral exponent.
-            true, count = true_spectrum(flow), len(exponents)
-            splitting, truth = Splitting.of(true.exponents[:count], true.errors[:count]), flow
-    scaling, window = trained.model.scaling, spec.finite_time_steps
-    return covariant.analyse(orbits, kept, scaling, splitting, truth, window, study.dt)
-
-
-def _settled(
-    trained: Trained, count: int, seed: int, steps: int, stored: int = 0, framed: int = 0
-) -> TangentOrbits:
-    orbits = TangentOrbits(trained.model.loop, trained.orbit_starts, count, seed, stored, framed)
-    orbits.settle(int(np.clip(steps // 10, 200, 2000)))
-    return orbits
-
-
-def _follow(
-    spec: StabilitySpec, study: Study, trained: Trained, count: int, progress: Progress
-) -> tuple[TangentOrbits, list[MemberStatus]]:
-    """Orbits of the length asked for, or as long as the tolerance needs."""
-    if spec.test_steps == "auto":
-        stored, limit = auto_orbit_steps(spec, *trained.model.loop.readout.weights.shape[1:])
-    else:
-        stored = limit = spec.test_steps
-    framed = min(limit, covariant_steps(spec.seeds, count)) if spec.covariant_vectors else 0
-    steps = max(stored, framed)
-    orbits = _settled(trained, count, spec.seed, steps, stored, framed)
-    while True:
-        done = orbits.steps / limit
-        orbits.extend_to(steps, progress.part(done, steps / limit))
-        statuses = orbits.statuses(trained.attractor)
-        kept = kept_members(statuses)
-        shortfall = _shortfall(spec, orbits.spectrum(kept, study.dt)) if kept else 0.0
-        if shortfall <= 1 or steps >= limit:
-            return orbits, statuses
-        steps = min(limit, math.ceil(steps * max(1.5, 1.1 * min(shortfall, 100) ** 2)))
-
-
-def _shortfall(spec: StabilitySpec, spectrum: Spectrum) -> float:
-    """The leading exponent's error in time, over the error wanted."""
-    # Without chaos the leading exponent is 0, and the next one sets the scale.
-    scale = np.abs(spectrum.exponents[:2]) * [1, 0.1][: len(spectrum.exponents)]
-    return float(spectrum.time_errors[0] / (spec.tolerance * max(scale.max(), 1e-300)))
-
-
-def _spurious(
-    spec: StabilitySpec,
-    study: Study,
-    trained: Trained,
-    spectrum: Spectrum,
-    steps: int,
-    progress: Progress,
-) -> Flags:
-    """Compare with a control that has one more delay and more jitter."""
-    design = trained.design
-    jitter = max(design.jitter, min(10 * design.jitter, _CONTROL_JITTER))
-    qubits = trained.model.loop.engine.feature_map.circuit.qubits
-    # A circuit of the user's own has no room for another delay.
-    delays = design.delays + (not isinstance(spec.reservoir.feature_map, QasmCircuit))
-    changed = replace(design, delays=delays, jitter=jitter, qubits=qubits)
-    control = study.train(changed, min(spec.seeds, _CONTROL_MEMBERS), progress.part(0, 0.6))
-    steps = min(steps, _CONTROL_STEPS)
-    orbits = _settled(control, len(spectrum.exponents), spec.seed, steps)
-    orbits.extend_to(steps, progress.part(0.6, 1))
-    kept = kept_members(orbits.statuses(control.attractor))
-    other = orbits.spectrum(kept, study.dt) if kept else None
-    return flag_spurious(spectrum, other, trained.model.channels)
 
 
 def _reference(spec: StabilitySpec) -> ReferenceSpectrum | None:

@@ -52,6 +52,8 @@ class SubspaceAngle(Record):
 class Covariant(Record):
     """Arrays: `covariant_vectors`, `covariant_exponents`, `angles` and `angle_densities`."""
 
+    members: list[int]
+    """The kept members whose vectors converged. The arrays have a row for each."""
     steps: int
     """Leading steps of the orbit over which the vectors have converged, and `angles` runs."""
     angle_stride: int

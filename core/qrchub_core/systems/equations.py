@@ -30,6 +30,10 @@ class Equations:
     escape_energy: float = math.inf
     """A run whose |x|²/2 passes this has left the chaotic set for good, and is discarded."""
 
+    @property
+    def transient(self) -> bool:
+        return self.escape_energy < math.inf
+
 
 @dataclass(frozen=True)
 class System:

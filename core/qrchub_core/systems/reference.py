@@ -1,6 +1,5 @@
 """The true Lyapunov spectrum and covariant vectors of a built-in system, from its equations."""
 
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -50,7 +49,7 @@ def _chunks(flow: Flow) -> int:
 
 def _records(flow: Flow, chunks: int, framed: bool) -> Iterator[TangentRecord]:
     """Eight orbits of that length. Where chaos is transient, more and shorter ones."""
-    transient = math.isfinite(flow.equations.escape_energy)
+    transient = flow.equations.transient
     each = min(chunks, _TRANSIENT_CHAOS_CHUNKS) if transient else chunks
     return islice(_surviving(flow, each, framed), WIDTH * (chunks // each))
 
