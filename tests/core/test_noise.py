@@ -161,3 +161,9 @@ def test_shots_with_noise_repeat_by_seed_alone_or_in_a_sweep(architecture):
     assert all(point.result == alone for point in swept.points)
     errors = {member.one_step_nmse for r in (alone, other) for member in r.ensemble.members}
     assert len(errors) == 4
+
+
+def test_default_settings_average_the_shot_noise():
+    spec = {"kind": "stability", "data": {"system": "lorenz63"}, "seeds": 1, "train_steps": 4000}
+    result = run({**spec, "test_steps": 6000, "backend": {"shots": 10_000}}).result
+    np.testing.assert_allclose(result.exponents, [0.906, 0, -14.57], rtol=0.1, atol=0.15)

@@ -87,3 +87,12 @@ def test_a_coarse_step_fails_clearly_and_substeps_mend_it(dt):
     with pytest.raises(DataError, match=r"Lower data\.dt, raise data\.substeps"):
         run({"kind": "features", "data": data})
     assert run({"kind": "features", "data": {**data, "substeps": 50}, "steps": 9}).result.steps == 9
+
+
+def test_the_shear_flows_spectrum_is_inferred_before_its_orbits_turn_laminar():
+    spec = {"kind": "stability", "data": {"system": "shear_flow"}, "seeds": 2, "starts": 2}
+    reservoir = {"input_scale": 0.01, "input_offset": 0.5}
+    result = run({**spec, "reservoir": reservoir, "ridge": 1e-22}).result
+    assert result.orbit_steps <= 10_000
+    assert sum(result.exponents) == pytest.approx(-0.12666, abs=0.002)
+    assert result.exponents[0] == pytest.approx(0.0163, abs=0.006)

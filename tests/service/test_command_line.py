@@ -63,7 +63,7 @@ def test_the_demo_sets_the_inferred_spectrum_beside_the_true_one(qrchub: Qrchub)
     demo = qrchub("demo")
     assert demo.code == 0
     (line,) = [line for line in demo.out.splitlines() if line.strip().startswith("λ3")]
-    _, inferred, _, _, true, _, _ = line.split()
+    _, inferred, _, _, true, *_ = line.split()
     assert [float(inferred), float(true)] == pytest.approx([-14.57] * 2, abs=0.3)
     for heading in ("Kaplan-Yorke dimension", "Valid prediction time", "Verdict"):
         assert heading in demo.out
@@ -177,3 +177,27 @@ def test_reproductions_are_listed_for_no_name_or_a_wrong_one(qrchub: Qrchub) -> 
     assert "A tiny table" in unnamed.out
     assert "A tiny table" in wrong.out
     assert "'tinny'" in wrong.err
+
+
+@pytest.mark.parametrize(
+    ("name", "what", "expected", "tolerance"),
+    [
+        ("table-4", "λ3, RF-QRC", -14.57, 0.3),
+        ("table-5", "Lorenz-96, D=10, tuned (2 of 2 kept)", 6.5, 0.13),
+        ("figure-3", "unstable-neutral: Wasserstein distance", 0, 2),
+        ("figure-4", "unstable-neutral: share under 20°, RF-QRC", 0.34, 0.03),
+        ("figure-5", "tuned: λ20", -4.74, 0.5),
+        ("figure-6", "leak 0.05: λ3", -5.129, 0.001),
+        ("figure-7", "QRC, leak 0.6: max CLE", -81, 4),
+        ("figure-8", "shots 50000, leak 0.1: λ1", 0.85, 0.15),
+        ("figure-10", "amplitude_damping, p 0.1, leak 0.1: error in λ1", 0, 0.1),
+        ("figure-11", "leak 0.02: λ10", -2.02, 0.001),
+        ("figure-12", "leak 0.2: λ3", -14.57, 0.3),
+    ],
+)
+def test_the_first_papers_reproductions_at_the_quick_size(
+    qrchub: Qrchub, name: str, what: str, expected: float, tolerance: float
+) -> None:
+    rows = json.loads(qrchub("reproduce", f"ahmed-{name}", "--json").out)["rows"]
+    (row,) = [row for row in rows if row["what"] == what]
+    assert row["ours"] == pytest.approx(expected, abs=tolerance)

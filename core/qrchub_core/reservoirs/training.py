@@ -96,11 +96,11 @@ class Trainer:
         return Factor.of(chain([first], blocks), first[0].mean(axis=0))
 
     def _candidates(self, factor: Factor, ridges: tuple[float, ...]) -> ClosedLoop:
-        """This reservoir with each ridge's readout."""
+        """This reservoir with each ridge's readout. Sampling their loops would cost the most."""
         driver = self._driver
         readouts = factor.solve_each(ridges) if len(ridges) > 1 else [factor.solve(ridges[0])]
         alpha = np.tile(driver.alpha, (len(ridges), 1))
-        return ClosedLoop(driver.engine, driver.leak, alpha, Readout.stack(readouts))
+        return ClosedLoop(driver.engine.exact, driver.leak, alpha, Readout.stack(readouts))
 
     def _errors(self, loop: ClosedLoop) -> tuple[Floats, Floats]:
         """Each candidate's errors on the validation rows, and a state to run it freely from."""

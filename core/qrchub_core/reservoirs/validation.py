@@ -3,7 +3,7 @@
 Scores are mean log10 errors: lower is better, and 1 is a factor of ten in squared error.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -65,8 +65,7 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
     logs = np.log10(np.maximum(errors, _ERROR_FLOOR))
     scores = (logs[:, 0] + logs[:, 1:].mean(axis=1)) / 2
     finalists = np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])
-    exact = replace(loop, engine=loop.engine.exact)  # Sampling would cost more than all the rest.
-    orbits, _ = exact.run(starts[finalists], FREE_RUN_STEPS, finalists)
+    orbits, _ = loop.run(starts[finalists], FREE_RUN_STEPS, finalists)
     leaves = np.array([attractor.status(orbit) != "ok" for orbit in orbits])
     scores = scores[finalists] + _LEAVING_PENALTY * leaves
     best = int(np.argmax(scores <= scores.min() + _TIE))

@@ -1,8 +1,8 @@
 """The `forecast` kind, and the training settings that `stability` shares."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from qrchub_core.specs.base import MAX_STEPS, OrAuto, Record, Result, Spec
 from qrchub_core.specs.reservoir import (
@@ -48,6 +48,12 @@ class TrainedJob(ReservoirJob):
     """The longest forecast; "auto" is half of the test part, at most 50 Lyapunov times."""
     threshold: float = Field(default=0.5, gt=0, le=100)
     """The normalised error at which a forecast stops being valid."""
+
+    @model_validator(mode="after")
+    def _average_shots(self) -> Self:
+        if self.backend.shots is not None and "leak" not in self.reservoir.model_fields_set:
+            object.__setattr__(self, "reservoir", self.reservoir.model_copy(update={"leak": 0.1}))
+        return self
 
 
 class Split(Record):

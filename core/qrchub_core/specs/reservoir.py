@@ -37,7 +37,7 @@ class Reservoir(Spec):
     qubits: OrAuto[Annotated[int, Field(ge=1, le=MAX_QUBITS)]] = "auto"
     """The reservoir has 2^qubits features; "auto" grows with the number of inputs."""
     leak: float = Field(default=1.0, ge=1e-6, le=1)
-    """The leak rate ε; 1 keeps no memory. Under shots the default is 0.1, which averages them."""
+    """The leak rate ε; 1 keeps no memory. Training under shots defaults to 0.1, to average them."""
     uploads: OrAuto[Annotated[int, Field(ge=1, le=16)]] = "auto"
     """How many times the inputs are encoded; "auto" is 2, or 1 in a recurrent circuit."""
     input_scale: OrAuto[Annotated[float, Field(ge=1e-6, le=1000)]] = "auto"
@@ -110,9 +110,3 @@ class ReservoirJob(KindSpec):
     backend: Backend = Backend()
     seed: int = Field(default=0, ge=0, lt=2**53)
     """Keys the job's random streams."""
-
-    @model_validator(mode="after")
-    def _average_shots(self) -> Self:
-        if self.backend.shots is not None and "leak" not in self.reservoir.model_fields_set:
-            object.__setattr__(self, "reservoir", self.reservoir.model_copy(update={"leak": 0.1}))
-        return self
