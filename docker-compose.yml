@@ -34,6 +34,8 @@ services:
       <<: *connections
       QRCHUB_SLOTS: ${QRCHUB_SLOTS:-}
       QRCHUB_THREADS: ${QRCHUB_THREADS:-}
+      QRCHUB_IBM_KEY: ${QRCHUB_IBM_KEY:-}
+      QRCHUB_IBM_INSTANCE: ${QRCHUB_IBM_INSTANCE:-}
     volumes: ["kernels:/var/lib/qrchub"]
 
   postgres:

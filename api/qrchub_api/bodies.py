@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 MAX_SPEC_BYTES = 16 * 2**20
+MAX_COUNTS_BYTES = 64 * 2**20
 MAX_UPLOAD_BYTES = 512 * 2**20
 
 

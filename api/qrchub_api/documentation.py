@@ -46,14 +46,14 @@ SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
 
 BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 FILE_BODY = {"requestBody": {"required": True, "content": BINARY}}
-SPEC_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {
-                "schema": {"$ref": "#/components/schemas/JobSpec"},
-                "examples": {title: {"value": spec} for title, spec in SPEC_EXAMPLES.items()},
-            }
-        },
-    }
-}
+
+
+def json_body(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
+    content = {"application/json": {"schema": schema, **more}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+SPEC_BODY = json_body(
+    {"$ref": "#/components/schemas/JobSpec"},
+    examples={title: {"value": spec} for title, spec in SPEC_EXAMPLES.items()},
+)

@@ -25,6 +25,7 @@ from qrchub_core.specs import (
     CleSweepSpec,
     DatasetData,
     Embedding,
+    Estimate,
     FeaturesResult,
     FeaturesSpec,
     ForecastResult,
@@ -41,17 +42,19 @@ from qrchub_core.specs import (
     SweepSpec,
     SystemData,
 )
-from qrchub_store.records import Dataset, JobSummary, State
+from qrchub_store.records import Circuits, Dataset, JobSummary, RemoteJob, State
 
 __all__ = [
     "ApiError",
     "Backend",
+    "Circuits",
     "CleSweepResult",
     "CleSweepSpec",
     "Client",
     "Dataset",
     "DatasetData",
     "Embedding",
+    "Estimate",
     "FeaturesResult",
     "FeaturesSpec",
     "ForecastResult",
@@ -68,6 +71,7 @@ __all__ = [
     "PredictResult",
     "PredictSpec",
     "QrchubError",
+    "RemoteJob",
     "Reservoir",
     "ServerUnavailable",
     "StabilityResult",

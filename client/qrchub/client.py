@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrchub import spec_documents
-from qrchub.connection import Connection, locate
+from qrchub.connection import JSON, Connection, locate
 from qrchub.errors import InvalidInput
 from qrchub.job import Job, job_path
-from qrchub_core.specs import Result
+from qrchub_core.specs import Estimate, Result
 from qrchub_store import npy
 from qrchub_store.records import Dataset, Item, JobSummary, Page
 
@@ -70,14 +70,16 @@ class Client:
         source, and the other fields of the spec's `data` stay. A dict may also hold the array
         itself under "data".
         """
-        document, array = spec_documents.split_off_array(spec)
-        if (data := array if data is None else data) is not None:
-            dataset = data if isinstance(data, Dataset) else self.upload(data)
-            document = spec_documents.with_dataset(document, dataset.id)
-        headers = {"Content-Type": "application/json", "Idempotency-Key": key or uuid.uuid4().hex}
-        content = spec_documents.encode(document)
+        headers = JSON | {"Idempotency-Key": key or uuid.uuid4().hex}
+        content = self._encode(spec, data)
         reply = self._connection.call("POST", "/v1/jobs", content=content, headers=headers)
         return Job(self._connection, reply)
+
+    def estimate(self, spec: SpecOf[R] | Document, data: Data = None) -> Estimate:
+        """What `submit` would spend on hardware. Its `refusals` say if that is too much."""
+        content = self._encode(spec, data)
+        reply = self._connection.call("POST", "/v1/estimates", content=content, headers=JSON)
+        return Estimate.model_validate_json(reply)
 
     @overload
     def run(self, spec: SpecOf[R], data: Data = None, *, progress: bool = True) -> Job[R]: ...
@@ -115,6 +117,13 @@ class Client:
     def datasets(self) -> Iterator[Dataset]:
         """Newest first, fetched a page at a time."""
         return self._listing("/v1/datasets", Page[Dataset])
+
+    def _encode(self, spec: object, data: Data) -> bytes:
+        document, array = spec_documents.split_off_array(spec)
+        if (data := array if data is None else data) is not None:
+            dataset = data if isinstance(data, Dataset) else self.upload(data)
+            document = spec_documents.with_dataset(document, dataset.id)
+        return spec_documents.encode(document)
 
     def _upload(self, content: object, filename: str) -> Dataset:
         query = {"filename": filename.encode(errors="replace").decode()}

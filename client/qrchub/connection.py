@@ -14,6 +14,8 @@ from qrchub.errors import ApiError, InvalidInput, NotFound, ServerUnavailable, U
 from qrchub_store.records import Problem
 from qrchub_store.settings import ClientSettings
 
+JSON = {"Content-Type": "application/json"}
+
 _ERRORS = {401: Unauthorized, 404: NotFound, 413: InvalidInput, 422: InvalidInput}
 _RETRY_PAUSES = (0.1, 0.5)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")

@@ -12,13 +12,14 @@ Settings = TypeVar("Settings", bound=BaseSettings)
 
 
 def read_settings(kind: type[Settings]) -> Settings:
+    prefix = kind.model_config["env_prefix"]
     try:
         return kind()
     except ValidationError as error:
         # Pydantic's own text would repeat the values, passwords included.
         problems = (
             FieldProblem(
-                "".join(f"QRCHUB_{name}".upper() for name in detail["loc"][:1]),
+                "".join(f"{prefix}{name}".upper() for name in detail["loc"][:1]),
                 detail["msg"].removeprefix("Value error, "),
             )
             for detail in error.errors()

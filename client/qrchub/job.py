@@ -3,18 +3,28 @@
 import math
 import os
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 from urllib.parse import quote
 
 from numpy.typing import NDArray
 
-from qrchub.connection import Connection
+from qrchub import spec_documents
+from qrchub.connection import JSON, Connection
 from qrchub.errors import JobFailed, NotFinished
 from qrchub.progress_bar import progress_bar
 from qrchub_core.specs import KINDS, AnySpec, Result, parse_spec
 from qrchub_store import npy
-from qrchub_store.records import ArrayInfo, JobDetail, Progress, State
+from qrchub_store.records import (
+    ArrayInfo,
+    Circuits,
+    JobDetail,
+    Progress,
+    RemoteJob,
+    RemoteState,
+    State,
+)
 
 R = TypeVar("R", bound=Result, covariant=True)
 
@@ -58,6 +68,10 @@ class Job(Generic[R]):
     @property
     def arrays(self) -> list[ArrayInfo]:
         return self.detail.arrays
+
+    @property
+    def remote_jobs(self) -> list[RemoteJob]:
+        return self.detail.remote_jobs
 
     @property
     def spec(self) -> AnySpec:
@@ -110,6 +124,28 @@ class Job(Generic[R]):
             Path(path).open("wb") as file,
         ):
             file.writelines(pieces)
+
+    def awaited_circuits(self) -> list[Circuits]:
+        """Wait until a job on the backend "external" needs counts. Empty once it has ended."""
+        while not self.state.final:
+            awaited = [r for r in self.remote_jobs if r.state == RemoteState.AWAITING_COUNTS]
+            if awaited:
+                return [self.circuits(each.number) for each in awaited]
+            self._fetch(0.2)
+        return []
+
+    def circuits(self, number: int) -> Circuits:
+        """One of the `remote_jobs`, as OpenQASM 3 with its table of angles."""
+        reply = self._connection.call("GET", job_path(self.id, "circuits", str(number)))
+        return Circuits.model_validate_json(reply)
+
+    def import_counts(
+        self, number: int, counts: Sequence[Mapping[str, int]], device: str | None = None
+    ) -> Self:
+        """Give counts for each row of angles. As in Qiskit, qubit 0 is the rightmost character."""
+        path = job_path(self.id, "counts", str(number))
+        content = spec_documents.encode({"counts": counts, "device": device})
+        return self._update(self._connection.call("POST", path, content=content, headers=JSON))
 
     def _fetch(self, wait: float) -> Self:
         return self._update(self._connection.call("GET", job_path(self.id), params={"wait": wait}))

@@ -36,3 +36,7 @@ class SpecError(ScienceError):
 
 class DataError(ScienceError):
     """A file or series cannot be read or used."""
+
+
+class HardwareError(Exception):
+    """Measuring cannot go on. Unlike a ScienceError it ends a whole sweep, which spends no more."""

@@ -48,6 +48,27 @@ def stage(
     attempt: int | None = None,
 ) -> list[str]:
     """Write arrays and return their ids, for `reveal`."""
+    headers, rows = _encoded(owner, named)
+    origin = {"owner": owner, "job_id": job_id, "attempt": attempt, "staged_at": database.now}
+    for index, batch in enumerate(_batches(rows)):
+        with database.write() as transaction:
+            if index == 0:
+                transaction.sql.execute(arrays.insert().values(origin), headers)
+            transaction.sql.execute(chunks.insert(), batch)
+    return [header["id"] for header in headers]
+
+
+def put(transaction: Transaction, owner: str, job_id: str, name: str, array: NDArray[Any]) -> None:
+    """Write a small array, visible as soon as the transaction commits."""
+    headers, rows = _encoded(owner, {name: array})
+    transaction.sql.execute(arrays.insert().values(owner=owner, job_id=job_id), headers)
+    transaction.sql.execute(chunks.insert(), rows)
+
+
+def _encoded(
+    owner: str, named: Mapping[str, NDArray[Any]]
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Rows for the tables `arrays` and `chunks`."""
     headers: list[dict[str, Any]] = []
     rows: list[dict[str, Any]] = []
     for name, array in named.items():
@@ -60,13 +81,7 @@ def stage(
             {"array_id": array_id, "position": position, "owner": owner, "content": piece}
             for position, piece in enumerate(pieces)
         ]
-    origin = {"owner": owner, "job_id": job_id, "attempt": attempt, "staged_at": database.now}
-    for index, batch in enumerate(_batches(rows)):
-        with database.write() as transaction:
-            if index == 0:
-                transaction.sql.execute(arrays.insert().values(origin), headers)
-            transaction.sql.execute(chunks.insert(), batch)
-    return [header["id"] for header in headers]
+    return headers, rows
 
 
 def _batches(rows: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

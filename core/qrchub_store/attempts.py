@@ -10,7 +10,7 @@ from typing import Any, assert_never
 
 import sqlalchemy as sa
 
-from qrchub_store import arrays, documents, rounds, states
+from qrchub_store import arrays, documents, remote, rounds, states
 from qrchub_store.database import Database, Transaction
 from qrchub_store.endings import Deferred, Ending, Failed, FannedOut, HandedBack, Lost, Succeeded
 from qrchub_store.errors import Superseded
@@ -26,10 +26,11 @@ class Claim:
     attempt: int
     owner: str
     parent_id: str | None
+    kind: str
 
     @classmethod
     def of(cls, job: sa.Row[Any]) -> "Claim":
-        return cls(job.id, job.attempt, job.owner, job.parent_id)
+        return cls(job.id, job.attempt, job.owner, job.parent_id, job.kind)
 
     @property
     def still_held(self) -> states.Condition:
@@ -98,8 +99,10 @@ def finish(database: Database, claim: Claim, ending: Ending) -> None:
                 states.end(transaction, this_job, State.FAILED, message, error=message)
             case FannedOut(round_, units_json):
                 rounds.begin(transaction, job, round_, units_json)
+            case Deferred(reason, None) if not remote.any_open(transaction.sql, claim.job_id):
+                states.requeue(transaction, this_job, "its counts came meanwhile")
             case Deferred(reason, seconds):
-                due = transaction.now + seconds
+                due = None if seconds is None else transaction.now + seconds
                 timer = {"not_before": due, "publish_at": due, "publish_gap": None}
                 states.move(transaction, this_job, State.WAITING, reason, stage=reason, **timer)
             case Lost(reason):
@@ -117,3 +120,5 @@ def finish(database: Database, claim: Claim, ending: Ending) -> None:
                 assert_never(ending)
         if claim.parent_id:
             rounds.resume_parent_if_done(transaction, claim.parent_id)
+        else:
+            remote.close_if_ended(transaction, claim.job_id)

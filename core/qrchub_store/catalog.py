@@ -2,7 +2,7 @@
 
 from qrchub_core.data.table import TableInfo
 from qrchub_core.specs import KINDS, Result
-from qrchub_store import datasets, documents, views
+from qrchub_store import datasets, documents, remote, views
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
 from qrchub_store.records import State
@@ -29,3 +29,7 @@ class StoredCatalog:
                 return None
             json = documents.read(connection, job_id, "result")
         return KINDS[job.kind].result_type.model_validate_json(json)
+
+    def measured(self, job_id: str) -> dict[str, int]:
+        done = remote.answered(self._database, self._owner, job_id)
+        return {key: row.circuits for key, row in done.items()}

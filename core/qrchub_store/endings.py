@@ -30,7 +30,8 @@ class Deferred:
     """A remote service is not ready."""
 
     reason: str
-    seconds: float
+    seconds: float | None
+    """None waits until the job's counts have been imported."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,63 @@ class ArrayInfo(Record):
     dtype: str
 
 
+class RemoteState(StrEnum):
+    PLANNED = "planned"
+    SENDING = "sending"
+    """It may or may not have reached IBM."""
+    SUBMITTED = "submitted"
+    AWAITING_COUNTS = "awaiting_counts"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def at_ibm(self) -> bool:
+        return self in (RemoteState.SENDING, RemoteState.SUBMITTED)
+
+    @property
+    def final(self) -> bool:
+        return self in (RemoteState.DONE, RemoteState.FAILED, RemoteState.CANCELLED)
+
+
+class RemoteJob(Record):
+    """A batch of circuits on hardware. It has the arrays `angles.NUMBER` and `counts.NUMBER`."""
+
+    number: int
+    purpose: str
+    circuits: int
+    shots: int
+    """For each circuit."""
+    state: RemoteState
+    remote_id: str | None
+    """IBM's id for it."""
+    remote_state: str | None
+    """IBM's last word on it."""
+    device: str | None
+    layout: list[int] | None
+    """The physical qubit that each bit of an outcome was read from."""
+    two_qubit_gates: int | None
+    calibrated_at: datetime | None
+    estimated_seconds: float
+    charged_seconds: float | None
+    """Null until IBM's figure is final."""
+    reused_from: str | None
+    """The job whose counts it took."""
+
+
+class Circuits(Record):
+    """A remote job's circuits, to run elsewhere."""
+
+    number: int
+    qasm: str
+    """OpenQASM 3. Qubit k is measured into bit k of `meas`."""
+    shots: int
+    parameters: list[str]
+    """The circuit's inputs, which are the columns of `angles`."""
+    angles: list[list[float]]
+    """In radians, with a row for each run of the circuit."""
+
+
 class JobSummary(Record):
     """A job without its spec and result, which can be large."""
 
@@ -58,6 +115,7 @@ class JobDetail(JobSummary):
     spec: dict[str, Any]
     result: dict[str, Any] | None
     arrays: list[ArrayInfo]
+    remote_jobs: list[RemoteJob]
 
 
 class Dataset(TableInfo):

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from qrchub_core import __version__
 from qrchub_core.specs import AnySpec
-from qrchub_store import documents, states, views
+from qrchub_store import documents, remote, states, views
 from qrchub_store.database import Database
 from qrchub_store.errors import KeyReused
 from qrchub_store.records import State
@@ -43,5 +43,7 @@ def cancel(database: Database, owner: str, job_id: str) -> None:
     """End a job and its children, unless it has ended. Workers notice at their next heartbeat."""
     with database.write() as transaction:
         views.find(transaction.sql, owner, job_id)
-        for which in (jobs.c.id == job_id, jobs.c.parent_id == job_id):
+        units = (jobs.c.parent_id == job_id) & (jobs.c.kind != states.FOLLOW_UP)
+        for which in (jobs.c.id == job_id, units):
             states.end(transaction, which & states.UNFINISHED, State.CANCELLED, "cancelled")
+        remote.close_if_ended(transaction, job_id)

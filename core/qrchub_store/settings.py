@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 import platformdirs
 import psutil
@@ -18,20 +19,22 @@ def _half_of_memory() -> ByteSize:
     return ByteSize(total // 2)
 
 
+def _fits_in_a_header(secret: SecretStr) -> SecretStr:
+    if not all("!" <= character <= "~" for character in secret.get_secret_value()):
+        raise ValueError("use printable ASCII characters and no spaces")
+    return secret
+
+
+_HeaderSecret = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
+
+
 class _Environment(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="QRCHUB_", env_ignore_empty=True, frozen=True)
 
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("qrchub", appauthor=False)
     )
-    token: SecretStr | None = None
-
-    @field_validator("token")
-    @classmethod
-    def _fits_in_a_header(cls, token: SecretStr | None) -> SecretStr | None:
-        if token and not all("!" <= character <= "~" for character in token.get_secret_value()):
-            raise ValueError("use printable ASCII characters and no spaces")
-        return token
+    token: _HeaderSecret | None = None
 
 
 class ClientSettings(_Environment):
@@ -66,3 +69,35 @@ class ServiceSettings(_Environment):
     def database(self) -> str | Path:
         """The Postgres URL, or else the SQLite file."""
         return self.database_url or self.data_dir / "qrchub.sqlite"
+
+
+class IbmSettings(BaseSettings):
+    """Only workers read these."""
+
+    model_config = SettingsConfigDict(env_prefix="QRCHUB_IBM_", env_ignore_empty=True, frozen=True)
+
+    key: _HeaderSecret | None = None
+    instance: str | None = None
+    url: str | None = Field(default=None, repr=False)
+    jobs_per_minute: int = Field(default=5, ge=1)
+    max_pending: int = Field(default=3, ge=1)
+    poll_seconds: float = Field(default=5, gt=0, le=3600)
+    call_seconds: float = Field(default=120, gt=0, le=3600)
+    listing_seconds: float = Field(default=300, ge=0, le=86_400)
+    wait_hours: float = Field(default=168, gt=0, le=10_000)
+
+    @field_validator("instance")
+    @classmethod
+    def _is_a_crn(cls, instance: str | None) -> str | None:
+        if instance and not (instance.startswith("crn:") and instance.count(":") >= 9):
+            raise ValueError("give the instance's CRN, such as crn:v1:bluemix:public:...::")
+        return instance
+
+    @field_validator("url")
+    @classmethod
+    def _hides_the_key(cls, url: str | None) -> str | None:
+        parts = urlsplit(url or "")
+        local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost", "::1")
+        if url and not (local or (parts.scheme == "https" and parts.hostname)):
+            raise ValueError("the key is sent there, so use https://, or http:// on loopback")
+        return url and url.rstrip("/")

@@ -16,11 +16,21 @@ from qrchub_store.tables import events, jobs
 PARKED = "parked"
 """The stored state of a parent that waits for its children. Its owner sees `running`."""
 
+FOLLOW_UP = "follow-up"
+"""The kind of a child that sees to what its ended parent left at IBM."""
+
 FIRST_PUBLISH_GAP = 5.0
 
 Condition = sa.ColumnElement[bool]
 UNFINISHED = jobs.c.state.in_([PARKED, *(state for state in State if not state.final)])
-_EVENT_FIELDS = (jobs.c.id, jobs.c.owner, jobs.c.state, jobs.c.attempt, jobs.c.parent_id)
+_EVENT_FIELDS = (
+    jobs.c.id,
+    jobs.c.owner,
+    jobs.c.state,
+    jobs.c.attempt,
+    jobs.c.parent_id,
+    jobs.c.kind,
+)
 
 
 def lock(transaction: Transaction, which: Condition) -> sa.Row[Any] | None:

@@ -136,3 +136,44 @@ datasets = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Index(None, "owner", "number"),
 )
+
+# A circuit that a job runs on hardware. It is transpiled once, so all of its counts share a layout.
+remote_circuits = sa.Table(
+    "remote_circuits",
+    metadata,
+    sa.Column("id", SafeText, primary_key=True),
+    _link("job_id", "jobs.id", nullable=False, index=True),
+    _owner(),
+    sa.Column("description", sa.Text, nullable=False),
+    sa.Column("wanted_device", SafeText),
+    sa.Column("device", SafeText),
+    sa.Column("program", sa.LargeBinary),
+    sa.Column("layout", sa.JSON(none_as_null=True)),
+    sa.Column("two_qubit_gates", sa.Integer),
+)
+
+# Its angles and counts are the job's arrays `angles.N` and `counts.N`, with N its position.
+remote_jobs = sa.Table(
+    "remote_jobs",
+    metadata,
+    _link("job_id", "jobs.id", primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    _owner(),
+    _link("circuit_id", "remote_circuits.id", nullable=False, index=True),
+    sa.Column("key", SafeText, nullable=False),
+    sa.Column("purpose", SafeText, nullable=False),
+    sa.Column("circuits", sa.Integer, nullable=False),
+    sa.Column("shots", sa.Integer, nullable=False),
+    sa.Column("state", SafeText, nullable=False, index=True),
+    sa.Column("tag", SafeText, nullable=False),
+    sa.Column("sends", sa.Integer, nullable=False, default=0),
+    sa.Column("remote_id", SafeText),
+    sa.Column("remote_state", SafeText),
+    sa.Column("reused_from", SafeText),
+    sa.Column("estimated_seconds", sa.Double, nullable=False),
+    sa.Column("charged_seconds", sa.Double),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("sent_at", sa.Double, index=True),
+    sa.Column("calibrated_at", sa.Double),
+    sa.UniqueConstraint("job_id", "key"),
+)

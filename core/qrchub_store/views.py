@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from qrchub_store import arrays, documents, paging, rounds
+from qrchub_store import arrays, documents, paging, remote, rounds
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
 from qrchub_store.records import JobDetail, JobSummary, Page, Progress, State
@@ -39,6 +39,7 @@ def detail(database: Database, owner: str, job_id: str) -> JobDetail:
             spec=from_json(documents.read(connection, job_id, "spec")),
             result=from_json(documents.read(connection, job_id, "result")) if succeeded else None,
             arrays=arrays.listing(connection, owner, job_id),
+            remote_jobs=[row.shown() for row in remote.of_job(connection, job_id)],
         )
 
 

@@ -103,16 +103,3 @@ def test_cancelling_a_parent_stops_its_units(rig: Rig, tmp_path: Path) -> None:
     eventually(lambda: all(is_gone(int(f.name[5:])) for f in tmp_path.glob("unit-*")))
     states = [child.state for child in children(rig.database, job_id)]
     assert states == ["succeeded", *["cancelled"] * 5]
-
-
-def test_a_remote_answer_is_fetched_once_however_long_the_job_waits(
-    rig: Rig, tmp_path: Path
-) -> None:
-    job_id = rig.submit("remote", tmp_path)
-    eventually(lambda: history(rig.database, job_id).count("waiting") > attempts.MAX_LOST_ATTEMPTS)
-    assert rig.job(job_id).progress.stage == "in the device's queue"
-
-    (tmp_path / "go").touch()
-
-    assert rig.said(job_id) == ["10", "11"]
-    assert (tmp_path / "calls").read_text().count("0") == 1

@@ -6,15 +6,16 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from qrchub_core.backends.device.requests import Measurement, Request
 from qrchub_core.data.table import Table
 from qrchub_core.runs.context import Parked, UnitFailure
 from qrchub_core.specs import SweepResult, Unit
-from qrchub_store import arrays, attempts, datasets, rounds
+from qrchub_store import arrays, datasets, rounds
 from qrchub_store.attempts import Claim
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.database import Database
 from qrchub_store.endings import FannedOut
-from qrchub_store.errors import NotFound
+from qrchub_worker.hardware.measurer import Measurer
 
 Report = Callable[[float, str], None]
 
@@ -28,11 +29,13 @@ class AwaitsUnits(Parked):
 
 
 class StoredContext(StoredCatalog):
-    def __init__(self, database: Database, claim: Claim, report: Report) -> None:
+    def __init__(
+        self, database: Database, claim: Claim, report: Report, measurer: Measurer
+    ) -> None:
         super().__init__(database, claim.owner)
         self._claim = claim
         self._report = report
-        self._remote_calls = itertools.count()
+        self._measurer = measurer
         self._rounds = itertools.count()
 
     def dataset(self, dataset_id: str) -> Table:
@@ -44,21 +47,8 @@ class StoredContext(StoredCatalog):
     def progress(self, fraction: float, stage: str) -> None:
         self._report(fraction, stage)
 
-    def remote(self, fetch: Callable[[int], NDArray[Any]]) -> NDArray[Any]:
-        """Answers are kept as the job's arrays `remote.0`, `remote.1` and so on."""
-        call, claim = next(self._remote_calls), self._claim
-        name = f"remote.{call}"
-        try:
-            return self.job_array(claim.job_id, name)
-        except NotFound:
-            pass
-        answer = fetch(call)
-        staged = arrays.stage(
-            self._database, claim.owner, {name: answer}, claim.job_id, claim.attempt
-        )
-        with attempts.fenced(self._database, claim) as (transaction, _):
-            arrays.reveal(transaction, staged)
-        return answer
+    def measure(self, requests: Sequence[Request]) -> list[Measurement]:
+        return self._measurer.measure(requests)
 
     def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
         if self._claim.parent_id:

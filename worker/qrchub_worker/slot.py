@@ -13,9 +13,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from qrchub_store.attempts import Claim
-from qrchub_store.endings import Ending, HandedBack, Lost
+from qrchub_store.endings import Deferred, Ending, HandedBack, Lost
 from qrchub_store.records import Progress
-from qrchub_worker.slot_process import SlotSetup, serve_claims
+from qrchub_worker.slot_process import Deadline, SlotSetup, serve_claims
 
 HEARTBEAT_SECONDS = 0.3
 
@@ -62,14 +62,21 @@ class Slot:
             pipe.close()
 
     def _await_ending(self, pipe: Connection, heartbeat: Heartbeat) -> Ending:
-        progress = None
+        progress, deadline, since = None, Deadline(), 0.0
         while not self._stopping.is_set():
             next_beat = time.monotonic() + HEARTBEAT_SECONDS
             while (left := next_beat - time.monotonic()) > 0 and pipe.poll(left):
-                message: Progress | Ending = pipe.recv()
-                if not isinstance(message, Progress):
+                message: Progress | Deadline | Ending = pipe.recv()
+                if isinstance(message, Progress):
+                    progress = message
+                elif isinstance(message, Deadline):
+                    deadline, since = message, time.monotonic()
+                else:
                     return message
-                progress = message
+            if time.monotonic() - since > deadline.seconds:
+                self._replace()
+                reason = f"will try again: IBM did not answer within {deadline.seconds:g} s"
+                return Deferred(reason, deadline.retry_seconds)
             heartbeat(progress)
         self.kill()
         return HandedBack()

@@ -1,12 +1,15 @@
 """The program of a slot's process: take a claim from the pipe, run it, send back the ending."""
 
+import math
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -14,7 +17,9 @@ from threadpoolctl import threadpool_limits
 
 from qrchub_store.database import open_database
 from qrchub_store.records import Progress
+from qrchub_store.settings import IbmSettings
 from qrchub_worker.attempt import Execute, run_attempt
+from qrchub_worker.hardware.ibm import Ibm
 
 _REPORT_SECONDS = 0.1
 
@@ -23,8 +28,17 @@ _REPORT_SECONDS = 0.1
 class SlotSetup:
     database: str | Path
     threads: int
+    ibm: IbmSettings
     execute: Execute | None = None
     """Default: the science. It is imported here and not in the worker, as it loads Numba."""
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """Asks the worker to kill this process unless another one comes in time."""
+
+    seconds: float = math.inf
+    retry_seconds: float = 0
 
 
 def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
@@ -38,9 +52,20 @@ def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
     execute = setup.execute or _science()
     threadpool_limits(setup.threads)
     database = open_database(setup.database)
+    ibm = Ibm(setup.ibm, partial(_bounded, pipe, setup.ibm))
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(run_attempt(database, pipe.recv(), execute, _Reporter(pipe)))
+            pipe.send(run_attempt(database, pipe.recv(), execute, _Reporter(pipe), ibm))
+
+
+@contextmanager
+def _bounded(pipe: Connection, settings: IbmSettings) -> Iterator[None]:
+    """IBM's client has waits and loops that no timeout of its own ends."""
+    pipe.send(Deadline(settings.call_seconds, settings.poll_seconds))
+    try:
+        yield
+    finally:
+        pipe.send(Deadline())
 
 
 def _science() -> Execute:

@@ -13,7 +13,7 @@ from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
 from qrchub_store.errors import Superseded
 from qrchub_store.records import Progress
-from qrchub_store.settings import ServiceSettings
+from qrchub_store.settings import IbmSettings, ServiceSettings
 from qrchub_worker.attempt import Execute
 from qrchub_worker.slot import Slot
 from qrchub_worker.slot_process import SlotSetup
@@ -25,7 +25,11 @@ class Worker:
     """A set of slots. Tests may replace `execute`."""
 
     def __init__(
-        self, settings: ServiceSettings, database: Database, execute: Execute | None = None
+        self,
+        settings: ServiceSettings,
+        database: Database,
+        ibm: IbmSettings,
+        execute: Execute | None = None,
     ) -> None:
         cores: int = cpu_budget(use_cgroup_quota=True).count
         self.slot_count = settings.slots or cores
@@ -35,7 +39,7 @@ class Worker:
         self._stopping = threading.Event()
         # Last in, first out: the slot that has just run has its kernels loaded.
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
-        setup = SlotSetup(settings.database, self.threads, execute)
+        setup = SlotSetup(settings.database, self.threads, ibm, execute)
         self._slots = [Slot(setup, self._stopping) for _ in range(self.slot_count)]
         for slot in self._slots:
             self._free.put(slot)

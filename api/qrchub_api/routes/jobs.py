@@ -35,11 +35,11 @@ Wait = Annotated[
 def submit_job(
     service: ThisService, owner: Owner, body: RawBody, idempotency_key: IdempotencyKey = None
 ) -> Response:
-    """Check a spec against its data and the memory limit, and queue it."""
+    """Check a spec against its data, the memory limit and its budget, and queue it."""
     spec = parse_spec(strict_json.load(body))
     admit(spec, StoredCatalog(service.database, owner), service.memory_limit_bytes)
     job_id = requests.submit(service.database, owner, spec, idempotency_key)
-    response = _job(service, owner, job_id, status=202)
+    response = job_response(service, owner, job_id, status=202)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return response
 
@@ -56,14 +56,14 @@ async def get_job(service: ThisService, owner: Owner, job_id: str, wait: Wait = 
     """The job, as soon as it has ended or the wait is over."""
     has_ended = partial(views.has_ended, service.database, owner, job_id)
     await service.endings.wait(job_id, has_ended, wait)
-    return await run_in_threadpool(_job, service, owner, job_id)
+    return await run_in_threadpool(job_response, service, owner, job_id)
 
 
 @router.post("/{job_id}/cancel", response_model=Job)
 def cancel_job(service: ThisService, owner: Owner, job_id: str) -> Response:
     """Stop the job. One that has ended stays as it is."""
     requests.cancel(service.database, owner, job_id)
-    return _job(service, owner, job_id)
+    return job_response(service, owner, job_id)
 
 
 @router.get(
@@ -83,6 +83,6 @@ def download_array(service: ThisService, owner: Owner, job_id: str, name: str) -
     )
 
 
-def _job(service: Service, owner: str, job_id: str, status: int = 200) -> Response:
+def job_response(service: Service, owner: str, job_id: str, status: int = 200) -> Response:
     json = views.detail(service.database, owner, job_id).model_dump_json()
     return Response(json, status, media_type="application/json")

@@ -15,6 +15,8 @@ from qrchub_store.settings import ClientSettings, ServiceSettings
 class Access:
     client: Client
     jobs_end_with_command: bool
+    own_server: bool = False
+    """Whether this command started it."""
 
 
 @contextmanager
@@ -25,16 +27,19 @@ def connect(*, to_submit: bool = False) -> Iterator[Access]:
         if settings.url:
             yield Access(stack.enter_context(Client()), jobs_end_with_command=False)
         else:
-            local = _local_server(DataDir(settings.data_dir), to_submit, stack)
-            yield Access(stack.enter_context(Client(local.url, local.token)), local.temporary)
+            local, own = _local_server(DataDir(settings.data_dir), to_submit, stack)
+            yield Access(stack.enter_context(Client(local.url, local.token)), local.temporary, own)
 
 
-def _local_server(directory: DataDir, to_submit: bool, stack: ExitStack) -> LocalServer:
+def _local_server(
+    directory: DataDir, to_submit: bool, stack: ExitStack
+) -> tuple[LocalServer, bool]:
+    """The server, and whether it had to be started."""
     told = False
     while True:
         running = directory.running_server()
         if running and not (running.temporary and to_submit):
-            return running
+            return running, False
         if running and not told:
             note("Waiting for another qrchub command. `qrchub serve` lets jobs run side by side.")
             told = True
@@ -47,6 +52,6 @@ def _local_server(directory: DataDir, to_submit: bool, stack: ExitStack) -> Loca
         else:
             temporary = assembly.server(settings, runs="no jobs")
         try:
-            return stack.enter_context(temporary)
+            return stack.enter_context(temporary), True
         except assembly.DataDirBusy:
             continue

@@ -9,7 +9,13 @@ import typer
 from qrchub.cli.access import connect
 from qrchub.cli.output import facts, note, print_json, say, table, warn
 from qrchub.cli.reports import report_job
-from qrchub.cli.running import run_to_end, treat_termination_as_interrupt
+from qrchub.cli.running import (
+    cancel_everywhere,
+    is_at_ibm,
+    run_to_end,
+    treat_termination_as_interrupt,
+)
+from qrchub.client import Client
 from qrchub.job import Job
 from qrchub_store import strict_json
 
@@ -17,6 +23,11 @@ app = typer.Typer()
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as REST gives it.")]
 JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
+SpecFile = Annotated[Path, typer.Argument(metavar="SPEC.json", exists=True, dir_okay=False)]
+DataFile = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="A file to upload as the spec's data."),
+]
 Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")]
 
 # Ahmed, Tennie and Magri (2025), with a longer orbit for tighter error bars.
@@ -40,16 +51,19 @@ def demo(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def run(
-    spec: Annotated[Path, typer.Argument(metavar="SPEC.json", exists=True, dir_okay=False)],
-    data: Annotated[
-        Path | None,
-        typer.Option(exists=True, dir_okay=False, help="A file to upload as the spec's data."),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+def run(spec: SpecFile, data: DataFile = None, as_json: AsJson = False) -> None:
     """Run a job and print its result."""
     _run_and_print(strict_json.load(spec.read_bytes()), data, as_json)
+
+
+@app.command()
+def submit(spec: SpecFile, data: DataFile = None, as_json: AsJson = False) -> None:
+    """Queue a job on a running server, and do not wait for it."""
+    document = strict_json.load(spec.read_bytes())
+    with Client() as client:
+        dataset = client.upload(data) if data else None
+        warn(dataset.warnings if dataset else [])
+        print_job(client.submit(document, dataset), as_json)
 
 
 @app.command()
@@ -80,7 +94,7 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
     """Print a job's state and result."""
     with connect() as access:
         job = access.client.job(job_id)
-    _print_job(job, as_json)
+    print_job(job, as_json)
     if job.state.final:
         job.raise_unless_succeeded()
 
@@ -89,7 +103,14 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
 def cancel(job_id: JobId, as_json: AsJson = False) -> None:
     """Stop a job."""
     with connect() as access:
-        _print_job(access.client.job(job_id).cancel(), as_json)
+        job = access.client.job(job_id)
+        needs_worker = access.own_server and is_at_ibm(job)
+        if not needs_worker:
+            cancel_everywhere(job)
+    if needs_worker:
+        with connect(to_submit=True) as access:
+            job = cancel_everywhere(access.client.job(job_id))
+    print_job(job, as_json)
 
 
 @app.command()
@@ -151,11 +172,11 @@ def _run_and_print(spec: dict[str, Any], file: Path | None, as_json: bool) -> No
         dataset = access.client.upload(file) if file else None
         warn(dataset.warnings if dataset else [])
         job = run_to_end(access, spec, dataset)
-    _print_job(job, as_json)
+    print_job(job, as_json)
     job.raise_unless_succeeded()
 
 
-def _print_job(job: Job[Any], as_json: bool) -> None:
+def print_job(job: Job[Any], as_json: bool) -> None:
     if as_json:
         print_json(job.detail)
     else:

@@ -1,5 +1,6 @@
 """Each kind's result, for a reader at a terminal."""
 
+import re
 from collections.abc import Sequence
 from functools import singledispatch
 from itertools import zip_longest
@@ -15,8 +16,9 @@ from qrchub_core.specs import (
     SweepResult,
 )
 from qrchub_core.specs.sweep import Point
-from qrchub_store.records import State
+from qrchub_store.records import RemoteJob, RemoteState, State
 
+_REMOTE_JOBS_SHOWN = 5
 _TIME_UNITS = {"lyapunov_times": "Lyapunov times", "time": "time units", "steps": "steps"}
 
 
@@ -29,11 +31,34 @@ def report_job(job: Job[Any]) -> None:
     say(f"Job {job.id} ({detail.kind}): {job.state} {status}")
     if job.state == State.SUCCEEDED:
         _report(job.result)
-        shapes = [f"{array.name} ({'×'.join(map(str, array.shape))})" for array in job.arrays]
+        if use := job.result.hardware:
+            say()
+            facts({"Hardware": use.summary, "Distance from ideal": use.distance_from_ideal})
+        # A live job has two for each step.
+        listed = [a for a in job.arrays if not re.fullmatch(r"(angles|counts)\.[1-9]\d*", a.name)]
+        shapes = [f"{array.name} ({'×'.join(map(str, array.shape))})" for array in listed]
         if shapes:
             say()
             facts({"Arrays": ", ".join(shapes)})
+    _report_remote_jobs(job.remote_jobs)
+    if job.state == State.SUCCEEDED:
         warn(job.result.warnings)
+
+
+def _report_remote_jobs(remote_jobs: Sequence[RemoteJob]) -> None:
+    def state(each: RemoteJob) -> str:
+        if each.reused_from:
+            return "reused"
+        return each.remote_state or "" if each.state == RemoteState.SUBMITTED else each.state
+
+    shown = remote_jobs[-_REMOTE_JOBS_SHOWN:]
+    table(
+        ["Remote job", "At IBM", "Device", "State", "Circuits", "QPU s"],
+        ([r.number, r.remote_id, r.device, state(r), r.circuits, r.charged_seconds] for r in shown),
+    )
+    if len(shown) < len(remote_jobs):
+        charged = sum(each.charged_seconds or 0 for each in remote_jobs)
+        say(f"The last {len(shown)} of {len(remote_jobs)} remote jobs. Charged: {charged:.0f} s.")
 
 
 def _with_error(value: float | None, error: float | None) -> str | None:

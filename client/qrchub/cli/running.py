@@ -1,6 +1,7 @@
 """Submitting a job from a command, and waiting for it."""
 
 import signal
+import time
 from typing import Any
 
 import typer
@@ -9,6 +10,8 @@ from qrchub.cli.access import Access
 from qrchub.cli.output import note
 from qrchub.job import Job
 from qrchub_store.records import Dataset
+
+_CANCEL_SECONDS = 30
 
 
 def treat_termination_as_interrupt() -> None:
@@ -22,7 +25,24 @@ def run_to_end(access: Access, spec: dict[str, Any], dataset: Dataset | None = N
         return job.wait()
     except KeyboardInterrupt:
         if access.jobs_end_with_command:
-            note(f"Job {job.id} is {job.cancel().state}.")
+            note(f"Job {job.id} is {cancel_everywhere(job).state}.")
         else:
             note(f"The job goes on. To stop it: qrchub cancel {job.id}")
         raise typer.Exit(130) from None
+
+
+def is_at_ibm(job: Job[Any]) -> bool:
+    return any(each.state.at_ibm for each in job.remote_jobs)
+
+
+def cancel_everywhere(job: Job[Any]) -> Job[Any]:
+    """Cancel, and wait for a worker to tell IBM: a temporary server would stop before it had."""
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    if is_at_ibm(job.cancel()):
+        note("Cancelling at IBM.")
+    while is_at_ibm(job) and time.monotonic() < deadline:
+        time.sleep(0.2)
+        job.refresh()
+    if is_at_ibm(job):
+        note("IBM has not confirmed it. A running `qrchub serve` or worker keeps trying.", "yellow")
+    return job

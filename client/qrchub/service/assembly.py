@@ -8,12 +8,13 @@ import sqlalchemy as sa
 from alembic.util import CommandError
 
 from qrchub.data_dir import DataDir, LocalServer
+from qrchub.environment import read_settings
 from qrchub.errors import QrchubError
 from qrchub.service import http_server
 from qrchub_migrations import migrate
 from qrchub_store import repair
 from qrchub_store.database import Database, open_database
-from qrchub_store.settings import ServiceSettings
+from qrchub_store.settings import IbmSettings, ServiceSettings
 from qrchub_worker.attempt import Execute
 from qrchub_worker.broker import Broker
 from qrchub_worker.repair_loop import repairing
@@ -105,7 +106,7 @@ def working(
 ) -> Iterator[Worker]:
     """Slots, the consumer that feeds them, and the repair loop."""
     after_number = repair.latest_number(database) if temporary else 0
-    running = Worker(settings, database, execute)
+    running = Worker(settings, database, read_settings(IbmSettings), execute)
     # One command's job needs one slot, unless it is a sweep.
     running.warm(1 if temporary else running.slot_count)
     with (

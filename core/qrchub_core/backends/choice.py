@@ -1,4 +1,4 @@
-"""Put together the engine that a backend's settings ask for."""
+"""Put together the simulating engine that a backend's settings ask for."""
 
 from qrchub_core.backends.density.engine import DensityMatrix
 from qrchub_core.backends.engine import Engine
@@ -14,12 +14,19 @@ def engine_for(
     backend: Backend, feature_map: FeatureMap, *, seed: int, rows: int, memo: Memo
 ) -> Engine:
     """`rows` is roughly how many circuits each member will run."""
+    assert not backend.on_hardware
 
     def exact(circuit: FeatureMap) -> Engine:
-        if backend.noise is None or backend.noise.p == 0:
+        costly: Engine
+        if backend.name == "aer":
+            from qrchub_core.backends.aer.engine import Aer  # Qiskit is slow to import.
+
+            costly = Aer(circuit, backend.noise, backend.device)
+        elif backend.noise is None or backend.noise.p == 0:
             return Simulator(circuit)
-        noisy = DensityMatrix(circuit, backend.noise)
-        return Interpolated(noisy, memo) if pays_off(circuit, rows) else noisy
+        else:
+            costly = DensityMatrix(circuit, backend.noise)
+        return Interpolated(costly, memo) if pays_off(circuit, rows) else costly
 
     if backend.shots is None:
         return exact(feature_map)

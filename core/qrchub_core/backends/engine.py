@@ -29,6 +29,9 @@ class LoopMap:
 class Engine(ABC):
     """A feature map on a backend. Constants are one set for all rows, or a set for each."""
 
+    metered = False
+    """Whether each closed-loop step is paid for, so that none may be run just to try a setting."""
+
     def __init__(self, feature_map: FeatureMap, *settings: Hashable) -> None:
         self.feature_map = feature_map
         self.key: Hashable = (type(self), feature_map, *settings)
@@ -46,6 +49,12 @@ class Engine(ABC):
         """(rows, D, inputs): the derivatives of Wᵀp by each input, for one set of constants."""
         directions = np.eye(inputs.shape[1])[None]
         return (self.tangents(inputs, constants, directions) @ weights).transpose(0, 2, 1)
+
+    def expect(self, inputs: Floats, constants: Floats, leak: float) -> None:  # noqa: B027
+        """Be told that each member, a row of `constants`, is about to follow `inputs` from r = 0.
+
+        A device measures all of that at once.
+        """
 
     def keyed(self, *key: Floats) -> "Engine":
         """This engine, with any randomness drawn from a stream that the arrays determine."""

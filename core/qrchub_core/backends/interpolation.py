@@ -29,11 +29,22 @@ def degrees(feature_map: FeatureMap) -> list[int] | None:
     return found
 
 
+def point_count(feature_map: FeatureMap) -> int | None:
+    """The circuits that fix the map, or None if there is no such table or it is too large."""
+    found = None if feature_map.feedback else degrees(feature_map)
+    points = math.prod(2 * degree + 1 for degree in found) if found else 0
+    return points if 0 < points <= MAX_INTERPOLATION_TABLE // feature_map.features else None
+
+
 def pays_off(feature_map: FeatureMap, rows: int) -> bool:
     """Whether it is cheaper than running `rows` circuits for each set of constants."""
-    found = None if feature_map.feedback else degrees(feature_map)
-    points = math.prod(2 * degree + 1 for degree in found) if found else math.inf
-    return points <= min(rows, MAX_INTERPOLATION_TABLE // feature_map.features)
+    return (point_count(feature_map) or math.inf) <= rows
+
+
+def grid(feature_map: FeatureMap) -> Floats:
+    """(points, inputs): where the map is evaluated."""
+    nodes = [_nodes(np.arange(-k, k + 1)) for k in degrees(feature_map) or []]
+    return np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(nodes))
 
 
 class Interpolated(Engine):
@@ -90,13 +101,16 @@ class Interpolated(Engine):
 
     def _fit(self, constants: Floats) -> Floats:
         """(points, N): a discrete Hartley transform of the probabilities on an even grid."""
-        nodes = [2 * np.pi * orders / len(orders) for orders in self._orders]
-        grid = np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, len(nodes))
-        table = self._source.probabilities(grid, constants).reshape(*map(len, nodes), -1)
+        table = self._source.probabilities(grid(self.feature_map), constants)
+        table = table.reshape(*map(len, self._orders), -1)
         for axis, orders in enumerate(self._orders):
-            transform = _cas(nodes[axis], orders) / len(orders)
+            transform = _cas(_nodes(orders), orders) / len(orders)
             table = np.moveaxis(np.tensordot(transform, table, (0, axis)), 0, axis)
-        return np.ascontiguousarray(table).reshape(len(grid), -1)
+        return np.ascontiguousarray(table).reshape(-1, self.feature_map.features)
+
+
+def _nodes(orders: Ints) -> Floats:
+    return 2 * np.pi * orders / len(orders)
 
 
 def _cas(angles: Floats, orders: Ints) -> Floats:

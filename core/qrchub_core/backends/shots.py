@@ -6,6 +6,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.backends.engine import Engine
+from qrchub_core.backends.parameter_shift import shifted_tangents
 from qrchub_core.memo import digest
 from qrchub_core.planning.sizes import block_rows
 from qrchub_core.streams import Purpose, stream
@@ -44,21 +45,13 @@ class Sampled(Engine):
     def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
         if self._by_angle is None:
             return self._source.tangents(inputs, constants, directions)
-        encoder, features = self.feature_map.encoder, self.feature_map.features
-        angles = encoder.angles(inputs, constants)[:, encoder.varying]
-        rates = encoder.rates(inputs, constants, directions)[..., encoder.varying]
-        constants = np.broadcast_to(constants, (len(inputs), encoder.constants))
-        # Each gate is shifted alone: shifting an input that several gates read would be wrong.
-        shifts = np.kron([[1], [-1]], np.pi / 2 * np.eye(angles.shape[1]))
-        out = np.empty((*rates.shape[:2], features))
-        size = max(1, block_rows(features) // len(shifts))
-        for first in range(0, len(inputs), size):
-            rows = slice(first, first + size)
-            shifted = (angles[rows, None] + shifts).reshape(-1, angles.shape[1])
-            exact = self._by_angle.probabilities(shifted, constants[rows].repeat(len(shifts), 0))
-            sampled = self._sample(exact).reshape(-1, 2, angles.shape[1], features)
-            out[rows] = rates[rows] @ ((sampled[:, 0] - sampled[:, 1]) / 2)
-        return out
+        by_angle = self._by_angle
+
+        def measure(angles: Floats, constants: Floats) -> Floats:
+            return self._sample(by_angle.probabilities(angles, constants))
+
+        rows = block_rows(self.feature_map.features)
+        return shifted_tangents(self.feature_map, measure, inputs, constants, directions, rows)
 
     def _sample(self, probabilities: Floats) -> Floats:
         # Rounding leaves them a hair off, and an orbit that has diverged may give NaN.

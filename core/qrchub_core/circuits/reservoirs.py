@@ -6,7 +6,12 @@ from itertools import combinations
 
 from qrchub_core.circuits.circuit import FeatureMap, FeatureMapBuilder, Term
 from qrchub_core.circuits.qasm import read_qasm
-from qrchub_core.specs.reservoir import FeatureMapChoice, QasmCircuit
+from qrchub_core.specs.reservoir import FeatureMapChoice, QasmCircuit, Reservoir
+
+
+def circuit_of(reservoir: Reservoir, qubits: int, inputs: int) -> FeatureMap:
+    gain = reservoir.feedback_gain if reservoir.recurrent else None
+    return reservoir_circuit(qubits, inputs, reservoir.upload_count, reservoir.feature_map, gain)
 
 
 @lru_cache(maxsize=16)

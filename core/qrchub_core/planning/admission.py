@@ -1,29 +1,28 @@
-"""Refuse, before any work is done, a job that does not suit its data or cannot fit in memory."""
+"""Refuse, before any work is done, a job that does not suit its data, the memory or its budget."""
 
-import math
 from dataclasses import dataclass
 from functools import cache
 
 from qrchub_core.errors import SpecError
 from qrchub_core.planning import memory
+from qrchub_core.planning.backends import check_backend
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.grid import at_point, grid_points, point_spec
-from qrchub_core.planning.shape import Shape, shape_of
+from qrchub_core.planning.hardware.estimate import estimate
+from qrchub_core.planning.models import prediction_shape, stored_model
+from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.sizes import MEMO_BYTES
-from qrchub_core.planning.split import feature_rows, plan_split, system_train_steps
+from qrchub_core.planning.split import feature_rows, plan_split
 from qrchub_core.specs import (
     AnySpec,
     CleSweepSpec,
     FeaturesSpec,
-    ForecastResult,
     JacobiansSpec,
-    PredictResult,
     PredictSpec,
     StabilityResult,
     SweepSpec,
-    SystemData,
 )
-from qrchub_core.specs.data import Data
+from qrchub_core.specs.estimate import Estimate
 from qrchub_core.specs.forecast import ModelSummary
 from qrchub_core.specs.sweep import SingleSpec
 
@@ -32,37 +31,32 @@ MAX_JACOBIAN_BYTES = 2**31
 
 def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
     """The job's estimated peak memory in bytes. Raises SpecError."""
+    remembered = _Remembered(catalog)
+    peak = _peak_memory(spec, remembered, memory_limit_bytes)
+    if refusals := estimate(spec, remembered).refusals:
+        raise SpecError(*refusals)
+    return peak
+
+
+def quote(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Estimate:
+    """Like `admit`, but a job that costs too much gets its estimate, with the refusals in it."""
+    remembered = _Remembered(catalog)
+    _peak_memory(spec, remembered, memory_limit_bytes)
+    return estimate(spec, remembered)
+
+
+def _peak_memory(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
     if not isinstance(spec, SweepSpec | CleSweepSpec):
         return _admit_single(spec, catalog, memory_limit_bytes, memory.PROCESS_BYTES)
-    base, remembered, peak = spec.base, _Remembered(catalog), 0
+    base, peak = spec.base, 0
     overhead = memory.PROCESS_BYTES + MEMO_BYTES
     for parameters in grid_points(spec):
         point = point_spec(base, parameters)
         try:
-            peak = max(peak, _admit_single(point, remembered, memory_limit_bytes, overhead))
+            peak = max(peak, _admit_single(point, catalog, memory_limit_bytes, overhead))
         except SpecError as error:
             raise at_point(error, parameters) from None
     return peak
-
-
-def stored_model(job_id: str, catalog: Catalog) -> ForecastResult | PredictResult:
-    result = catalog.job_result(job_id)
-    if not isinstance(result, ForecastResult | PredictResult):
-        message = "Give the id of a forecast, stability or predict job that has succeeded."
-        raise SpecError.at("model", f"There is no model {job_id!r}. {message}")
-    return result
-
-
-def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple[Shape, int]:
-    """The columns of `data` that feed a model, and how many rows to take."""
-    shape = shape_of(data, catalog, preferred=model.columns)
-    if len(shape.columns) != len(model.columns):
-        wanted = f"The model takes {len(model.columns)} columns ({', '.join(model.columns)})"
-        raise SpecError.at("data.columns", f"{wanted}, but {len(shape.columns)} are given.")
-    if shape.dt and model.dt and not math.isclose(shape.dt, model.dt, rel_tol=0.01):
-        message = f"The model was trained at dt {model.dt:g}, but this data has dt {shape.dt:g}."
-        raise SpecError.at("data.dt", f"{message} Resample it, or train another model.")
-    return shape, system_train_steps(data) if isinstance(data, SystemData) else shape.rows or 0
 
 
 class _Remembered:
@@ -71,6 +65,7 @@ class _Remembered:
     def __init__(self, catalog: Catalog) -> None:
         self.dataset_info = cache(catalog.dataset_info)
         self.job_result = cache(catalog.job_result)
+        self.measured = cache(catalog.measured)
 
 
 @dataclass(frozen=True)
@@ -82,6 +77,7 @@ class _Need:
 
 def _admit_single(spec: SingleSpec, catalog: Catalog, limit: int, overhead: int) -> int:
     need = _need(spec, catalog)
+    check_backend(spec, catalog)
     total = need.size + overhead
     if total > limit:
         amounts = f"about {total / 2**30:,.1f} GiB of memory, and the limit is {limit / 2**30:,.1f}"
@@ -97,7 +93,7 @@ def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
         if spec.data is not None:
             shape, rows = prediction_shape(spec.data, model, catalog)
             width = shape.width
-        size = memory.predict_bytes(model, rows, spec.steps, width)
+        size = memory.predict_bytes(_on_backend(model, spec), rows, spec.steps, width)
         return _Need(size, "steps", "Give fewer rows or steps.")
     shape = shape_of(spec.data, catalog)
     if isinstance(spec, FeaturesSpec):
@@ -119,4 +115,8 @@ def _jacobians_bytes(spec: JacobiansSpec, catalog: Catalog) -> int:
     if spec.steps > most:
         limit = f"One job stores at most {MAX_JACOBIAN_BYTES >> 30} GiB of Jacobians"
         raise SpecError.at("steps", f"{limit}: {most} steps at {result.model.qubits} qubits.")
-    return memory.jacobians_bytes(result.model, result.stored_steps, spec.steps)
+    return memory.jacobians_bytes(_on_backend(result.model, spec), result.stored_steps, spec.steps)
+
+
+def _on_backend(model: ModelSummary, spec: PredictSpec | JacobiansSpec) -> ModelSummary:
+    return model.model_copy(update={"backend": spec.backend or model.backend})

@@ -1,5 +1,6 @@
 """The datasets and finished jobs that a spec may refer to."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from qrchub_core.data.table import TableInfo
@@ -12,3 +13,6 @@ class Catalog(Protocol):
 
     def job_result(self, job_id: str) -> Result | None:
         """None unless the job's owner has such a job and it succeeded."""
+
+    def measured(self, job_id: str) -> Mapping[str, int]:
+        """The keys of the remote jobs whose counts a job holds, each with its circuits."""

@@ -14,7 +14,7 @@ _WANTED_UNITS = 8
 _MAX_UNIT_POINTS = 16
 
 # The circuits that a job runs on its series do not depend on these fields.
-_SHARING_FIELDS = frozenset(
+SHARING_FIELDS = frozenset(
     {
         "reservoir.leak",
         "ridge",
@@ -86,7 +86,7 @@ def group_points(points: list[Parameters]) -> list[list[int]]:
     """
     groups: dict[str, list[int]] = {}
     for index, point in enumerate(points):
-        key = json.dumps([value for name, value in point.items() if name not in _SHARING_FIELDS])
+        key = json.dumps([value for name, value in point.items() if name not in SHARING_FIELDS])
         groups.setdefault(key, []).append(index)
     size = min(math.ceil(len(points) / _WANTED_UNITS), _MAX_UNIT_POINTS)
     return [group[i : i + size] for group in groups.values() for i in range(0, len(group), size)]

@@ -25,7 +25,7 @@ def qubits_for(spec: ReservoirJob, inputs: int) -> int:
         qubits = circuit.qubits
     elif qubits == "auto":
         # A step's cost grows as 4^qubits with feedback or noise, and 2^qubits without.
-        costly = reservoir.recurrent or spec.backend.noise is not None
+        costly = reservoir.recurrent or spec.backend.mixed
         qubits = 7 if inputs <= 3 or costly else 9 if inputs <= 12 else 11
     if reservoir.recurrent and qubits > _MAX_RECURRENT_QUBITS:
         message = f"A recurrent circuit has 2^qubits gates; use at most {_MAX_RECURRENT_QUBITS}."

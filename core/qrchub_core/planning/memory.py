@@ -22,8 +22,9 @@ def _engine(
     copies = 2 + bool(tangents) * (rotations + reservoir.recurrent * features) // 2
     vectors = features * (1 + is_complex) * (copies + 3 * inputs)
     blocks = min(rows, sizes.block_rows(features)) * features * (4 if backend.shots is None else 8)
-    if backend.noise is not None:
+    if backend.mixed:
         vectors += features**2 * (3 + 2 * tangents)
+    if backend.mixed or backend.name != "simulator":
         blocks = 3 * blocks + 8 * sizes.MAX_INTERPOLATION_TABLE
     return _LANES * vectors + blocks
 
@@ -56,7 +57,7 @@ def trained_bytes(spec: ForecastSpec | StabilitySpec, split: Split, shape: Shape
     validation = 4 * ridges * sizes.MAX_VALIDATION_STEPS * inputs
     series = rows * (2 * shape.width + 5 * inputs)
     # Outside the fused kernels, each forecast has a copy of its readout.
-    fused = spec.backend.shots is None and spec.backend.noise is None
+    fused = spec.backend.fused
     state = inputs + spec.reservoir.recurrent * features + (not fused) * features * inputs
     forecasts = spec.seeds * (split.test_steps * (inputs + 5 * channels) + 6 * spec.starts * state)
     longest = max(split.train_steps, split.test_steps)

@@ -27,9 +27,8 @@ def forgetting_steps(leak: float) -> int:
 def auto_orbit_steps(spec: StabilitySpec, features: int, inputs: int) -> tuple[int, int]:
     """For `"test_steps": "auto"`: the steps to run first and store, and the most to go on to."""
     first = max(1000, min(10_000, 2**22 // (spec.seeds * inputs**2)))
-    backend = spec.backend
     # Feedback, shots and noise each make a step some tens of times as costly.
-    slow = spec.reservoir.recurrent or backend.shots is not None or backend.noise is not None
+    slow = spec.reservoir.recurrent or not spec.backend.fused
     affordable = 2**32 // (spec.seeds * features * inputs * (32 if slow else 1))
     return first, max(first, min(MAX_AUTO_ORBIT_STEPS, affordable))
 

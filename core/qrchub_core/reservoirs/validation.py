@@ -46,13 +46,15 @@ def lead_errors(
     its states at the `validation_starts`.
     """
     channels, starts = truth.shape[1], validation_starts(len(truth))
+    immediate: Floats = squared_errors(truth, one_step[..., :channels], variance).mean(axis=1)
+    if loop.engine.metered:
+        return immediate[:, None]
     leads = 2 ** np.arange(1, _horizon(len(truth)).bit_length()) - 1
     members = np.repeat(np.arange(len(loop)), len(starts))
     orbits, _ = loop.run(states.reshape(len(members), -1), leads[-1] + 1, members)
     forecasts = orbits[:, leads, :channels]
     forecasts = forecasts.reshape(len(loop), len(starts), len(leads), channels)
     ahead = squared_errors(truth[starts[:, None] + leads], forecasts, variance)
-    immediate = squared_errors(truth, one_step[..., :channels], variance).mean(axis=1)
     return np.column_stack([immediate, np.minimum(ahead, _ERROR_CAP).mean(axis=1)])
 
 
@@ -60,9 +62,12 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
     """The best member. Half of a score is the error one step ahead, and half the longer leads.
 
     A long free run from its start that leaves the attractor adds a penalty. Ties go to the earlier
-    member, so ridges should descend.
+    member, so ridges should descend. A metered loop is judged one step ahead alone.
     """
     logs = np.log10(np.maximum(errors, _ERROR_FLOOR))
+    if loop.engine.metered:
+        best = int(np.argmax(logs[:, 0] <= logs.min() + _TIE))
+        return Choice(best, float(logs[best, 0]), float(errors[best, 0]))
     scores = (logs[:, 0] + logs[:, 1:].mean(axis=1)) / 2
     finalists = np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])
     orbits, _ = loop.run(starts[finalists], FREE_RUN_STEPS, finalists)

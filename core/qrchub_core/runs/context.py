@@ -1,16 +1,17 @@
 """What a run may ask of the place that it runs in.
 
 Run functions are plain and synchronous. A call that cannot be answered yet raises `Parked`. The
-service then frees the worker, and later replays the run from its start: calls are numbered in the
-order that they are made, and those already answered return what was stored.
+service then frees the worker, and later replays the run from its start: calls that have been
+answered return what was stored.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from qrchub_core.backends.device.requests import Measurement, Request
 from qrchub_core.data.table import Table
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.specs import Result, SweepResult, Unit
@@ -26,6 +27,7 @@ class Parked(BaseException):
     """The run must wait. Not an `Exception`, so that no handler mistakes it for a failure."""
 
     def __init__(self, reason: str, retry_seconds: float | None = None) -> None:
+        """Without `retry_seconds`, it waits until something wakes it."""
         super().__init__(reason, retry_seconds)
         self.reason = reason
         self.retry_seconds = retry_seconds
@@ -48,11 +50,8 @@ class RunContext(Catalog, Protocol):
     def progress(self, fraction: float, stage: str) -> None:
         """Report how far the run is. Called often, so it must be cheap."""
 
-    def remote(self, fetch: Callable[[int], NDArray[Any]]) -> NDArray[Any]:
-        """The stored answer to this call, or else `fetch(call number)`, stored before it returns.
-
-        `fetch` raises `Parked`, with `retry_seconds`, while the remote side is not ready.
-        """
+    def measure(self, requests: Sequence[Request]) -> list[Measurement]:
+        """Run each request on hardware, once in the job's life. Raises HardwareError."""
 
     def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
         """The results of one round of this job's units, each from `dispatch.execute`."""

@@ -1,13 +1,15 @@
 """Pick the run function for a spec."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from qrchub_core import specs
 from qrchub_core.compiled.jit import on_compile
 from qrchub_core.memo import Memo
+from qrchub_core.planning.hardware.plans import hardware_plans
 from qrchub_core.progress import Progress
-from qrchub_core.runs import features, forecast, jacobians, predict, stability, sweep
+from qrchub_core.runs import features, forecast, hardware, jacobians, predict, stability, sweep
 from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.workspace import Workspace
 
@@ -31,6 +33,8 @@ def execute(spec: specs.AnySpec, context: RunContext, unit: specs.Unit | None = 
         reached = fraction
         context.progress(fraction, stage)
 
+    if unit is None and hardware_plans(spec, context):
+        context = hardware.with_units_in_place(context, partial(execute, spec))
     workspace = Workspace(context, Progress(report, "preparing"), Memo())
     with on_compile(lambda: context.progress(reached, "compiling kernels")):
         if unit is None:
@@ -40,4 +44,4 @@ def execute(spec: specs.AnySpec, context: RunContext, unit: specs.Unit | None = 
 
 
 def _run(spec: specs.AnySpec, workspace: Workspace) -> Outcome:
-    return _RUNS[type(spec)](spec, workspace)
+    return hardware.run(spec, workspace, _RUNS[type(spec)])

@@ -23,6 +23,7 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
     qubits = qubits_for(spec, inputs)
     engine = workspace.engine(EnginePlan(reservoir, spec.backend, spec.seed, rows), qubits, inputs)
     alpha = mixing_angles(reservoir, qubits, spec.seed, member=0)
+    engine.expect(angles, alpha[None], reservoir.leak)
     driver = Driver(engine, alpha, reservoir.leak, workspace.memo)
     progress = workspace.progress.part(0, 1, "driving the reservoir")
     states = np.empty((rows, driver.features))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qrchub_core.planning.admission import stored_model
+from qrchub_core.planning.models import stored_model
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import JacobiansResult, JacobiansSpec
@@ -10,7 +10,7 @@ from qrchub_core.specs import JacobiansResult, JacobiansSpec
 
 def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
     summary = stored_model(spec.model, workspace.context).model
-    model, member = workspace.model(spec.model, summary, spec.steps), spec.member
+    model, member = workspace.model(spec.model, summary, spec.steps, spec.backend), spec.member
     orbit = workspace.context.job_array(spec.model, "orbit")[member, : spec.start + spec.steps]
     points = model.scaling.apply(orbit)
     states = points[spec.start :]

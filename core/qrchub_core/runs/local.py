@@ -1,18 +1,19 @@
 """Run jobs in this process, with no service."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
 from typing import Any, cast
 
 import psutil
 from numpy.typing import NDArray
 
+from qrchub_core.arrays import Ints
+from qrchub_core.backends.device.requests import Measurement, Request
 from qrchub_core.data.table import Table, TableInfo
+from qrchub_core.errors import HardwareError
 from qrchub_core.planning.admission import admit
 from qrchub_core.progress import Progress
-from qrchub_core.runs.context import Outcome, Parked, UnitFailure
+from qrchub_core.runs.context import Outcome, UnitFailure
 from qrchub_core.runs.dispatch import execute
 from qrchub_core.specs import AnySpec, Result, SweepResult, Unit, parse_spec
 
@@ -23,10 +24,14 @@ def run(
     datasets: Mapping[str, Table] | None = None,
     models: Mapping[str, Outcome] | None = None,
     progress: Callable[[float, str], None] = lambda _fraction, _stage: None,
+    device: Callable[[Request], Ints] | None = None,
 ) -> Outcome:
-    """Run a spec. Its `dataset` and `model` ids are keys of `datasets` and `models`."""
+    """Run a spec. Its `dataset` and `model` ids are keys of `datasets` and `models`.
+
+    For a hardware backend, `device` answers each request with its counts.
+    """
     parsed = parse_spec(spec)
-    context = _LocalContext(parsed, datasets or {}, models or {}, progress)
+    context = _LocalContext(parsed, datasets or {}, models or {}, progress, device)
     admit(parsed, context, psutil.virtual_memory().total)
     return execute(parsed, context)
 
@@ -37,7 +42,8 @@ class _LocalContext:
     datasets: Mapping[str, Table]
     models: Mapping[str, Outcome]
     report: Callable[[float, str], None]
-    calls: Iterator[int] = field(default_factory=count)
+    device: Callable[[Request], Ints] | None
+    measurements: dict[str, Measurement] = field(default_factory=dict)
 
     def dataset_info(self, dataset_id: str) -> TableInfo | None:
         return self.datasets[dataset_id].info if dataset_id in self.datasets else None
@@ -54,13 +60,17 @@ class _LocalContext:
     def progress(self, fraction: float, stage: str) -> None:
         self.report(fraction, stage)
 
-    def remote(self, fetch: Callable[[int], NDArray[Any]]) -> NDArray[Any]:
-        number = next(self.calls)
-        while True:
-            try:
-                return fetch(number)
-            except Parked as parked:
-                time.sleep(parked.retry_seconds or 0)
+    def measured(self, job_id: str) -> Mapping[str, int]:
+        return {}
+
+    def measure(self, requests: Sequence[Request]) -> list[Measurement]:
+        if self.device is None:
+            raise HardwareError("Hardware jobs need the service, which keeps what they measure.")
+        for request in requests:
+            if request.key not in self.measurements:
+                number, counts = len(self.measurements), self.device(request)
+                self.measurements[request.key] = Measurement(number, counts, request.backend.device)
+        return [self.measurements[request.key] for request in requests]
 
     def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
         return [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qrchub_core.planning.admission import prediction_shape, stored_model
+from qrchub_core.planning.models import prediction_shape, stored_model
 from qrchub_core.planning.sizes import forgetting_steps
 from qrchub_core.reservoirs.scoring import nmse
 from qrchub_core.runs.context import Outcome
@@ -18,7 +18,10 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
     if spec.data is not None:
         shape, rows = prediction_shape(spec.data, summary, workspace.context)
         series = workspace.series(spec.data, shape, rows)
-    model, members = workspace.model(spec.model, summary, rows + spec.steps), summary.members
+    model, members = (
+        workspace.model(spec.model, summary, rows + spec.steps, spec.backend),
+        summary.members,
+    )
     predictions = np.empty((members, rows + spec.steps, model.channels))
     share = rows / (rows + spec.steps)
 
@@ -26,6 +29,7 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
     state = np.array(workspace.context.job_array(spec.model, "model.state"))
     if series is not None:
         inputs = model.encode(series.values)
+        model.loop.engine.expect(inputs, model.loop.alpha, model.loop.leak)
         for member, _ in workspace.progress.part(0, share, "following").over(range(members)):
             followed = model.follow(member, inputs, 0, [rows - 1], workspace.memo)
             predictions[member, :rows] = model.decode(followed.predictions)

@@ -202,8 +202,9 @@ def _spurious(
     design = trained.design
     jitter = max(design.jitter, min(10 * design.jitter, _CONTROL_JITTER))
     qubits = trained.model.loop.engine.feature_map.circuit.qubits
-    # A circuit of the user's own has no room for another delay.
-    delays = design.delays + (not isinstance(spec.reservoir.feature_map, QasmCircuit))
+    # A circuit of the user's own, or a measured map, has no room for another delay.
+    full = isinstance(spec.reservoir.feature_map, QasmCircuit) or spec.backend.on_hardware
+    delays = design.delays + (not full)
     changed = replace(design, delays=delays, jitter=jitter, qubits=qubits)
     control = study.train(changed, min(spec.seeds, _CONTROL_MEMBERS), progress.part(0, 0.6))
     steps = min(steps, _CONTROL_STEPS)

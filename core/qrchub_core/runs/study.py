@@ -97,11 +97,14 @@ class Study:
     def train(self, design: Design, members: int, progress: Progress) -> Trained:
         data = self._training_data(design, self.series.values[: self.test_start])
         drivers = self._drivers(design, data, members)
+        alpha = np.array([driver.alpha for driver in drivers])
+        if drivers[0].engine.metered:
+            whole = self._training_data(design, self.series.values).inputs
+            drivers[0].engine.expect(whole, alpha, drivers[0].leak)
         fits = [
             self._trainer(design, data, driver).fit(self._ridges, part)
             for driver, part in progress.part(0, 0.9).over(drivers)
         ]
-        alpha = np.array([driver.alpha for driver in drivers])
         readout = Readout.stack([readout for readout, _ in fits])
         loop = ClosedLoop(drivers[0].engine, drivers[0].leak, alpha, readout)
         model = Model(self._scaling(design), Delays(design.delays, design.lag), loop)

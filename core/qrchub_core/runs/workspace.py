@@ -1,20 +1,24 @@
 """What a run function is handed: its context, with the data and backends behind it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from qrchub_core import __version__
 from qrchub_core.arrays import Floats
 from qrchub_core.backends.choice import engine_for
+from qrchub_core.backends.device.engines import measured_map
 from qrchub_core.backends.engine import Engine
-from qrchub_core.circuits.reservoirs import reservoir_circuit
+from qrchub_core.circuits.reservoirs import circuit_of
 from qrchub_core.data.series import Series
+from qrchub_core.errors import HardwareError
 from qrchub_core.memo import Memo, digest
 from qrchub_core.planning.shape import Shape
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.model import Model
 from qrchub_core.runs.context import RunContext
+from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
 from qrchub_core.specs.base import Provenance
 from qrchub_core.specs.data import Data, DatasetData, SystemData
 from qrchub_core.specs.forecast import ModelSummary
@@ -37,13 +41,15 @@ class Workspace:
     context: RunContext
     progress: Progress
     memo: Memo
+    device: DeviceSession | None = None
+    """Present in a run that was planned for hardware."""
 
     def engine(self, plan: EnginePlan, qubits: int, inputs: int) -> Engine:
-        reservoir = plan.reservoir
-        gain = reservoir.feedback_gain if reservoir.recurrent else None
-        circuit = reservoir_circuit(
-            qubits, inputs, reservoir.upload_count, reservoir.feature_map, gain
-        )
+        circuit = circuit_of(plan.reservoir, qubits, inputs)
+        if plan.backend.on_hardware:
+            if self.device is None:
+                raise HardwareError("This kind of job cannot run on hardware.")
+            return self.device.engine(circuit, plan.reservoir, plan.seed, self.memo)
         return engine_for(plan.backend, circuit, seed=plan.seed, rows=plan.rows, memo=self.memo)
 
     def series(self, data: Data, shape: Shape, rows: int) -> Series:
@@ -59,10 +65,18 @@ class Workspace:
         values = self.memo.get(load, "series", data.model_dump_json(), rows)
         return Series(np.ascontiguousarray(values[:rows, shape.positions]), shape.columns, shape.dt)
 
-    def model(self, job_id: str, summary: ModelSummary, rows: int) -> Model:
-        plan = EnginePlan(summary.reservoir, summary.backend, summary.seed, rows)
-        engine = self.engine(plan, summary.qubits, summary.inputs)
-        return Model.restore(summary, engine, lambda n: self.context.job_array(job_id, n))
+    def model(
+        self, job_id: str, summary: ModelSummary, rows: int, backend: Backend | None = None
+    ) -> Model:
+        """`backend` takes the place of the model's own."""
+        array = partial(self.context.job_array, job_id)
+        if backend is None and summary.backend.route == "map":
+            circuit = circuit_of(summary.reservoir, summary.qubits, summary.inputs)
+            engine = measured_map(circuit, array("model.alpha"), array(MAP_ARRAY), self.memo)
+        else:
+            plan = EnginePlan(summary.reservoir, backend or summary.backend, summary.seed, rows)
+            engine = self.engine(plan, summary.qubits, summary.inputs)
+        return Model.restore(summary, engine, array)
 
 
 def flow_of(data: SystemData) -> Flow:

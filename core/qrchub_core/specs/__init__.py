@@ -2,6 +2,7 @@
 
 from qrchub_core.specs.base import Result
 from qrchub_core.specs.data import DatasetData, InlineData, SystemData
+from qrchub_core.specs.estimate import Estimate
 from qrchub_core.specs.features import FeaturesResult, FeaturesSpec
 from qrchub_core.specs.forecast import Embedding, ForecastResult, ForecastSpec
 from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
@@ -19,6 +20,7 @@ __all__ = [
     "CleSweepSpec",
     "DatasetData",
     "Embedding",
+    "Estimate",
     "FeaturesResult",
     "FeaturesSpec",
     "ForecastResult",

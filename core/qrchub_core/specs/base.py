@@ -51,12 +51,27 @@ class Provenance(Record):
     """For each member, the (seed, member) key of its random stream."""
 
 
+class HardwareUse(Record):
+    """What ran on a quantum device, and what did not."""
+
+    summary: str
+    route: Literal["map", "live"]
+    devices: list[str]
+    remote_jobs: list[int]
+    """The numbers, in the job's `remote_jobs`, of those whose counts this result rests on."""
+    distance_from_ideal: float | None
+    """The mean total variation distance between measured and noiseless outcomes, from 0 to 1.
+    Shot noise is part of it."""
+
+
 class Result(Record):
     """The part of a job's outcome that is not an array."""
 
     provenance: Provenance
     warnings: list[str] = []
     """What to know before quoting the numbers."""
+    hardware: HardwareUse | None = None
+    """Null if everything was simulated."""
 
 
 class KindSpec(Spec):

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, Result
+from qrchub_core.specs.reservoir import Backend
 
 
 class JacobiansResult(Result):
@@ -31,3 +32,5 @@ class JacobiansSpec(KindSpec):
     """The first step of the orbit, from 0."""
     steps: int = Field(default=1, ge=1, le=MAX_STEPS)
     """How many steps to compute."""
+    backend: Backend | None = None
+    """Default: the model's own simulator or measured map. Hardware is used only if named here."""

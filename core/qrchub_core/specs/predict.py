@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, Result
 from qrchub_core.specs.data import Data
 from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.reservoir import Backend
 
 
 class PredictResult(Result):
@@ -36,6 +37,8 @@ class PredictSpec(KindSpec):
     """The series to follow. Without it, the model goes on from where its job ended."""
     steps: int = Field(default=0, ge=0, le=MAX_STEPS)
     """Closed-loop steps to add at the end."""
+    backend: Backend | None = None
+    """Default: the model's own simulator or measured map. Hardware is used only if named here."""
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:

@@ -125,3 +125,48 @@ def upgrade() -> None:
     )
     _index("datasets", "array_id")
     _index("datasets", "owner", "number")
+
+    op.create_table(
+        "remote_circuits",
+        sa.Column("id", sa.Text),
+        sa.Column("job_id", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("description", sa.Text, nullable=False),
+        sa.Column("wanted_device", sa.Text),
+        sa.Column("device", sa.Text),
+        sa.Column("program", sa.LargeBinary),
+        sa.Column("layout", sa.JSON),
+        sa.Column("two_qubit_gates", sa.Integer),
+        sa.PrimaryKeyConstraint("id", name="pk_remote_circuits"),
+        _link("remote_circuits", "job_id", "jobs.id"),
+    )
+    _index("remote_circuits", "job_id")
+
+    op.create_table(
+        "remote_jobs",
+        sa.Column("job_id", sa.Text),
+        sa.Column("position", sa.Integer),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("circuit_id", sa.Text, nullable=False),
+        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("purpose", sa.Text, nullable=False),
+        sa.Column("circuits", sa.Integer, nullable=False),
+        sa.Column("shots", sa.Integer, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("tag", sa.Text, nullable=False),
+        sa.Column("sends", sa.Integer, nullable=False),
+        sa.Column("remote_id", sa.Text),
+        sa.Column("remote_state", sa.Text),
+        sa.Column("reused_from", sa.Text),
+        sa.Column("estimated_seconds", sa.Double, nullable=False),
+        sa.Column("charged_seconds", sa.Double),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("sent_at", sa.Double),
+        sa.Column("calibrated_at", sa.Double),
+        sa.PrimaryKeyConstraint("job_id", "position", name="pk_remote_jobs"),
+        sa.UniqueConstraint("job_id", "key", name="uq_remote_jobs_job_id_key"),
+        _link("remote_jobs", "job_id", "jobs.id"),
+        _link("remote_jobs", "circuit_id", "remote_circuits.id"),
+    )
+    for column in ("circuit_id", "state", "sent_at"):
+        _index("remote_jobs", column)

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from qrchub_core.errors import ScienceError
-from qrchub_core.runs.context import Outcome, Parked, RunContext, UnitFailure
+from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
 from qrchub_core.specs import AnySpec, SweepResult, Unit, parse_spec
 from qrchub_core.specs.base import Provenance
 
@@ -53,8 +53,6 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
             spin = numba.njit("f8(f8)", nogil=True)(_spin)
             context.progress(0.25, f"blocked in {os.getpid()}")
             spin(0.3)
-        case "remote":
-            return _remote(context, folder)
         case "two rounds":
             first = _words(context.fan_out(_units("a", "refuse", "b", "c")))
             assert context.fan_out([]) == []
@@ -91,14 +89,3 @@ def _unit(deed: object, folder: Path) -> Outcome:
 
 def _words(results: list[SweepResult | UnitFailure]) -> list[str]:
     return [r.message if isinstance(r, UnitFailure) else r.warnings[0] for r in results]
-
-
-def _remote(context: RunContext, folder: Path) -> Outcome:
-    def fetch(call: int) -> Any:
-        with (folder / "calls").open("a") as calls:
-            calls.write(str(call))
-        if call == 1 and not (folder / "go").exists():
-            raise Parked("in the device's queue", retry_seconds=0.2)
-        return np.array([call + 10])
-
-    return Outcome(saying(*(context.remote(fetch)[0] for _ in range(2))))

@@ -1,0 +1,44 @@
+"""/v1/estimates, and the exchange of circuits and counts."""
+
+from fastapi import APIRouter, Response
+
+from qrchub_api import documentation
+from qrchub_api.auth import Owner
+from qrchub_api.bodies import MAX_COUNTS_BYTES, MAX_SPEC_BYTES, RawBody
+from qrchub_api.documentation import Job
+from qrchub_api.routes.jobs import job_response
+from qrchub_api.service import ThisService
+from qrchub_core.planning.admission import quote
+from qrchub_core.specs import Estimate, parse_spec
+from qrchub_store import exchange, strict_json
+from qrchub_store.catalog import StoredCatalog
+from qrchub_store.records import Circuits
+
+estimates = APIRouter(prefix="/estimates", tags=["hardware"], max_body_size=MAX_SPEC_BYTES)
+router = APIRouter(prefix="/jobs/{job_id}", tags=["hardware"], max_body_size=MAX_COUNTS_BYTES)
+
+
+@estimates.post("", openapi_extra=documentation.SPEC_BODY)
+def estimate_job(service: ThisService, owner: Owner, body: RawBody) -> Estimate:
+    """What a spec would cost on hardware. Nothing is stored, and IBM is not asked."""
+    spec = parse_spec(strict_json.load(body))
+    return quote(spec, StoredCatalog(service.database, owner), service.memory_limit_bytes)
+
+
+@router.get("/circuits/{number}")
+def export_circuits(service: ThisService, owner: Owner, job_id: str, number: int) -> Circuits:
+    """One of the job's `remote_jobs`, as OpenQASM 3 with its table of angles."""
+    return exchange.export_circuits(service.database, owner, job_id, number)
+
+
+@router.post(
+    "/counts/{number}",
+    response_model=Job,
+    openapi_extra=documentation.json_body(exchange.Counts.model_json_schema()),
+)
+def import_counts(
+    service: ThisService, owner: Owner, job_id: str, number: int, body: RawBody
+) -> Response:
+    """Give a remote job of the backend "external" its counts. The job then goes on."""
+    exchange.import_counts(service.database, owner, job_id, number, body)
+    return job_response(service, owner, job_id)

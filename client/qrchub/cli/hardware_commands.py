@@ -1,0 +1,102 @@
+"""Commands for jobs on quantum hardware."""
+
+import csv
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qrchub.cli.access import connect
+from qrchub.cli.job_commands import AsJson, DataFile, JobId, SpecFile, print_job
+from qrchub.cli.output import facts, note, print_json, say, table, warn
+from qrchub.errors import InvalidInput
+from qrchub_core.errors import SpecError
+from qrchub_core.specs import Estimate
+from qrchub_store import strict_json
+from qrchub_store.records import RemoteState
+
+app = typer.Typer()
+
+
+@app.command()
+def estimate(spec: SpecFile, data: DataFile = None, as_json: AsJson = False) -> None:
+    """Show what a job would cost on hardware, without running it."""
+    document = strict_json.load(spec.read_bytes())
+    with connect() as access:
+        dataset = access.client.upload(data) if data else None
+        warn(dataset.warnings if dataset else [])
+        found = access.client.estimate(document, dataset)
+    (print_json if as_json else _report)(found)
+    if found.refusals:
+        raise SpecError(*found.refusals)
+
+
+@app.command()
+def export_circuits(
+    job_id: JobId,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", file_okay=False, help="The folder to write to.")
+    ] = Path(),
+) -> None:
+    """Save the circuits that await counts, or else all, as OpenQASM 3 with their angles."""
+    with connect() as access:
+        job = access.client.job(job_id)
+        awaited = [each for each in job.remote_jobs if each.state == RemoteState.AWAITING_COUNTS]
+        if not job.remote_jobs:
+            remedy = 'Only a job on the backend "external" or "ibm" has any, once it has started.'
+            raise InvalidInput(f"Job {job_id} is {job.state}, and has no circuits. {remedy}")
+        output.mkdir(parents=True, exist_ok=True)
+        for each in awaited or job.remote_jobs:
+            circuits = job.circuits(each.number)
+            qasm, angles = (output / f"{job.id}-{each.number}.{end}" for end in ("qasm", "csv"))
+            qasm.write_text(circuits.qasm, encoding="utf-8")
+            with angles.open("w", newline="") as file:
+                csv.writer(file).writerows([circuits.parameters, *circuits.angles])
+            work = f"{each.circuits:,} rows, {each.shots:,} shots each"
+            say(f"Remote job {each.number} ({work}): {qasm} {angles}")
+    if awaited:
+        note(f"Then: qrchub import-counts {job.id} {awaited[0].number} COUNTS.json")
+
+
+@app.command()
+def import_counts(
+    job_id: JobId,
+    number: Annotated[int, typer.Argument(min=0, help="The remote job's number.")],
+    file: Annotated[Path, typer.Argument(metavar="COUNTS.json", exists=True, dir_okay=False)],
+    device: Annotated[str | None, typer.Option(help="What measured them.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a job its counts: a JSON list with {"010": 7, ...} for each row of angles."""
+    try:
+        counts = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{file} is not valid JSON: {error}.") from None
+    with connect() as access:
+        print_job(access.client.job(job_id).import_counts(number, counts, device), as_json)
+    if access.jobs_end_with_command:
+        note("The counts are stored. The job goes on when `qrchub serve` runs.")
+
+
+def _report(found: Estimate) -> None:
+    if not found.routes:
+        say("This job measures nothing on hardware, so it takes no QPU time.")
+        return
+    table(
+        ["Measures", "Circuits", "Shots", "Remote jobs", "Reused circuits"],
+        (
+            [s.purpose, f"{s.circuits:,}", f"{s.shots:,}", s.remote_jobs, s.reused_circuits or None]
+            for s in found.stages
+        ),
+    )
+    budget, fidelity = found.budget_seconds, found.fidelity
+    time = f"about {found.qpu_seconds:,.0f} s"
+    facts(
+        {
+            "Route": ", ".join(found.routes),
+            "QPU time": None if budget is None else f"{time}, of a budget of {budget:g} s",
+            "Two-qubit gates": found.two_qubit_gates,
+            "Shots with no error": None if fidelity is None else f"about {fidelity:.0%}",
+            'Taken for "auto"': json.dumps(found.settled) if found.settled else None,
+        }
+    )

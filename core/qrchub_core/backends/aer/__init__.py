@@ -1,0 +1,1 @@
+"""Qiskit Aer. Importing these modules loads Qiskit."""

@@ -1,0 +1,66 @@
+"""Exact probabilities from Aer."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from qiskit_aer import AerSimulator
+from threadpoolctl import threadpool_info
+
+from qrchub_core.arrays import Floats
+from qrchub_core.backends.aer.noise import Experiment, on_fake_device, under_channel
+from qrchub_core.backends.by_angles import ByAngles
+from qrchub_core.circuits.circuit import Circuit, FeatureMap
+from qrchub_core.circuits.export import columns_of
+from qrchub_core.errors import ScienceError
+from qrchub_core.planning.sizes import block_rows
+from qrchub_core.specs.reservoir import Noise
+
+# Aer keeps a copy of the whole circuit for each row of a call.
+_GATES_IN_A_CALL = 50_000
+
+
+class Aer(ByAngles):
+    def __init__(self, feature_map: FeatureMap, noise: Noise | None, device: str | None) -> None:
+        run, most = aer_runner(feature_map.circuit, noise, device), block_rows(feature_map.features)
+        super().__init__(feature_map, run, noise, device, most_circuits=most)
+
+
+@lru_cache(maxsize=8)
+def aer_runner(
+    circuit: Circuit, noise: Noise | None, device: str | None
+) -> Callable[[Floats], Floats]:
+    """A function from angles (rows, columns) to probabilities (rows, N)."""
+    experiment = on_fake_device(circuit, device) if device else under_channel(circuit, noise)
+    program = experiment.program
+    program.save_probabilities(experiment.measured)
+    simulator = AerSimulator(
+        method="statevector" if experiment.noise_model is None else "density_matrix",
+        noise_model=experiment.noise_model,
+        max_parallel_threads=min((pool["num_threads"] for pool in threadpool_info()), default=1),
+        zero_threshold=0.0,
+    )
+    columns, size = columns_of(program), max(1, _GATES_IN_A_CALL // program.size())
+
+    def run(angles: Floats) -> Floats:
+        # An orbit that has diverged brings NaN, which must stay in its own row.
+        out = np.full((len(angles), 1 << circuit.qubits), np.nan)
+        finite = np.flatnonzero(np.isfinite(angles).all(axis=1))
+        for first in range(0, len(finite), size):
+            rows = finite[first : first + size]
+            binds = dict(zip(program.parameters, angles[rows][:, columns].T.tolist(), strict=True))
+            result = simulator.run(program, parameter_binds=[binds], shots=1).result()
+            if not result.success:
+                raise ScienceError(f"Aer cannot run the circuit: {result.status}")
+            out[rows] = [each.data.probabilities for each in result.results]
+        return _misread(out, experiment)
+
+    return run
+
+
+def _misread(probabilities: Floats, experiment: Experiment) -> Floats:
+    """Aer applies readout errors only to samples."""
+    for bit, confusion in enumerate(experiment.confusions):
+        split = probabilities.reshape(-1, 2, 1 << bit)
+        probabilities = (confusion.T @ split).reshape(probabilities.shape)
+    return probabilities

@@ -1,0 +1,1 @@
+"""What a job will measure on hardware and what that costs, from its spec alone."""

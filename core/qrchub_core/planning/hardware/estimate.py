@@ -1,0 +1,87 @@
+"""A job's cost on hardware, and the reasons to refuse it."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+
+from qrchub_core.errors import FieldProblem
+from qrchub_core.planning.catalog import Catalog
+from qrchub_core.planning.hardware import costs
+from qrchub_core.planning.hardware.depth import Depth, depth_of
+from qrchub_core.planning.hardware.plans import hardware_plans
+from qrchub_core.planning.hardware.remedies import what_would_fit
+from qrchub_core.planning.hardware.stages import Plan, Stage
+from qrchub_core.specs import AnySpec
+from qrchub_core.specs.estimate import Cost, Estimate, StageCost
+
+MAX_COUNTS = 2**27
+"""Circuits times outcomes, which a run holds in memory."""
+_MAX_CIRCUIT_SHAPES = 32
+
+
+def estimate(spec: AnySpec, catalog: Catalog) -> Estimate:
+    """Raises SpecError if the job cannot be planned at all."""
+    plans = hardware_plans(spec, catalog)
+    stages = costs.distinct_stages(plans)
+    each = [costs.stage_cost(stage, catalog) for stage in stages]
+    cost = costs.total(each)
+    if not plans:
+        return Estimate(**dict(cost))
+    depth = _deepest(stages)
+    purposes = {c.purpose: [o for o in each if o.purpose == c.purpose] for c in each}
+    return Estimate(
+        **dict(cost),
+        routes=sorted({plan.route for plan in plans}),
+        stages=[StageCost(purpose=name, **dict(costs.total(c))) for name, c in purposes.items()],
+        two_qubit_gates=depth.two_qubit_gates,
+        fidelity=depth.fidelity,
+        budget_seconds=costs.budget_of(plans),
+        settled={name: value for plan in plans for name, value in plan.settled.items()},
+        refusals=list(_refusals(spec, plans, cost, depth, catalog)),
+    )
+
+
+def _deepest(stages: Sequence[Stage]) -> Depth:
+    shapes = {(stage.circuit, stage.backend.name == "ibm") for stage in stages}
+    # Each takes a moment to transpile. The worker checks those that are left out here.
+    longest = sorted(shapes, key=lambda shape: -len(shape[0].gates))[:_MAX_CIRCUIT_SHAPES]
+    depths = [depth_of(*shape) for shape in longest]
+    return max(depths, key=lambda depth: (bool(depth.problem), depth.two_qubit_gates))
+
+
+def _refusals(
+    spec: AnySpec, plans: Sequence[Plan], cost: Cost, depth: Depth, catalog: Catalog
+) -> Iterator[FieldProblem]:
+    if depth.problem:
+        yield FieldProblem("reservoir", f"{depth.problem} Use fewer qubits, uploads or periods.")
+    source = next(filter(None, (plan.backend.counts_from for plan in plans)), None)
+    if source and not cost.reused_circuits:
+        yield FieldProblem(
+            "backend.counts_from",
+            f"No job {source!r} has measured these circuits. Keep its backend, qubits, uploads, "
+            "seed and seeds; for a live job, also its data and its steps, the washout included.",
+        )
+    elif not costs.affordable(cost, costs.budget_of(plans)):
+        yield _too_costly(spec, plans, cost, catalog)
+    elif (
+        sum(s.rounds * s.rows << s.circuit.qubits for s in costs.distinct_stages(plans))
+        > MAX_COUNTS
+    ):
+        message = f"Circuits times 2^qubits may be {MAX_COUNTS:,} at most. Lower either."
+        yield FieldProblem("reservoir.qubits", message)
+
+
+def _too_costly(spec: AnySpec, plans: Sequence[Plan], cost: Cost, catalog: Catalog) -> FieldProblem:
+    changes = what_would_fit(plans, getattr(spec, "grid", ()), catalog)
+    fitting = f" It would fit with {' or with '.join(map(json.dumps, changes))}." if changes else ""
+    jobs = "1 remote job" if cost.remote_jobs == 1 else f"{cost.remote_jobs:,} remote jobs"
+    work = f"{cost.circuits:,} circuits and {cost.shots:,} shots in {jobs}"
+    if cost.remote_jobs > costs.MAX_REMOTE_JOBS:
+        limit = f"The limit is {costs.MAX_REMOTE_JOBS}: each closed-loop or recurrent step is one."
+        return FieldProblem("backend", f"The job takes {work}. {limit}{fitting}")
+    seconds = math.ceil(cost.qpu_seconds)
+    return FieldProblem(
+        "backend.budget_seconds",
+        f"The job takes about {seconds:,} s of QPU time ({work}), and its budget is "
+        f"{costs.budget_of(plans):g} s.{fitting} To keep it, raise the budget to {seconds}.",
+    )

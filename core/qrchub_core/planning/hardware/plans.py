@@ -1,0 +1,190 @@
+"""Each kind's plan for hardware."""
+
+from typing import Any
+
+from qrchub_core.backends.interpolation import point_count
+from qrchub_core.backends.parameter_shift import circuits_per_row
+from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.circuits.reservoirs import circuit_of
+from qrchub_core.errors import SpecError
+from qrchub_core.planning.catalog import Catalog
+from qrchub_core.planning.grid import SHARING_FIELDS, at_point, grid_points, point_spec
+from qrchub_core.planning.hardware.stages import Plan, Stage
+from qrchub_core.planning.layout import delay_choices, qubits_for
+from qrchub_core.planning.models import prediction_shape, stored_model
+from qrchub_core.planning.shape import shape_of
+from qrchub_core.planning.split import feature_rows, plan_split
+from qrchub_core.specs import (
+    AnySpec,
+    Backend,
+    CleSweepSpec,
+    FeaturesSpec,
+    ForecastSpec,
+    JacobiansSpec,
+    PredictSpec,
+    StabilitySpec,
+    SweepSpec,
+)
+from qrchub_core.specs.reservoir import QasmCircuit, Reservoir
+from qrchub_core.specs.sweep import Parameters, SingleSpec
+
+MAX_HARDWARE_POINTS = 1000
+_AUTO_INPUTS = 3
+_AUTO_LIVE_HORIZON = 20
+
+
+def hardware_plans(spec: AnySpec, catalog: Catalog) -> list[Plan]:
+    """One for each point that measures anything. Raises SpecError."""
+    if not isinstance(spec, SweepSpec | CleSweepSpec):
+        return [plan] if (plan := plan_of(spec, catalog)) else []
+    base, plans = spec.base, []
+    if not _hardware_of(base) and not any(name.startswith("backend") for name in spec.grid):
+        return []
+    for parameters in grid_points(spec):
+        point = point_spec(base, parameters)
+        try:
+            plans += hardware_plans(point, catalog)
+        except SpecError as error:
+            raise at_point(error, parameters) from None
+        if len(plans) > MAX_HARDWARE_POINTS:
+            raise SpecError.at("grid", f"At most {MAX_HARDWARE_POINTS} points may use hardware.")
+    return plans
+
+
+def plan_of(spec: SingleSpec, catalog: Catalog) -> Plan | None:
+    """None unless the spec itself names hardware. Raises SpecError."""
+    if (backend := _hardware_of(spec)) is None:
+        return None
+    match spec:
+        case FeaturesSpec():
+            return _features(spec, catalog)
+        case ForecastSpec() | StabilitySpec():
+            return _trained(spec, catalog)
+        case PredictSpec() | JacobiansSpec():
+            return _stored(spec, backend, catalog)
+    raise SpecError.at("backend.name", f"A {spec.kind} job cannot run on hardware.")
+
+
+def _hardware_of(spec: SingleSpec) -> Backend | None:
+    backend = getattr(spec, "backend", None)
+    return backend if isinstance(backend, Backend) and backend.on_hardware else None
+
+
+def _features(spec: FeaturesSpec, catalog: Catalog) -> Plan:
+    shape = shape_of(spec.data, catalog)
+    inputs = len(shape.columns)
+    circuit = circuit_of(spec.reservoir, qubits_for(spec, inputs), inputs)
+    if spec.backend.route == "map":
+        return _by_map(spec, circuit, 1, {})
+    rows, origin = feature_rows(spec, shape), _origin(spec, catalog)
+    return Plan(spec, "live", [_series(spec.backend, circuit, rows, 1, origin)])
+
+
+def _trained(spec: ForecastSpec | StabilitySpec, catalog: Catalog) -> Plan:
+    shape, backend, members = shape_of(spec.data, catalog), spec.backend, spec.seeds
+    _require_distinct_members(spec.reservoir, members)
+    channels, split = len(shape.columns), plan_split(spec, shape)
+    choices = delay_choices(spec, channels, shape.whole_state)
+    delays = choices[0] if len(choices) == 1 else max(1, _AUTO_INPUTS // channels)
+    settled: Parameters = {"embedding.delays": delays} if len(choices) > 1 else {}
+    circuit = circuit_of(spec.reservoir, qubits_for(spec, delays * channels), delays * channels)
+    if isinstance(spec, StabilitySpec) and backend.route == "live":
+        raise SpecError.at(
+            "backend.route",
+            'A spectrum takes thousands of closed-loop steps, so it needs the route "map". '
+            "A jacobians job measures Jacobians along a stretch of its orbit.",
+        )
+    rows = split.washout_steps + split.train_steps + split.test_steps
+    cheaper = backend.route == "auto" and (point_count(circuit) or rows + 1) <= rows
+    if isinstance(spec, StabilitySpec) or backend.route == "map" or cheaper:
+        return _by_map(spec, circuit, members, settled)
+
+    if spec.embedding.jitter not in ("auto", 0):
+        message = "Live, each row is measured once, and the shots are its jitter. Leave this out."
+        raise SpecError.at("embedding.jitter", message)
+    horizon = spec.horizon_steps
+    if horizon == "auto":
+        horizon = settled["horizon_steps"] = min(split.test_steps // 2, _AUTO_LIVE_HORIZON)
+    if spec.reservoir.input_scale == "auto":
+        settled["reservoir.input_scale"] = 1.0
+    if delays > 1:
+        settled["embedding.jitter"] = 0.0
+    if delays > 1 and spec.embedding.lag == "auto":
+        settled["embedding.lag"] = 1
+    origin = _origin(spec, catalog) | {"split": split}
+    forecasts = members * min(spec.starts, split.test_steps - horizon + 1)
+    stages = [
+        _series(backend, circuit, rows, members, origin),
+        # The first step of a forecast comes with the series.
+        Stage("the closed loop", backend, circuit.circuit, forecasts, horizon - 1, origin),
+    ]
+    return Plan(spec, "live", [stage for stage in stages if stage.rounds], members, settled)
+
+
+def _stored(spec: PredictSpec | JacobiansSpec, backend: Backend, catalog: Catalog) -> Plan:
+    if backend.route == "map":
+        message = "A model's map is measured as it is trained. To use that, leave backend out."
+        raise SpecError.at("backend.route", message)
+    model, origin = stored_model(spec.model, catalog).model, _origin(spec, catalog)
+    circuit = circuit_of(model.reservoir, model.qubits, model.inputs)
+    if isinstance(spec, JacobiansSpec):
+        if circuit.feedback:
+            raise SpecError.at("backend", "A recurrent model's Jacobians can only be simulated.")
+        rows = spec.steps * circuits_per_row(circuit)
+        stage = Stage("the parameter shifts", backend, circuit.circuit, rows, 1, origin)
+        return Plan(spec, "live", [stage])
+    stages, steps = [], spec.steps
+    if spec.data is not None:
+        _, rows = prediction_shape(spec.data, model, catalog)
+        stages, steps = [_series(backend, circuit, rows, model.members, origin)], steps + 1
+    stages.append(Stage("the closed loop", backend, circuit.circuit, model.members, steps, origin))
+    return Plan(spec, "live", stages, model.members)
+
+
+def _by_map(
+    spec: FeaturesSpec | ForecastSpec | StabilitySpec,
+    circuit: FeatureMap,
+    members: int,
+    settled: Parameters,
+) -> Plan:
+    if (points := point_count(circuit)) is None:
+        raise SpecError.at(
+            "backend.route",
+            "This reservoir's map cannot be measured. That takes a recurrence-free circuit whose "
+            "angles are plain inputs, and few of them: there are (2 · uploads + 1)^inputs points. "
+            'A forecast or features job can take the route "live".',
+        )
+    origin = circuit.encoder, spec.reservoir.alpha or spec.seed
+    stage = Stage("the feature map", spec.backend, circuit.circuit, members * points, 1, origin)
+    return Plan(spec, "map", [stage], members, settled)
+
+
+def _series(
+    backend: Backend, circuit: FeatureMap, rows: int, members: int, origin: dict[str, Any]
+) -> Stage:
+    if circuit.feedback:
+        origin = _without(origin, SHARING_FIELDS - {"reservoir.leak"})
+        return Stage("the series", backend, circuit.circuit, members, rows, origin)
+    origin = _without(origin, SHARING_FIELDS)
+    return Stage("the series", backend, circuit.circuit, members * rows, 1, origin)
+
+
+def _require_distinct_members(reservoir: Reservoir, members: int) -> None:
+    unmixed = isinstance(reservoir.feature_map, QasmCircuit) and not reservoir.feature_map.mix
+    if members > 1 and (reservoir.alpha or unmixed):
+        raise SpecError.at("seeds", "Every member would measure the same circuit. Set seeds to 1.")
+
+
+def _origin(spec: SingleSpec, catalog: Catalog) -> dict[str, Any]:
+    """The spec by dotted names. An upload counts by its content, since each gets a new id."""
+    fields: dict[str, Any] = {}
+    for name, value in spec.model_dump(exclude={"backend"}, exclude_defaults=True).items():
+        parts = value.items() if isinstance(value, dict) else [("", value)]
+        fields |= {f"{name}.{part}".rstrip("."): content for part, content in parts}
+    if dataset := fields.get("data.dataset"):
+        fields["data.dataset"] = getattr(catalog.dataset_info(dataset), "sha256", dataset)
+    return fields
+
+
+def _without(fields: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}

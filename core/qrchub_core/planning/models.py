@@ -1,0 +1,31 @@
+"""The stored model that a spec names, and the data that it is given."""
+
+import math
+
+from qrchub_core.errors import SpecError
+from qrchub_core.planning.catalog import Catalog
+from qrchub_core.planning.shape import Shape, shape_of
+from qrchub_core.planning.split import system_train_steps
+from qrchub_core.specs import ForecastResult, PredictResult, SystemData
+from qrchub_core.specs.data import Data
+from qrchub_core.specs.forecast import ModelSummary
+
+
+def stored_model(job_id: str, catalog: Catalog) -> ForecastResult | PredictResult:
+    result = catalog.job_result(job_id)
+    if not isinstance(result, ForecastResult | PredictResult):
+        message = "Give the id of a forecast, stability or predict job that has succeeded."
+        raise SpecError.at("model", f"There is no model {job_id!r}. {message}")
+    return result
+
+
+def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple[Shape, int]:
+    """The columns of `data` that feed a model, and how many rows to take."""
+    shape = shape_of(data, catalog, preferred=model.columns)
+    if len(shape.columns) != len(model.columns):
+        wanted = f"The model takes {len(model.columns)} columns ({', '.join(model.columns)})"
+        raise SpecError.at("data.columns", f"{wanted}, but {len(shape.columns)} are given.")
+    if shape.dt and model.dt and not math.isclose(shape.dt, model.dt, rel_tol=0.01):
+        message = f"The model was trained at dt {model.dt:g}, but this data has dt {shape.dt:g}."
+        raise SpecError.at("data.dt", f"{message} Resample it, or train another model.")
+    return shape, system_train_steps(data) if isinstance(data, SystemData) else shape.rows or 0

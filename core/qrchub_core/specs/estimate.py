@@ -1,0 +1,41 @@
+"""What a job would cost on hardware."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from qrchub_core.errors import FieldProblem
+from qrchub_core.specs.base import Record
+
+
+class Cost(Record):
+    """What is left to measure, once stored counts have been used."""
+
+    circuits: int
+    shots: int
+    """Over all of the circuits."""
+    remote_jobs: int
+    qpu_seconds: float
+    """By IBM's rule of thumb: 2 s for a remote job and 0.35 ms for a shot."""
+    reused_circuits: int
+    """Those that `backend.counts_from` spares."""
+
+
+class StageCost(Cost):
+    purpose: str
+
+
+class Estimate(Cost):
+    """All zero for a job that is simulated."""
+
+    routes: list[Literal["map", "live"]] = Field(default=[])
+    stages: list[StageCost] = Field(default=[])
+    two_qubit_gates: int = 0
+    """In the deepest circuit. For ibm, after transpiling it for a Heron device."""
+    fidelity: float | None = None
+    """The chance that a shot of that circuit meets no error there."""
+    budget_seconds: float | None = None
+    settled: dict[str, JsonValue] = Field(default={})
+    """The values taken for settings on "auto" that a search would have to pay for."""
+    refusals: list[FieldProblem] = Field(default=[])
+    """Why the job would be refused, and what would fit. Empty if it would be accepted."""

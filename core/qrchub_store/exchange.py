@@ -1,0 +1,98 @@
+"""Circuits out and counts in, for hardware that the owner runs them on."""
+
+import re
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, StrictInt, ValidationError
+
+from qrchub_core.arrays import Ints
+from qrchub_core.errors import DataError
+from qrchub_core.specs.base import Name, Spec
+from qrchub_core.specs.reservoir import MAX_HARDWARE_SHOTS
+from qrchub_store import remote, states, views
+from qrchub_store.database import Database
+from qrchub_store.errors import NotFound
+from qrchub_store.records import Circuits, RemoteState, State
+from qrchub_store.tables import jobs
+
+_Count = Annotated[StrictInt, Field(ge=0, le=MAX_HARDWARE_SHOTS)]
+
+
+class Counts(Spec):
+    """What hardware gave for a remote job."""
+
+    counts: list[dict[str, _Count]] = Field(fail_fast=True)
+    """For each row of angles, how often each outcome came. Qubit 0 is the rightmost character."""
+    device: Name | None = None
+    """What measured them, for the record."""
+
+
+def export_circuits(database: Database, owner: str, job_id: str, number: int) -> Circuits:
+    from qrchub_core.circuits.export import parameter_names, to_qasm  # Qiskit is slow to import.
+
+    row = _find(database, owner, job_id, number)
+    circuit = row.circuit(database)
+    return Circuits(
+        number=number,
+        qasm=to_qasm(circuit),
+        shots=row.shots,
+        parameters=parameter_names(circuit),
+        angles=row.angles(database).tolist(),
+    )
+
+
+def import_counts(database: Database, owner: str, job_id: str, number: int, body: bytes) -> None:
+    """Store the counts and wake the job. The same counts again change nothing. Raises DataError."""
+    row, given = _find(database, owner, job_id, number), _parse(body)
+    counts = _table(given.counts, row.circuits, row.circuit(database).qubits)
+    with database.write() as transaction:
+        states.lock(transaction, jobs.c.id == job_id)
+        row = remote.of_job(transaction.sql, job_id)[number]
+        if row.state == RemoteState.AWAITING_COUNTS:
+            remote.answer(transaction, row, counts)
+            if given.device:
+                remote.place(transaction, row, device=given.device)
+            if not remote.any_open(transaction.sql, job_id):
+                waiting = (jobs.c.id == job_id) & (jobs.c.state == State.WAITING)
+                states.requeue(transaction, waiting, "its counts came")
+            return
+    if row.state != RemoteState.DONE or not np.array_equal(row.counts(database), counts):
+        raise DataError(f"Remote job {number} awaits no counts: it is {row.state}.")
+
+
+def _find(database: Database, owner: str, job_id: str, number: int) -> remote.Row:
+    with database.read() as connection:
+        views.find(connection, owner, job_id)
+        rows = remote.of_job(connection, job_id)
+    if not 0 <= number < len(rows):
+        raise NotFound(f"Job {job_id!r} has no remote job {number}. It has {len(rows)}, from 0.")
+    return rows[number]
+
+
+def _parse(body: bytes) -> Counts:
+    try:
+        return Counts.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"]))[:100] or "The body"
+        shape = '{"counts": [{"010": 7, "110": 3}, ...]}'
+        raise DataError(f"{place}: {first['msg']}. Send {shape}.") from None
+
+
+def _table(rows: list[dict[str, int]], circuits: int, qubits: int) -> Ints:
+    if len(rows) != circuits:
+        raise DataError(
+            f"There are counts for {len(rows)} circuits, and {circuits} rows of angles."
+        )
+    table, is_outcome = np.zeros((circuits, 1 << qubits), np.int64), re.compile(f"[01]{{{qubits}}}")
+    for index, row in enumerate(rows):
+        for outcome, count in row.items():
+            if not is_outcome.fullmatch(outcome):
+                raise DataError(
+                    f"Row {index} has the outcome {outcome[:40]!r}. Give {qubits} bits."
+                )
+            table[index, int(outcome, 2)] = count
+        if not table[index].any():
+            raise DataError(f"Row {index} has no shots.")
+    return table

@@ -1,0 +1,199 @@
+"""The record of what jobs run on hardware."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.backends.device.requests import Request
+from qrchub_core.circuits.circuit import Circuit
+from qrchub_store import arrays, states
+from qrchub_store.database import Database, Transaction
+from qrchub_store.records import RemoteJob, RemoteState, State
+from qrchub_store.tables import jobs, new_id, remote_circuits, remote_jobs
+
+_CIRCUIT = TypeAdapter(Circuit)
+_OPEN = remote_jobs.c.state.in_([state for state in RemoteState if not state.final])
+_AT_IBM = remote_jobs.c.state.in_([state for state in RemoteState if state.at_ibm])
+_PLACEMENT = ("device", "program", "layout", "two_qubit_gates")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A remote job, with where its circuit was placed."""
+
+    job_id: str
+    position: int
+    owner: str
+    circuit_id: str
+    key: str
+    purpose: str
+    circuits: int
+    shots: int
+    state: RemoteState
+    tag: str
+    sends: int
+    remote_id: str | None
+    remote_state: str | None
+    reused_from: str | None
+    estimated_seconds: float
+    charged_seconds: float | None
+    created_at: float
+    sent_at: float | None
+    calibrated_at: float | None
+    wanted_device: str | None
+    device: str | None
+    layout: list[int] | None
+    two_qubit_gates: int | None
+
+    @property
+    def unbilled(self) -> bool:
+        return self.state.final and self.remote_id is not None and self.charged_seconds is None
+
+    def shown(self) -> RemoteJob:
+        return RemoteJob(number=self.position, **vars(self))
+
+    def angles(self, database: Database) -> Floats:
+        return np.asarray(self._array(database, "angles"))
+
+    def counts(self, database: Database) -> Ints:
+        return np.asarray(self._array(database, "counts"), np.int64)
+
+    def circuit(self, database: Database) -> Circuit:
+        return _CIRCUIT.validate_json(self._of_circuit(database, remote_circuits.c.description))
+
+    def program(self, database: Database) -> bytes | None:
+        """The transpiled circuit, as QPY."""
+        program: bytes | None = self._of_circuit(database, remote_circuits.c.program)
+        return program
+
+    def _array(self, database: Database, name: str) -> Any:
+        stored = arrays.find(database, self.owner, self.job_id, f"{name}.{self.position}")
+        return stored.load(database)
+
+    def _of_circuit(self, database: Database, column: sa.Column[Any]) -> Any:
+        with database.read() as connection:
+            return connection.scalar(
+                sa.select(column).where(remote_circuits.c.id == self.circuit_id)
+            )
+
+
+_ROWS = (
+    sa.select(
+        remote_jobs, remote_circuits.c["wanted_device", "device", "layout", "two_qubit_gates"]
+    )
+    .join(remote_circuits, remote_circuits.c.id == remote_jobs.c.circuit_id)
+    .order_by(remote_jobs.c.position)
+)
+
+
+def of_job(connection: sa.Connection, job_id: str) -> list[Row]:
+    rows = connection.execute(_ROWS.where(remote_jobs.c.job_id == job_id)).mappings()
+    return [Row(**{**row, "state": RemoteState(row["state"])}) for row in rows]
+
+
+def answered(database: Database, owner: str, job_id: str) -> dict[str, Row]:
+    """Those that have counts, by key."""
+    with database.read() as connection:
+        rows = of_job(connection, job_id)
+    return {row.key: row for row in rows if row.owner == owner and row.state == RemoteState.DONE}
+
+
+def any_open(connection: sa.Connection, job_id: str) -> bool:
+    waiting = sa.exists().where(remote_jobs.c.job_id == job_id, _OPEN)
+    return bool(connection.scalar(sa.select(waiting)))
+
+
+def traffic(transaction: Transaction) -> tuple[int, int]:
+    """Of the whole lab: the remote jobs now at IBM, and those sent in the last minute."""
+    count = sa.select(sa.func.count()).select_from(remote_jobs)
+    pending, recent = (
+        transaction.sql.scalar(count.where(which)) or 0
+        for which in (_AT_IBM, remote_jobs.c.sent_at > transaction.now - 60)
+    )
+    return pending, recent
+
+
+def plan(
+    transaction: Transaction, job_id: str, owner: str, request: Request, kin: Sequence[Row]
+) -> Row:
+    """Record a request. Its circuit is placed as it was for `kin`, if any of those ran it."""
+    count = sa.select(sa.func.count()).where(remote_jobs.c.job_id == job_id)
+    position, by_hand = transaction.sql.scalar(count), request.backend.name == "external"
+    insert = remote_jobs.insert().values(
+        job_id=job_id,
+        position=position,
+        owner=owner,
+        circuit_id=_circuit_id(transaction, job_id, owner, request, kin),
+        key=request.key,
+        purpose=request.purpose,
+        circuits=len(request.angles),
+        shots=request.backend.shots,
+        state=RemoteState.AWAITING_COUNTS if by_hand else RemoteState.PLANNED,
+        # Random, so that no other job's can equal it, not even after a database is restored.
+        tag=f"qrchub-{new_id()}",
+        estimated_seconds=request.qpu_seconds,
+        created_at=transaction.now,
+    )
+    transaction.sql.execute(insert)
+    arrays.put(transaction, owner, job_id, f"angles.{position}", request.angles)
+    return of_job(transaction.sql, job_id)[-1]
+
+
+def _circuit_id(
+    transaction: Transaction, job_id: str, owner: str, request: Request, kin: Sequence[Row]
+) -> str:
+    table, description = remote_circuits, _CIRCUIT.dump_json(request.circuit).decode()
+    same = sa.select(table).where(
+        table.c.description == description,
+        table.c.wanted_device.is_not_distinct_from(request.backend.device),
+    )
+    if own := transaction.sql.execute(same.where(table.c.job_id == job_id)).first():
+        return str(own.id)
+    known = same.where(table.c.id.in_({row.circuit_id for row in kin}))
+    earlier = transaction.sql.execute(known).mappings().first()
+    values = {name: earlier[name] for name in _PLACEMENT} if earlier else {}
+    values |= {"id": new_id(), "description": description, "wanted_device": request.backend.device}
+    transaction.sql.execute(table.insert().values(job_id=job_id, owner=owner, **values))
+    return str(values["id"])
+
+
+def place(transaction: Transaction, row: Row, **placement: Any) -> None:
+    which = remote_circuits.c.id == row.circuit_id
+    transaction.sql.execute(remote_circuits.update().where(which).values(placement))
+
+
+def update(transaction: Transaction, row: Row, **values: Any) -> None:
+    which = (remote_jobs.c.job_id == row.job_id) & (remote_jobs.c.position == row.position)
+    transaction.sql.execute(remote_jobs.update().where(which).values(values))
+
+
+def answer(transaction: Transaction, row: Row, counts: Ints, **values: Any) -> None:
+    arrays.put(
+        transaction, row.owner, row.job_id, f"counts.{row.position}", counts.astype(np.int32)
+    )
+    update(transaction, row, state=RemoteState.DONE, **values)
+
+
+def close_if_ended(transaction: Transaction, job_id: str) -> None:
+    """Drop what an ended job has not sent, and have a worker see to the rest: only it has a key."""
+    rows = of_job(transaction.sql, job_id)
+    job = states.lock(transaction, jobs.c.id == job_id) if rows else None
+    if job is None or job.finished_at is None:
+        return
+    unsent = remote_jobs.update().where(remote_jobs.c.job_id == job_id, _OPEN, ~_AT_IBM)
+    transaction.sql.execute(unsent.values(state=RemoteState.CANCELLED))
+    under_way = sa.select(jobs.c.id).where(jobs.c.parent_id == job_id, states.UNFINISHED)
+    if any(row.state.at_ibm or row.unbilled for row in rows):
+        if (child := transaction.sql.scalar(under_way)) is not None:
+            # Cancelling again then tries at once, also on a service that runs only new jobs.
+            states.end(transaction, jobs.c.id == child, State.CANCELLED, "replaced")
+        inherited = {"owner": job.owner, "version": job.version, "parent_id": job_id}
+        states.create(
+            transaction, [inherited | {"id": (child := new_id()), "kind": states.FOLLOW_UP}]
+        )
+        states.offer(transaction, [child])

@@ -1,0 +1,1 @@
+"""Getting counts from hardware, exactly once and without holding a worker."""

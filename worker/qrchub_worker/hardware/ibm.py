@@ -1,0 +1,243 @@
+"""IBM's client, behind calls that are bounded in time and raise only `Trouble`.
+
+The client is slow to import, so it loads with the first call.
+"""
+
+import io
+import logging
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.circuits.circuit import Circuit
+from qrchub_core.errors import HardwareError, ScienceError
+from qrchub_store.settings import IbmSettings
+
+_PAGE = 20
+_MAX_PAGES = 10
+_MAX_MESSAGE = 400
+
+
+class Trouble(Exception):
+    """A call failed. The message is free of the key."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def refused(self) -> bool:
+        """Whether IBM said no, so that the call certainly had no effect."""
+        return self.status is not None and 400 <= self.status < 500 and self.status != 408
+
+
+class NoAccess(Trouble):
+    """The worker's settings must change."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: str
+    program: bytes
+    layout: list[int]
+    two_qubit_gates: int
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    """QUEUED, RUNNING, DONE, ERROR, CANCELLED, or a word that we do not know."""
+    reason: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.name.startswith(("ERROR", "CANCELLED"))
+
+
+class Ibm:
+    def __init__(
+        self, settings: IbmSettings, bounded: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self.settings, self._bounded = settings, bounded
+        self._service: Any = None
+
+    def place(self, circuit: Circuit, device: str | None) -> Placement:
+        """On the named device, or else the least busy. Raises HardwareError too."""
+        from qiskit import qpy
+
+        from qrchub_core.backends.device.placing import place
+
+        with self._call() as service:
+            # The client's own lookup takes a failed listing for a wrong name.
+            listed = service._get_api_client().list_backends()
+            device = _choose(listed, device, circuit.qubits)
+            target = service.backend(device).target
+        placed = place(circuit, target)
+        if problem := placed.noise_problem(device):
+            raise HardwareError(f"{problem} It was not sent. Name another in backend.device.")
+        qpy.dump(placed.program, program := io.BytesIO())
+        return Placement(device, program.getvalue(), placed.layout, placed.two_qubit_gates)
+
+    def seconds_left(self) -> float:
+        with self._call() as service:
+            usage = service.usage()
+            if usage.get("usage_limit_reached"):
+                return 0
+            return float(usage.get("usage_remaining_seconds", math.inf))
+
+    def submit(
+        self, device: str, program: bytes, angles: Floats, shots: int, tag: str, most_seconds: int
+    ) -> str:
+        """Sends the job once at most, and returns its id."""
+        from qiskit_ibm_runtime.executor_sampler import Sampler
+
+        from qrchub_core.circuits.export import columns_of
+
+        circuit = _loaded(program)
+        options = {"max_execution_time": most_seconds, "environment": {"job_tags": ["qrchub", tag]}}
+        with self._call() as service:
+            sampler = Sampler(mode=service.backend(device), options=options)
+            return str(
+                sampler.run([(circuit, angles[:, columns_of(circuit)])], shots=shots).job_id()
+            )
+
+    def tagged(self, tag: str) -> list[str]:
+        """Ids, oldest first. The client's own paging spins if a count is wrong."""
+        found: list[str] = []
+        with self._call() as service:
+            for _ in range(_MAX_PAGES):
+                api = service._get_api_client()
+                page = api.jobs_get(limit=_PAGE, skip=len(found), job_tags=[tag], descending=False)
+                found += [job["id"] for job in page["jobs"]]
+                if not page["jobs"] or len(found) >= page["count"]:
+                    break
+        return list(dict.fromkeys(found))
+
+    def status(self, remote_id: str) -> Status:
+        with self._call() as service:
+            job = service.job(remote_id)
+            name = job.status()
+            reason = self._cleaned(job.error_message() or "") if name == "ERROR" else None
+            return Status(self._cleaned(name), reason)
+
+    def counts(self, remote_id: str, rows: int, shots: int, qubits: int) -> Ints:
+        """Of a job that is done. Raises HardwareError too."""
+        with self._call() as service:
+            result = service.job(remote_id).result()
+            if result is None:
+                raise ValueError("the result is empty")
+            bits = result[0].data.meas
+        if (bits.shape, bits.num_shots, bits.num_bits) != ((rows,), shots, qubits):
+            raise HardwareError(f"IBM's job {remote_id} returned shots for other circuits: {bits}.")
+        outcomes = np.zeros((rows, shots), np.int64)
+        for byte in np.moveaxis(bits.array, -1, 0):
+            outcomes = outcomes << 8 | byte
+        outcomes += np.arange(rows)[:, None] << qubits
+        return np.bincount(outcomes.ravel(), minlength=rows << qubits).reshape(rows, -1)
+
+    def calibrated_at(self, remote_id: str) -> float | None:
+        """When the calibration that the job ran under was made, if IBM still says."""
+        with suppress(Trouble), self._call() as service:
+            return float(service.job(remote_id).properties().last_update_date.timestamp())
+        return None
+
+    def charge(self, remote_id: str) -> float | None:
+        """None until the figure is final, or while it cannot be had."""
+        with suppress(Trouble), self._call() as service:
+            usage = service.job(remote_id).metrics()["usage"]
+            if usage.get("status", "pending") != "pending":
+                return float(usage["qpu_charge_time_seconds"])
+        return None
+
+    def cancel(self, remote_id: str) -> None:
+        """A job that has ended stays as it is."""
+        from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
+
+        with self._call() as service, suppress(RuntimeInvalidStateError):
+            service.job(remote_id).cancel()
+
+    @contextmanager
+    def _call(self) -> Iterator[Any]:
+        # With no instance the client picks one, which may be a paid one.
+        if self.settings.key is None or self.settings.instance is None:
+            raise NoAccess(
+                "This worker has no IBM account. Set QRCHUB_IBM_KEY and QRCHUB_IBM_INSTANCE where "
+                "the workers run, and start them again."
+            )
+        connect = _connector()
+        try:
+            with self._bounded(), warnings.catch_warnings(action="ignore"):
+                self._service = self._service or connect(self.settings)
+                yield self._service
+        except (HardwareError, ScienceError):
+            raise
+        except Exception as error:  # Four libraries, each with errors of many kinds.
+            connected, self._service = self._service is not None, None
+            raise self._trouble(error, connected) from None
+
+    def _trouble(self, error: Exception, connected: bool) -> Trouble:
+        status, cause = _http_status(error), self._cleaned(str(error) or type(error).__name__)
+        # The token service answers a wrong key with 400.
+        if status == 401 or (not connected and status in (400, 403)):
+            return NoAccess("IBM does not accept the key. Check QRCHUB_IBM_KEY.", status)
+        if not connected and type(error).__name__ == "IBMInputValueError":
+            return NoAccess("The key's account lacks that instance. Check QRCHUB_IBM_INSTANCE.")
+        return Trouble(
+            cause if connected else f"IBM cannot be reached ({status or 'no answer'})", status
+        )
+
+    def _cleaned(self, text: str) -> str:
+        key = self.settings.key.get_secret_value() if self.settings.key else "\0"
+        return " ".join(text.replace(key, "[key]").split())[:_MAX_MESSAGE]
+
+
+def _connector() -> Callable[[IbmSettings], Any]:
+    # Else the client walks the stack at each request, to tell IBM who is calling.
+    os.environ.setdefault("USAGE_DATA_OPT_OUT", "True")
+    from qrchub_worker.hardware.connection import connect
+
+    logging.getLogger("qiskit_ibm_runtime").setLevel(logging.ERROR)
+    return connect
+
+
+def _http_status(error: BaseException | None) -> int | None:
+    """The client keeps it on whichever error came first."""
+    while error is not None:
+        holder = getattr(error, "response", None)
+        status = getattr(error if holder is None else holder, "status_code", None)
+        if isinstance(status, int) and status > 0:
+            return status
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _choose(listed: list[dict[str, Any]], wanted: str | None, qubits: int) -> str:
+    devices = [device for device in listed if device.get("class") != "mock"]
+    names = [device["name"] for device in devices]
+    if wanted in names:
+        return str(wanted)
+    if wanted:
+        raise HardwareError(f"The instance has no device {wanted!r}. It has: {', '.join(names)}.")
+    fitting = [device for device in devices if device["qubits"] >= qubits]
+    if not fitting:
+        raise HardwareError(f"The instance has no device with {qubits} qubits.")
+    # One that is down for a while still takes jobs into its queue.
+    return str(
+        min(fitting, key=lambda d: (d["status"]["name"] != "online", d["queue_length"]))["name"]
+    )
+
+
+@lru_cache(maxsize=4)
+def _loaded(program: bytes) -> Any:
+    """Only workers write these."""
+    from qiskit import qpy
+
+    return qpy.load(io.BytesIO(program))[0]

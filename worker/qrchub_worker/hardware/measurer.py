@@ -1,0 +1,84 @@
+"""Answer a run's requests from the job's record, adding those that are new."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qrchub_core.backends.device.requests import Measurement, Request
+from qrchub_core.errors import HardwareError
+from qrchub_store import attempts, remote
+from qrchub_store.attempts import Claim
+from qrchub_store.database import Database
+from qrchub_worker.hardware.tracker import Tracker
+
+# Far above the rounding that differs between machines, and below what a device can resolve.
+_SAME_ANGLE = 1e-4
+
+
+class Measurer:
+    def __init__(self, database: Database, claim: Claim, tracker: Tracker) -> None:
+        self._database, self._claim, self._tracker = database, claim, tracker
+        self._known: dict[str, remote.Row] | None = None
+        self._asked: set[str] = set()
+
+    def measure(self, requests: Sequence[Request]) -> list[Measurement]:
+        if self._known is None:
+            self._known = self._done(self._claim.job_id)
+        self._asked |= {request.key for request in requests}
+        if new := [request for request in requests if request.key not in self._known]:
+            if self._known.keys() - self._asked:
+                raise HardwareError(
+                    "On this worker the run asks for other circuits than it has paid for, as may "
+                    f"happen after an upgrade. Nothing more was sent. {self._tracker.salvage}"
+                )
+            self._record(new, list(self._known.values()))
+            self._tracker.await_counts()
+            self._known = self._done(self._claim.job_id)
+        return [self._answer(request, self._known[request.key]) for request in requests]
+
+    def _done(self, job_id: str) -> dict[str, remote.Row]:
+        return remote.answered(self._database, self._claim.owner, job_id)
+
+    def _record(self, requests: Sequence[Request], done: Sequence[remote.Row]) -> None:
+        claim, backend = self._claim, requests[0].backend
+        earlier = self._done(backend.counts_from) if backend.counts_from else {}
+        reused = {r.key: self._answer(r, earlier[r.key]) for r in requests if r.key in earlier}
+        spent = sum(row.charged_seconds or row.estimated_seconds for row in done)
+        more = sum(request.qpu_seconds for request in requests if request.key not in reused)
+        if more and spent + more > backend.budget_seconds + 1e-6:
+            raise HardwareError(
+                f"IBM has charged {spent:.0f} s so far, and the next {more:.0f} s would pass the "
+                f"budget of {backend.budget_seconds:g} s. {self._tracker.salvage}"
+            )
+        with attempts.fenced(self._database, claim) as (transaction, _):
+            for request in requests:
+                row = remote.plan(
+                    transaction, claim.job_id, claim.owner, request, [*earlier.values()]
+                )
+                if source := earlier.get(request.key):
+                    remote.answer(
+                        transaction,
+                        row,
+                        reused[request.key].counts,
+                        reused_from=source.job_id,
+                        remote_id=source.remote_id,
+                        calibrated_at=source.calibrated_at,
+                        estimated_seconds=0,
+                        charged_seconds=0,
+                    )
+
+    def _answer(self, request: Request, row: remote.Row) -> Measurement:
+        angles = row.angles(self._database)
+        off = (
+            np.abs(angles - request.angles).max()
+            if angles.shape == request.angles.shape
+            else np.inf
+        )
+        if not off <= _SAME_ANGLE:
+            raise HardwareError(
+                f"The counts of job {row.job_id} for {request.purpose} belong to angles that are "
+                f"{off:.2g} rad from those asked for now, so they are not used. A chaotic series "
+                "or a near tie can come out differently on another type of processor."
+            )
+        counts = row.counts(self._database)
+        return Measurement(row.position, counts, row.device, reused=row.reused_from is not None)
