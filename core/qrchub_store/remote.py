@@ -84,7 +84,7 @@ class Row:
 
 _ROWS = (
     sa.select(
-        remote_jobs, remote_circuits.c["wanted_device", "device", "layout", "two_qubit_gates"]
+        remote_jobs, *remote_circuits.c["wanted_device", "device", "layout", "two_qubit_gates"]
     )
     .join(remote_circuits, remote_circuits.c.id == remote_jobs.c.circuit_id)
     .order_by(remote_jobs.c.position)
