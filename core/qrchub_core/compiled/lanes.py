@@ -1,89 +1,165 @@
-"""Eight float64 values as one Numba value, so that a kernel runs eight problems at once.
+"""Eight float64 or sixteen float32 values as one Numba value, for kernels that work on all at once.
 
-LLVM lowers the type to whatever vector registers the processor has. Lanes never mix, so a
-problem's result does not depend on its neighbours. Nothing here checks bounds.
+LLVM lowers the type to whatever vector registers the processor has. Arithmetic never mixes lanes,
+so a problem in one lane does not depend on its neighbours. Nothing here checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
 
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Floats, Shorts, Singles
 
 WIDTH = 8
+SINGLE_WIDTH = 16
 
 Lanes: TypeAlias = Any
+T = TypeVar("T", bound=np.generic)
 
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INT32 = ir.IntType(32)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, bits: int) -> None:
+        super().__init__(name=f"Lanes{bits}")
+        self.bits = bits
+
+
+def _vector(lanes: _LanesType) -> Any:
+    if lanes.bits == 32:
+        return ir.VectorType(ir.FloatType(), SINGLE_WIDTH)
+    return ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _vector(numba_type))
 
 
-_LANES = _LanesType()
+def _lanes_of(scalar: Any) -> _LanesType:
+    return _LanesType(32 if scalar == types.float32 else 64)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), _vector(_lanes_of(array_type.dtype)).as_pointer())
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT32, WIDTH), picks))
+    mask = ir.Constant(ir.VectorType(_INT32, len(picks)), picks)
+    return builder.shuffle_vector(first, second, mask)
+
+
+def _call(builder: Any, operation: str, lanes: _LanesType, arguments: Any) -> Any:
+    vector = _vector(lanes)
+    signature = ir.FunctionType(vector, [vector] * len(arguments))
+    name = f"llvm.{operation}.v{vector.count}f{lanes.bits}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
-    """The eight values from a flat index of a contiguous array."""
+    """One vector from a flat index of a contiguous array."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=8)
+        return builder.load(_address(context, builder, array, *arguments), align=4)
 
-    return _LANES(array, types.intp), emit
+    return _lanes_of(array.dtype)(array, types.intp), emit
+
+
+def _widen(_: Any, array: Any, index: Any) -> Any:
+    """Sixteen int16 values from a flat index, as float32."""
+    lanes = _LanesType(32)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        shorts = ir.VectorType(ir.IntType(16), SINGLE_WIDTH).as_pointer()
+        address = builder.bitcast(_address(context, builder, array, *arguments), shorts)
+        return builder.sitofp(builder.load(address, align=2), _vector(lanes))
+
+    return lanes(array, types.intp), emit
 
 
 def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=8)
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
         return context.get_dummy_value()
 
-    return types.void(array, types.intp, _LANES), emit
+    return types.void(array, types.intp, _lanes_of(array.dtype)), emit
 
 
 def _splat(_: Any, value: Any) -> Any:
     """One number in every lane."""
+    lanes = _lanes_of(value)
+    vector = _vector(lanes)
 
     def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        single = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], _INT32(0))
-        return _shuffle(builder, single, single, [0] * WIDTH)
+        single = builder.insert_element(vector(ir.Undefined), arguments[0], _INT32(0))
+        return _shuffle(builder, single, single, [0] * vector.count)
 
-    return _LANES(types.float64), emit
+    return lanes(value if lanes.bits == 32 else types.float64), emit
 
 
 def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the processor can."""
 
     def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        name = f"llvm.fmuladd.v{WIDTH}f64"
-        function = cgutils.get_or_insert_function(builder.module, signature, name)
-        return builder.call(function, arguments)
+        return _call(builder, "fmuladd", a, arguments)
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+    return a(a, a, a), emit
+
+
+def _exchanged(builder: Any, vector: Any, bit: int) -> Any:
+    return _shuffle(builder, vector, vector, [lane ^ bit for lane in range(vector.type.count)])
+
+
+def _exchange(_: Any, lanes: Any, bit: Any) -> Any:
+    """Lane i gets the value of lane i ^ bit. `bit` must be a constant."""
+
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _exchanged(builder, arguments[0], bit.literal_value)
+
+    return lanes(lanes, bit), emit
+
+
+def _total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        vector, bit = arguments[0], _vector(lanes).count
+        while bit := bit // 2:
+            vector = builder.fadd(vector, _exchanged(builder, vector, bit))
+        return builder.extract_element(vector, _INT32(0))
+
+    return (types.float32 if lanes.bits == 32 else types.float64)(lanes), emit
+
+
+def _root(_: Any, lanes: Any) -> Any:
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _call(builder, "sqrt", lanes, arguments)
+
+    return lanes(lanes), emit
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring the vector at a flat index into the second-level cache."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        for_reading, second_level, of_data = _INT32(0), _INT32(2), _INT32(1)
+        builder.call(function, [address, for_reading, second_level, of_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), emit
 
 
 def _transpose(_: Any, rows: Any) -> Any:
@@ -108,10 +184,12 @@ def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
         def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments)
 
-        return _LANES(_LANES, _LANES), emit
+        return a(a, a), emit
 
     apply = intrinsic(typed)
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+    overload(operation)(
+        lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, _LanesType) and a == b else None
+    )
 
 
 _define_operator(operator.add, "fadd")
@@ -119,11 +197,24 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
-load: Callable[[Floats, int], Lanes] = intrinsic(_load)
-store: Callable[[Floats, int, Lanes], None] = intrinsic(_store)
-splat: Callable[[float], Lanes] = intrinsic(_splat)
+load: Callable[[Floats | Singles, int], Lanes] = intrinsic(_load)
+store: Callable[[Floats | Singles, int, Lanes], None] = intrinsic(_store)
+widen: Callable[[Shorts, int], Lanes] = intrinsic(_widen)
+prefetch: Callable[[Shorts, int], None] = intrinsic(_prefetch)
+splat: Callable[[float | np.float32], Lanes] = intrinsic(_splat)
 fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)
+root: Callable[[Lanes], Lanes] = intrinsic(_root)
+exchange: Callable[[Lanes, int], Lanes] = intrinsic(prefer_literal=True)(_exchange)
+total: Callable[[Lanes], float] = intrinsic(_total)
 transpose: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpose)
+
+
+def aligned(dtype: type[T], *shape: int) -> NDArray[T]:
+    """Zeros that start at a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def vectors(count: int) -> Floats:

@@ -1,0 +1,67 @@
+"""A chain of qubits under periodic kicks: the time crystals, and the Ising chain in Trotter steps."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from qrchub_core.arrays import Complexes, Floats, Singles
+from qrchub_core.compiled.lanes import SINGLE_WIDTH, aligned
+from qrchub_core.qerc import chain_kernel
+
+
+def diagonal_energies(couplings: Floats, fields: Floats) -> Floats:
+    """Σ couplings[l, m] Z_l Z_m + Σ fields[l] Z_l in each basis state. Qubit l is bit l."""
+    qubits = np.arange(len(fields))
+    spins = 1.0 - 2 * (np.arange(1 << len(fields))[:, None] >> qubits & 1)
+    return np.asarray(((spins @ couplings) * spins).sum(axis=1) + spins @ fields)
+
+
+@dataclass(frozen=True)
+class KickedChain:
+    """One period is RX(kick) on each qubit, RZZ(couplings[l, m]) for l < m, and RZ(fields[l]).
+
+    The angles follow Qiskit: RX(θ) = exp(−iθX/2), and so on.
+    """
+
+    kick: float
+    couplings: Floats
+    """Zero on and below the diagonal."""
+    fields: Floats
+    periods: int
+
+    @property
+    def qubits(self) -> int:
+        return len(self.fields)
+
+    def unitary(self) -> Complexes:
+        cosine, sine = np.cos(self.kick / 2), np.sin(self.kick / 2)
+        rotation = np.array([[cosine, -1j * sine], [-1j * sine, cosine]])
+        floquet = reduce(np.kron, [rotation] * self.qubits)
+        floquet *= self._diagonal()[:, None]
+        return np.linalg.matrix_power(floquet, self.periods)
+
+    def probabilities(self, states: Complexes) -> Singles:
+        """Of each outcome, for each row of `states`. Needs `chain_kernel.MIN_QUBITS` or more."""
+        # Whole half turns are X on every qubit, which only reverses the order of the amplitudes.
+        # Leaving them out keeps the tangent within ±1; the diagonal is reversed in their stead.
+        half_turns = round(self.kick / np.pi)
+        angle, flips = (self.kick - half_turns * np.pi) / 2, half_turns % 2
+        diagonal = self._diagonal() * np.cos(angle) ** self.qubits
+        even, odd = _in_blocks(np.stack([diagonal[::-1] if flips else diagonal, diagonal]))
+        blocks = _in_blocks(states)
+        chain_kernel.evolve(blocks, self.qubits, self.periods, np.tan(angle), even, odd)
+        squares = np.square(blocks, out=blocks).reshape(len(states), -1, 2, SINGLE_WIDTH)
+        outcomes = (squares[:, :, 0] + squares[:, :, 1]).reshape(states.shape)
+        return outcomes[:, ::-1] if flips and self.periods % 2 else outcomes
+
+    def _diagonal(self) -> Complexes:
+        return np.exp(-0.5j * diagonal_energies(self.couplings, self.fields))
+
+
+def _in_blocks(states: Complexes) -> Singles:
+    """Rows in the kernel's layout."""
+    grouped = states.reshape(len(states), -1, SINGLE_WIDTH)
+    blocks = aligned(np.float32, len(states), grouped.shape[1], 2, SINGLE_WIDTH)
+    blocks[:, :, 0], blocks[:, :, 1] = grouped.real, grouped.imag
+    return blocks.reshape(len(states), -1)

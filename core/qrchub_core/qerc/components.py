@@ -1,0 +1,75 @@
+"""Principal components, scaled by their extremes on the training samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from qrchub_core.arrays import Floats
+from qrchub_core.errors import DataError
+from qrchub_core.specs.unitary import MAX_QERC_QUBITS
+
+_BLOCK_ROWS = 1024
+_SMALLEST_VARIANCE_SHARE = 1e-13
+
+
+@dataclass(frozen=True)
+class Components:
+    """As many as any reservoir takes, so that one fit serves every qubit count."""
+
+    mean: Floats
+    axes: Floats
+    """(columns, components), by falling variance."""
+    low: Floats
+    high: Floats
+    variances: Floats
+    total_variance: Floats
+    """One number: that of all columns together."""
+
+    @classmethod
+    def fit(cls, samples: NDArray[Any], standardise: bool) -> tuple[Self, Floats]:
+        """The components, and what `apply` gives for these samples."""
+        constant = samples.min(axis=0) == samples.max(axis=0)
+        if constant.all():
+            raise DataError("There is nothing to learn: every feature is constant in training.")
+        mean = np.where(constant, samples[0], samples.mean(axis=0, dtype=np.float64))
+        covariance = np.zeros((len(mean), len(mean)))
+        for block in _centred(samples, mean):
+            covariance += block.T @ block
+        covariance /= len(samples)
+        squares = np.diag(covariance)
+        unit = np.sqrt(np.where(standardise & (squares > 0), squares, 1))
+        covariance /= np.outer(unit, unit)
+        first = max(0, len(mean) - 2 * MAX_QERC_QUBITS)
+        variances, axes = eigh(covariance, subset_by_index=(first, len(mean) - 1))
+        kept = np.flatnonzero(variances > _SMALLEST_VARIANCE_SHARE * variances[-1])[::-1]
+        axes = axes[:, kept]
+        # An axis's sign is arbitrary. Its largest entry is made positive, as in scikit-learn.
+        axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(kept))]) / unit[:, None]
+        scores = _project(samples, mean, axes)
+        low, high, total = scores.min(axis=0), scores.max(axis=0), np.array([np.trace(covariance)])
+        components = cls(mean, axes, low, high, variances[kept], total)
+        return components, components._scaled(scores)
+
+    def apply(self, samples: NDArray[Any]) -> Floats:
+        """(samples, components) in [0, 1]. What lies beyond the training extremes is clipped."""
+        return self._scaled(_project(samples, self.mean, self.axes))
+
+    def explained(self, count: int) -> float:
+        """The share of the variance in the first `count` components."""
+        return min(1.0, float(self.variances[:count].sum() / self.total_variance[0]))
+
+    def _scaled(self, scores: Floats) -> Floats:
+        return np.clip((scores - self.low) / (self.high - self.low), 0, 1)
+
+
+def _centred(samples: NDArray[Any], mean: Floats) -> Iterator[Floats]:
+    for first in range(0, len(samples), _BLOCK_ROWS):
+        yield samples[first : first + _BLOCK_ROWS] - mean
+
+
+def _project(samples: NDArray[Any], mean: Floats, axes: Floats) -> Floats:
+    return np.concatenate([block @ axes for block in _centred(samples, mean)])

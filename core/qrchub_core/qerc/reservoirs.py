@@ -1,0 +1,108 @@
+"""Each reservoir model, as a circuit, a Hamiltonian or a matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh, qr
+
+from qrchub_core.arrays import Complexes, Floats
+from qrchub_core.errors import DataError
+from qrchub_core.qerc.chain import KickedChain, diagonal_energies
+from qrchub_core.specs.unitary import UnitaryReservoir
+
+_UNITARITY_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The unitary vectors · diag(exp(−i·phases)) · vectors†."""
+
+    phases: Floats
+    vectors: NDArray[Any]
+
+    def unitary(self, dtype: type[np.complexfloating] = np.complex128) -> Complexes:
+        return self.with_eigenvalues(np.exp(-1j * self.phases).astype(dtype))
+
+    def with_eigenvalues(self, eigenvalues: Complexes) -> Complexes:
+        """The matrix with the same eigenvectors, in the precision of `eigenvalues`."""
+        vectors = self.vectors.astype(eigenvalues.dtype, copy=False)
+        # Conjugating the scaled copy in place spares another matrix of this size.
+        scaled = vectors * eigenvalues.conj()
+        return np.asarray(vectors @ np.conjugate(scaled, out=scaled).T)
+
+
+Evolution: TypeAlias = KickedChain | Spectrum | Complexes
+
+
+def realise(
+    spec: UnitaryReservoir, random: np.random.Generator, upload: Callable[[str], Complexes]
+) -> Evolution:
+    """One draw of any model but pca. `upload` gives the matrix for a dataset's id."""
+    size = 1 << spec.qubits
+    match spec.model:
+        case "dtc" | "ddtc":
+            return _time_crystal(spec, random)
+        case "ising":
+            return _ising(spec)
+        case "haar":
+            return _haar(size, random)
+        case "cauchy" | "student-t":
+            return _heavy_tailed(size, 1 if spec.model == "cauchy" else spec.nu, spec.scale, random)
+    assert spec.dataset is not None
+    return _checked(upload(spec.dataset))
+
+
+def _time_crystal(spec: UnitaryReservoir, random: np.random.Generator) -> KickedChain:
+    """F = exp(−(i/4) Σ_{l<m} J0T |l − m|^−α Z_l Z_m − (i/2) Σ D_lT Z_l) Π exp(−iπ(1 − ε) X_l / 2).
+
+    The coupling is half of what the paper's equation (1) gives when summed over l < m. This is
+    the form that reproduces its Table I.
+    """
+    sites = np.arange(spec.qubits)
+    distances = np.maximum(sites - sites[:, None], 1.0)
+    couplings = np.triu(spec.coupling / 2 / distances**spec.alpha, 1)
+    fields = random.uniform(0, spec.disorder if spec.model == "ddtc" else 0, spec.qubits)
+    return KickedChain(np.pi * (1 - spec.epsilon), couplings, fields, spec.periods)
+
+
+def _ising(spec: UnitaryReservoir) -> KickedChain | Spectrum:
+    """H = Σ Z_l Z_l+1 + field · Σ X_l, with open ends."""
+    neighbours, no_fields = np.eye(spec.qubits, k=1), np.zeros(spec.qubits)
+    if spec.trotter_steps:
+        angle = 2 * spec.time / spec.trotter_steps
+        return KickedChain(angle * spec.field, angle * neighbours, no_fields, spec.trotter_steps)
+    hamiltonian = np.diag(diagonal_energies(neighbours, no_fields))
+    states = np.arange(len(hamiltonian))
+    for qubit in range(spec.qubits):
+        hamiltonian[states, states ^ (1 << qubit)] = spec.field
+    energies, vectors = eigh(hamiltonian.T, overwrite_a=True, check_finite=False, driver="evd")
+    return Spectrum(energies * spec.time, vectors)
+
+
+def _haar(size: int, random: np.random.Generator) -> Complexes:
+    """By QR with the phases of R's diagonal put back: Mezzadri, Notices AMS 54, 592 (2007)."""
+    gaussian = random.standard_normal((size, 2 * size)).view(np.complex128).T
+    unitary, triangle = qr(gaussian, overwrite_a=True, check_finite=False)
+    unitary *= np.sign(np.diag(triangle))
+    return np.asarray(unitary)
+
+
+def _heavy_tailed(size: int, nu: float, scale: float, random: np.random.Generator) -> Spectrum:
+    """exp(−iA), where each independent real and imaginary part of A is scale × Student's t."""
+    entries = random.standard_t(nu, (size, 2 * size)).view(np.complex128).T
+    # LAPACK reads one triangle and the real part of the diagonal, which makes A Hermitian.
+    energies, vectors = eigh(entries, overwrite_a=True, check_finite=False)
+    return Spectrum(scale * energies, vectors)
+
+
+def _checked(matrix: Complexes) -> Complexes:
+    error = np.abs(matrix.conj().T @ matrix - np.eye(len(matrix))).max()
+    if not error <= _UNITARITY_TOLERANCE:
+        raise DataError(
+            f"The uploaded matrix is not unitary: U†U is off the identity by {error:.2g}, and the "
+            f"limit is {_UNITARITY_TOLERANCE:g}. For a Hamiltonian H, upload expm(-1j * t * H)."
+        )
+    return matrix
