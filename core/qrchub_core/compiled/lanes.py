@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
 from qrchub_core.arrays import Floats, Shorts, Singles
@@ -220,5 +220,8 @@ def aligned(dtype: type[T], *shape: int) -> NDArray[T]:
 def vectors(count: int) -> Floats:
     """Flat, unset room for `count` vectors, each in a cache line of its own."""
     raw = np.empty((count + 1) * WIDTH)
-    start = -raw.ctypes.data % 64 // 8
+    start = WIDTH - np.int64(raw.ctypes.data) % 64 // 8
     return raw[start : start + count * WIDTH]
+
+
+register_jitable(vectors)
