@@ -36,6 +36,12 @@ SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
         "data": _LORENZ,
         "grid": {"reservoir.leak": [0.05, 0.1, 0.2, 0.5, 1]},
     },
+    "Classification of handwritten digits": {
+        "kind": "qerc",
+        "data": {"dataset": "digits"},
+        "reservoir": {"model": "dtc", "qubits": 8},
+    },
+    "Weights of a time crystal": {"kind": "weights", "reservoir": {"model": "dtc", "qubits": 8}},
     "Reservoir states for given angles": {
         "kind": "features",
         "data": {"values": [[0.1, 0.2], [0.3, 0.4]]},

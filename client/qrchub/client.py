@@ -1,5 +1,6 @@
 """The SDK's entry point."""
 
+import io
 import os
 import uuid
 from collections.abc import Iterator, Mapping
@@ -8,7 +9,7 @@ from typing import Any, Protocol, Self, TypeVar, overload
 
 import httpx
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qrchub import spec_documents
 from qrchub.connection import Connection, locate
@@ -21,7 +22,7 @@ from qrchub_store.records import Dataset, Item, JobSummary, Page
 R = TypeVar("R", bound=Result, covariant=True)
 
 Uploadable = NDArray[Any] | str | os.PathLike[str]
-Data = Uploadable | Dataset | None
+Data = Uploadable | tuple[ArrayLike, ArrayLike] | Dataset | None
 Document = Mapping[str, Any]
 
 
@@ -66,13 +67,13 @@ class Client:
     ) -> Job[Any]:
         """Queue a job. Submitting the same spec with the same `key` returns the same job.
 
-        `data` is an array, (time, channel), a file or a dataset. It takes the place of the spec's
-        source, and the other fields of the spec's `data` stay. A dict may also hold the array
-        itself under "data".
+        `data` is an array, (time, channel), a pair of samples and labels, a file or a dataset. It
+        takes the place of the spec's source, and the other fields of the spec's `data` stay. A
+        dict may also hold the array itself under "data".
         """
         document, array = spec_documents.split_off_array(spec)
         if (data := array if data is None else data) is not None:
-            dataset = data if isinstance(data, Dataset) else self.upload(data)
+            dataset = self._as_dataset(data, document.get("kind"))
             document = spec_documents.with_dataset(document, dataset.id)
         headers = {"Content-Type": "application/json", "Idempotency-Key": key or uuid.uuid4().hex}
         content = spec_documents.encode(document)
@@ -108,13 +109,37 @@ class Client:
             except OSError as error:
                 raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
         array = np.asarray(source)
-        if array.dtype.kind not in "biuf":
-            raise InvalidInput(f"The array must hold real numbers, not {array.dtype}.")
+        if array.dtype.kind not in "biufc":
+            raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
         return self._upload(map(bytes, npy.encode(array)), filename or "array.npy")
+
+    def upload_samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> Dataset:
+        """Store samples to classify, such as images, one for each first index."""
+        arrays: dict[str, Any] = {"x": np.asarray(samples)}
+        if arrays["x"].dtype.kind not in "biuf":
+            raise InvalidInput(f"The samples must be real numbers, not {arrays['x'].dtype}.")
+        if labels is not None:
+            given = np.asarray(labels)
+            arrays["y"] = given if given.dtype.kind in "biufS" else np.array(given.tolist(), str)
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **arrays)
+        return self._upload(archive.getvalue(), "samples.npz")
 
     def datasets(self) -> Iterator[Dataset]:
         """Newest first, fetched a page at a time."""
         return self._listing("/v1/datasets", Page[Dataset])
+
+    def _as_dataset(self, data: Data, kind: object) -> Dataset:
+        assert data is not None
+        if isinstance(data, Dataset):
+            return data
+        if isinstance(data, tuple) and len(data) == 2:
+            return self.upload_samples(*data)
+        # Images, or a few long rows, would be refused as a series.
+        shape = data.shape if isinstance(data, np.ndarray) and kind == "predict" else ()
+        if len(shape) > 2 or (len(shape) == 2 and shape[1] > shape[0]):
+            return self.upload_samples(np.asarray(data))
+        return self.upload(data)
 
     def _upload(self, content: object, filename: str) -> Dataset:
         query = {"filename": filename.encode(errors="replace").decode()}

@@ -12,6 +12,10 @@ class Purpose(IntEnum):
     JITTER = 3
     SHOTS = 4
     ECHO_STATES = 5
+    UNITARY = 10
+    SPLIT = 11
+    BATCHES = 12
+    CONTROLS = 13
 
 
 def stream(purpose: Purpose, seed: int, member: int = 0) -> np.random.Generator:

@@ -14,7 +14,7 @@ from qrchub_store.tables import datasets, new_id
 
 
 def add(database: Database, owner: str, table: Table, filename: str, sha256: str) -> Dataset:
-    (array_id,) = arrays.stage(database, owner, {"values": table.values})
+    (array_id,) = arrays.stage(database, owner, {"values": table.packed()})
     insert = datasets.insert().values(
         id=new_id(),
         owner=owner,
@@ -36,7 +36,7 @@ def detail(database: Database, owner: str, dataset_id: str) -> Dataset:
 def load(database: Database, owner: str, dataset_id: str) -> Table:
     row = _find(database, owner, dataset_id)
     values = arrays.by_id(database, row.array_id).load(database)
-    return Table(TableInfo.model_validate_json(row.info), values)
+    return Table.unpack(TableInfo.model_validate_json(row.info), values)
 
 
 def listing(database: Database, owner: str, limit: int, cursor: str | None) -> Page[Dataset]:

@@ -10,10 +10,14 @@ from qrchub.job import Job
 from qrchub_core.specs import (
     CleSweepResult,
     ForecastResult,
+    PredictResult,
+    QercResult,
     Result,
     StabilityResult,
     SweepResult,
+    WeightsResult,
 )
+from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
 from qrchub_store.records import State
 
@@ -122,3 +126,74 @@ def _(result: SweepResult | CleSweepResult) -> None:
     for point in points:
         if point.error:
             say(f"{point.parameters}: {point.error}")
+
+
+@_headline.register
+def _(result: QercResult) -> dict[str, Cell]:
+    return {
+        "Validation": result.validation_accuracy,
+        "Test": _with_error(result.test_accuracy, result.test_accuracy_std),
+        "Train": result.train_accuracy,
+        "Gap": result.gap,
+    }
+
+
+@_headline.register
+def _(result: WeightsResult) -> dict[str, Cell]:
+    spread = dict(result.sigma_std or {})
+    sigmas = {f"σ{axis}": _with_error(sigma, spread.get(axis)) for axis, sigma in result.sigma}
+    return {**sigmas, "Tail ratio": _with_error(result.tail_ratio, result.tail_ratio_std)}
+
+
+def _classes(scores: Scores) -> None:
+    table(
+        ["Class", "Samples", "Precision", "Recall", "F1"],
+        ([str(c.label), c.samples, c.precision, c.recall, c.f1] for c in scores.per_class),
+    )
+
+
+@_report.register
+def _(result: QercResult) -> None:
+    reservoir = result.model.reservoir
+    rows: list[list[Cell]] = [[f"{reservoir.model}, {reservoir.qubits} qubits"]]
+    rows[0] += _headline(result).values()
+    for name, each in result.controls or ():
+        accuracies = [each.validation_accuracy, each.test_accuracy, each.train_accuracy]
+        gap = each.train_accuracy - each.test_accuracy
+        rows.append([f"control: {name.replace('_', ' ')}", *accuracies, gap])
+    table(["Accuracy", *_headline(result)], rows)
+    _classes(result)
+    facts(
+        {
+            "Samples": f"{result.train_samples:,} to train on, {result.test_samples:,} to test",
+            "Variance encoded": f"{result.explained_variance:.1%}",
+            "Epochs": result.realisations[0].epochs,
+        }
+    )
+
+
+@_report.register
+def _(result: WeightsResult) -> None:
+    say()
+    facts(_headline(result))
+    rows = ((each.periods, each.weights) for each in result.by_periods)
+    table(
+        ["Periods", "σx", "σy", "σz", "Tail ratio"],
+        ([n, w.x.sigma, w.y.sigma, w.z.sigma, w.tail_ratio] for n, w in rows),
+    )
+
+
+@_headline.register
+def _(result: PredictResult) -> dict[str, Cell]:
+    if verdict := result.classification:
+        return {"samples": verdict.samples, "accuracy": verdict.accuracy}
+    return _headline.dispatch(Result)(result)
+
+
+@_report.register
+def _(result: PredictResult) -> None:
+    _report.dispatch(Result)(result)
+    if (verdict := result.classification) and verdict.scores:
+        _classes(verdict.scores)
+    elif verdict:
+        table(["Class", "Predicted"], zip(map(str, verdict.classes), verdict.counts, strict=True))

@@ -61,7 +61,11 @@ class Sampled(Engine):
         return out
 
     def _sample(self, probabilities: Floats) -> Floats:
-        # Rounding leaves them a hair off, and an orbit that has diverged may give NaN.
-        weights = np.fmax(probabilities, 1e-300)
-        weights /= weights.sum(axis=1, keepdims=True)
-        return self._random.multinomial(self._shots, weights) / self._shots
+        return frequencies(probabilities, self._shots, self._random)
+
+
+def frequencies(probabilities: Floats, shots: int, random: np.random.Generator) -> Floats:
+    # Rounding leaves them a hair off, and an orbit that has diverged may give NaN.
+    weights = np.fmax(probabilities, 1e-300)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return random.multinomial(shots, weights) / shots

@@ -51,7 +51,9 @@ def _lanes_of(scalar: Any) -> _LanesType:
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _vector(_lanes_of(array_type.dtype)).as_pointer())
+    return builder.bitcast(
+        builder.gep(data, [index]), _vector(_lanes_of(array_type.dtype)).as_pointer()
+    )
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:

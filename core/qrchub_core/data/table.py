@@ -1,11 +1,22 @@
 """A dataset as the reader understood it."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
-from qrchub_core.arrays import Floats
 from qrchub_core.specs.base import Record
+
+
+class LabelColumn(Record):
+    """A column that is no signal but can give classes: text with few values, or an array's y."""
+
+    name: str
+    position: int
+    """Among the numeric and label columns together, in file order."""
+    labels: list[int | float | str]
 
 
 class TableInfo(Record):
@@ -20,11 +31,29 @@ class TableInfo(Record):
     """The columns that a job uses by default: neither time nor a row index."""
     dt: float | None = None
     """Time between rows, from the time column."""
+    label_columns: list[LabelColumn] = Field(default=[])
+    test_rows: int = 0
+    """How many rows, at the end, the file itself sets aside as a test set."""
+    complex_matrix: bool = False
+    """A square complex matrix, such as a unitary. It has no columns to choose from."""
     warnings: list[str] = Field(default=[])
 
 
 @dataclass(frozen=True)
 class Table:
     info: TableInfo
-    values: Floats
-    """(rows, columns). A missing cell is NaN."""
+    values: NDArray[Any]
+    """(rows, columns). A missing cell is NaN. Float64, but arrays of samples keep their type."""
+    codes: NDArray[np.uint8] | None = None
+    """(rows, label columns): each label's place in its column's list, from 1. 0 is missing."""
+
+    def packed(self) -> NDArray[Any]:
+        """The values and the codes as one array."""
+        return self.values if self.codes is None else np.hstack([self.values, self.codes])
+
+    @classmethod
+    def unpack(cls, info: TableInfo, packed: NDArray[Any]) -> Self:
+        if not info.label_columns:
+            return cls(info, packed)
+        values, codes = np.hsplit(packed, [len(info.columns)])
+        return cls(info, values, codes.astype(np.uint8))

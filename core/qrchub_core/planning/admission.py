@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from qrchub_core.errors import SpecError
-from qrchub_core.planning import memory
+from qrchub_core.planning import memory, qerc
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.grid import at_point, grid_points, point_spec
 from qrchub_core.planning.shape import Shape, shape_of
@@ -19,9 +19,11 @@ from qrchub_core.specs import (
     JacobiansSpec,
     PredictResult,
     PredictSpec,
+    QercSpec,
     StabilityResult,
     SweepSpec,
     SystemData,
+    WeightsSpec,
 )
 from qrchub_core.specs.data import Data
 from qrchub_core.specs.forecast import ModelSummary
@@ -45,12 +47,12 @@ def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
     return peak
 
 
-def stored_model(job_id: str, catalog: Catalog) -> ForecastResult | PredictResult:
+def stored_model(job_id: str, catalog: Catalog) -> ModelSummary:
     result = catalog.job_result(job_id)
-    if not isinstance(result, ForecastResult | PredictResult):
-        message = "Give the id of a forecast, stability or predict job that has succeeded."
+    if not isinstance(result, ForecastResult | PredictResult) or result.model is None:
+        message = "Give the id of a forecast, stability, predict or qerc job that has succeeded."
         raise SpecError.at("model", f"There is no model {job_id!r}. {message}")
-    return result
+    return result.model
 
 
 def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple[Shape, int]:
@@ -92,8 +94,16 @@ def _admit_single(spec: SingleSpec, catalog: Catalog, limit: int, overhead: int)
 def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
     if isinstance(spec, JacobiansSpec):
         return _Need(_jacobians_bytes(spec, catalog), "steps", "Ask for fewer steps.")
+    if isinstance(spec, QercSpec):
+        remedy = "Lower the qubits or data.train_samples. Circuits need less than matrices."
+        return _Need(qerc.qerc_bytes(spec, catalog), "reservoir.qubits", remedy)
+    if isinstance(spec, WeightsSpec):
+        return _Need(qerc.weights_bytes(spec, catalog), "reservoir.qubits", "Lower the qubits.")
     if isinstance(spec, PredictSpec):
-        model, rows, width = stored_model(spec.model, catalog).model, 0, 0
+        if classifier := qerc.stored_classifier(spec.model, catalog):
+            size = qerc.classifying_bytes(spec, classifier, catalog)
+            return _Need(size, "data", "Give fewer rows.")
+        model, rows, width = stored_model(spec.model, catalog), 0, 0
         if spec.data is not None:
             shape, rows = prediction_shape(spec.data, model, catalog)
             width = shape.width
@@ -108,7 +118,8 @@ def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
 
 
 def _jacobians_bytes(spec: JacobiansSpec, catalog: Catalog) -> int:
-    result = stored_model(spec.model, catalog)
+    stored_model(spec.model, catalog)
+    result = catalog.job_result(spec.model)
     if not isinstance(result, StabilityResult):
         raise SpecError.at("model", "That job has no orbit. Give the id of a stability job.")
     if spec.member >= result.model.members:

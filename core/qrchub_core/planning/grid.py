@@ -6,12 +6,13 @@ from itertools import product
 from typing import Any, cast
 
 from qrchub_core.errors import FieldProblem, SpecError
-from qrchub_core.specs import CleSweepSpec, InlineData, SweepSpec, parse_spec
+from qrchub_core.specs import CleSweepSpec, InlineData, QercSpec, SweepSpec, parse_spec
 from qrchub_core.specs.base import Spec
 from qrchub_core.specs.sweep import Parameters, SingleSpec
 
 _WANTED_UNITS = 8
 _MAX_UNIT_POINTS = 16
+_LEAST_QERC_UNIT_POINTS = 4
 
 # The circuits that a job runs on its series do not depend on these fields.
 _SHARING_FIELDS = frozenset(
@@ -90,3 +91,34 @@ def group_points(points: list[Parameters]) -> list[list[int]]:
         groups.setdefault(key, []).append(index)
     size = min(math.ceil(len(points) / _WANTED_UNITS), _MAX_UNIT_POINTS)
     return [group[i : i + size] for group in groups.values() for i in range(0, len(group), size)]
+
+
+def units_of(base: SingleSpec, points: list[Parameters]) -> list[list[int]]:
+    return _group_classifiers(points) if isinstance(base, QercSpec) else group_points(points)
+
+
+def _group_classifiers(points: list[Parameters]) -> list[list[int]]:
+    """Points of one unit share their PCA, and those that share features too are neighbours."""
+
+    def key(point: Parameters, *starts: str) -> str:
+        return json.dumps([value for name, value in point.items() if name.startswith(starts)])
+
+    groups: dict[str, dict[str, list[int]]] = {}
+    for index, point in enumerate(points):
+        by_features = groups.setdefault(key(point, "data", "encoding.standardise"), {})
+        by_features.setdefault(key(point, "encoding", "reservoir", "backend", "seed"), []).append(
+            index
+        )
+    # Loading and the PCA cost as much as a point does, so a unit takes several.
+    size = min(
+        max(math.ceil(len(points) / _WANTED_UNITS), _LEAST_QERC_UNIT_POINTS), _MAX_UNIT_POINTS
+    )
+    units: list[list[int]] = []
+    for by_features in groups.values():
+        units.append([])
+        for same in by_features.values():
+            for first in range(0, len(same), _MAX_UNIT_POINTS):
+                if len(units[-1]) >= size:
+                    units.append([])
+                units[-1] += same[first : first + _MAX_UNIT_POINTS]
+    return units

@@ -11,6 +11,7 @@ _MAX_COVARIANT_STEPS = 20_000
 MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
 FREE_RUN_STEPS = 8000
+QERC_BLOCK_ROWS = 512
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 32, 2))
 
 
@@ -37,3 +38,8 @@ def auto_orbit_steps(spec: StabilitySpec, features: int, inputs: int) -> tuple[i
 def covariant_steps(members: int, exponents: int) -> int:
     """The most steps that covariant vectors are computed over."""
     return min(_MAX_COVARIANT_STEPS, 2**24 // (members * exponents**2))
+
+
+def chain_runs_by_gates(qubits: int, periods: int) -> bool:
+    """Whether a kicked chain's gates cost less than a product with its unitary."""
+    return qubits >= 7 and periods * (qubits + 4) <= 3 << qubits

@@ -1,11 +1,12 @@
-"""A chain of qubits under periodic kicks: the time crystals, and the Ising chain in Trotter steps."""
+"""A chain of qubits under periodic kicks: time crystals, and the Ising chain in Trotter steps."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from qrchub_core.arrays import Complexes, Floats, Singles
+from qrchub_core.circuits.circuit import FeatureMap, FeatureMapBuilder, Term
 from qrchub_core.compiled.lanes import SINGLE_WIDTH, aligned
 from qrchub_core.qerc import chain_kernel
 
@@ -34,6 +35,26 @@ class KickedChain:
     def qubits(self) -> int:
         return len(self.fields)
 
+    @property
+    def nbytes(self) -> int:
+        return self.couplings.nbytes + self.fields.nbytes
+
+    def feature_map(self) -> FeatureMap:
+        """The encoding and the periods as a circuit. Its inputs are each θ, then each φ."""
+        qubits = range(self.qubits)
+        builder = FeatureMapBuilder(self.qubits, inputs=2 * self.qubits, constants=0)
+        for qubit in qubits:
+            builder.add("ry", qubit, angle=[Term(1.0, qubit)])
+            builder.add("rz", qubit, angle=[Term(1.0, self.qubits + qubit)])
+        for _ in range(self.periods):
+            for qubit in qubits:
+                builder.add("rx", qubit, angle=[Term(self.kick)])
+            for low, high in np.argwhere(self.couplings).tolist():
+                builder.add("rzz", low, high, angle=[Term(float(self.couplings[low, high]))])
+            for qubit in np.flatnonzero(self.fields).tolist():
+                builder.add("rz", qubit, angle=[Term(float(self.fields[qubit]))])
+        return builder.build()
+
     def unitary(self) -> Complexes:
         cosine, sine = np.cos(self.kick / 2), np.sin(self.kick / 2)
         rotation = np.array([[cosine, -1j * sine], [-1j * sine, cosine]])
@@ -42,18 +63,23 @@ class KickedChain:
         return np.linalg.matrix_power(floquet, self.periods)
 
     def probabilities(self, states: Complexes) -> Singles:
-        """Of each outcome, for each row of `states`. Needs `chain_kernel.MIN_QUBITS` or more."""
+        """Of each outcome, for each row of `states`. Needs 7 qubits or more."""
+        tangent, flips, (even, odd) = self._for_kernel
+        blocks = _in_blocks(states)
+        chain_kernel.evolve(blocks, self.qubits, self.periods, tangent, even, odd)
+        squares = np.square(blocks, out=blocks).reshape(len(states), -1, 2, SINGLE_WIDTH)
+        outcomes = (squares[:, :, 0] + squares[:, :, 1]).reshape(states.shape)
+        return outcomes[:, ::-1] if flips and self.periods % 2 else outcomes
+
+    @cached_property
+    def _for_kernel(self) -> tuple[float, int, Singles]:
         # Whole half turns are X on every qubit, which only reverses the order of the amplitudes.
         # Leaving them out keeps the tangent within ±1; the diagonal is reversed in their stead.
         half_turns = round(self.kick / np.pi)
         angle, flips = (self.kick - half_turns * np.pi) / 2, half_turns % 2
         diagonal = self._diagonal() * np.cos(angle) ** self.qubits
-        even, odd = _in_blocks(np.stack([diagonal[::-1] if flips else diagonal, diagonal]))
-        blocks = _in_blocks(states)
-        chain_kernel.evolve(blocks, self.qubits, self.periods, np.tan(angle), even, odd)
-        squares = np.square(blocks, out=blocks).reshape(len(states), -1, 2, SINGLE_WIDTH)
-        outcomes = (squares[:, :, 0] + squares[:, :, 1]).reshape(states.shape)
-        return outcomes[:, ::-1] if flips and self.periods % 2 else outcomes
+        diagonals = _in_blocks(np.stack([diagonal[::-1] if flips else diagonal, diagonal]))
+        return float(np.tan(angle)), flips, diagonals
 
     def _diagonal(self) -> Complexes:
         return np.exp(-0.5j * diagonal_energies(self.couplings, self.fields))

@@ -14,9 +14,6 @@ from qrchub_core.arrays import Singles
 from qrchub_core.compiled.jit import helper, kernel
 from qrchub_core.compiled.lanes import SINGLE_WIDTH, Lanes, exchange, fma, load, splat, store
 
-MIN_QUBITS = 7
-"""Four in the lanes, and three in registers."""
-
 _BLOCK = 2 * SINGLE_WIDTH
 
 _Pair: TypeAlias = tuple[Lanes, Lanes]
@@ -109,7 +106,7 @@ def _period(state: Singles, qubits: int, turn: _Pair, diagonal: Singles) -> None
 def evolve(
     states: Singles, qubits: int, periods: int, tangent: float, even: Singles, odd: Singles
 ) -> None:
-    """Evolve each row in place. `even` and `odd` are the diagonals of periods 0, 2, … and 1, 3, …"""
+    """Evolve each row in place, with one diagonal for the even periods and one for the odd."""
     turn = _signed(tangent)
     for row in range(len(states)):
         state = states[row]

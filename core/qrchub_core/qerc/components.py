@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Flags, Floats
 from qrchub_core.errors import DataError
 from qrchub_core.specs.unitary import MAX_QERC_QUBITS
 
 _BLOCK_ROWS = 1024
 _SMALLEST_VARIANCE_SHARE = 1e-13
+_SMALLEST_SPAN = 1e-100
+_LIKE_SPANS = 0.75
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,18 @@ class Components:
     variances: Floats
     total_variance: Floats
     """One number: that of all columns together."""
+    standardised: Flags
+    """One flag: whether the columns were scaled to unit variance."""
 
     @classmethod
-    def fit(cls, samples: NDArray[Any], standardise: bool) -> tuple[Self, Floats]:
+    def fit(cls, samples: NDArray[Any], standardise: bool | Literal["auto"]) -> tuple[Self, Floats]:
         """The components, and what `apply` gives for these samples."""
-        constant = samples.min(axis=0) == samples.max(axis=0)
+        spans = samples.max(axis=0).astype(np.float64) - samples.min(axis=0)
+        constant = spans < _SMALLEST_SPAN
         if constant.all():
             raise DataError("There is nothing to learn: every feature is constant in training.")
+        if standardise == "auto":
+            standardise = bool(np.median(spans[~constant]) < _LIKE_SPANS * spans.max())
         mean = np.where(constant, samples[0], samples.mean(axis=0, dtype=np.float64))
         covariance = np.zeros((len(mean), len(mean)))
         for block in _centred(samples, mean):
@@ -51,7 +58,7 @@ class Components:
         axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(kept))]) / unit[:, None]
         scores = _project(samples, mean, axes)
         low, high, total = scores.min(axis=0), scores.max(axis=0), np.array([np.trace(covariance)])
-        components = cls(mean, axes, low, high, variances[kept], total)
+        components = cls(mean, axes, low, high, variances[kept], total, np.array([standardise]))
         return components, components._scaled(scores)
 
     def apply(self, samples: NDArray[Any]) -> Floats:

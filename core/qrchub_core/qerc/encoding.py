@@ -6,15 +6,15 @@ from qrchub_core.arrays import Complexes, Floats
 from qrchub_core.specs.qerc import Encoding
 
 
-def bloch_angles(components: Floats, qubits: int, encoding: Encoding) -> tuple[Floats, Floats]:
-    """θ from components 0 to L − 1 and φ from the next L. Too few components are used in turn."""
+def bloch_angles(components: Floats, qubits: int, encoding: Encoding) -> Floats:
+    """θ from components 0 to L − 1, then φ from the next L. Too few components are used in turn."""
     centred = components[:, np.arange(2 * qubits) % components.shape[1]] - 0.5
-    theta, phi = encoding.theta_range * centred[:, :qubits], encoding.phi_range * centred[:, qubits:]
-    return np.pi / 2 + theta, np.pi / 2 + phi
+    return np.pi / 2 + centred * np.repeat([encoding.theta_range, encoding.phi_range], qubits)
 
 
-def product_states(theta: Floats, phi: Floats) -> Complexes:
+def product_states(angles: Floats) -> Complexes:
     """(samples, 2^L) in single precision. Qubit l is bit l of the index."""
+    theta, phi = np.hsplit(angles, 2)
     qubits = np.stack([np.cos(theta / 2), np.exp(1j * phi) * np.sin(theta / 2)], axis=-1)
     return _tensor_product(qubits.astype(np.complex64))
 

@@ -18,14 +18,15 @@ _ROWS_AHEAD = 16
 @dataclass(frozen=True)
 class Network:
     weights: Singles
-    """(classes, features), padded with zeros for the kernels."""
+    """(classes, features.width), padded with zeros for the kernels."""
     bias: Singles
+    width: int
 
     @classmethod
-    def blank(cls, classes: int, features: Features) -> Self:
+    def blank(cls, classes: int, width: int) -> Self:
         """All zeros. The loss is convex, so no random start is needed."""
-        shape = (classes + -classes % kernels.CLASS_TILE, features.values.shape[1])
-        return cls(aligned(np.float32, *shape), np.zeros(classes, np.float32))
+        shape = (classes + -classes % kernels.CLASS_TILE, width + -width % kernels.FEATURE_TILE)
+        return cls(aligned(np.float32, *shape), np.zeros(classes, np.float32), width)
 
     def scores(self, features: Features, rows: Ints) -> Singles:
         """(rows, classes), before the softmax."""
@@ -59,10 +60,12 @@ class Optimizer:
 class Descent:
     """A network that learns from zero, an epoch at a time."""
 
-    def __init__(self, features: Features, labels: Ints, classes: int, optimizer: Optimizer) -> None:
-        self.network = Network.blank(classes, features)
-        self._squares = Network.blank(classes, features)
-        self._scratch = Network.blank(classes, features).weights
+    def __init__(
+        self, features: Features, labels: Ints, classes: int, optimizer: Optimizer
+    ) -> None:
+        self.network = Network.blank(classes, features.width)
+        self._squares = Network.blank(classes, features.width)
+        self._scratch = Network.blank(classes, features.width).weights
         self._features, self._labels, self._optimizer = features, labels, optimizer
 
     def epoch(self, order: Ints) -> tuple[float, float]:

@@ -4,8 +4,9 @@ With ten classes the products are too thin for BLAS, and a batch would first hav
 together. These kernels read the rows where they lie, hold tiles of 4 × 5 vectors in registers, and
 fetch the next batch from memory while they work on this one.
 
-Features are int16, and a row's true values are these times its scale. Rows of features and weights are padded with zeros to a multiple of `FEATURE_TILE`, and the weights
-to a multiple of `CLASS_TILE` rows.
+Features are int16, and a row's true values are these times its scale. Rows of features and weights
+are padded with zeros to a multiple of `FEATURE_TILE`, and the weights to a multiple of `CLASS_TILE`
+rows.
 """
 
 from typing import TypeAlias

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh, qr
 
 from qrchub_core.arrays import Complexes, Floats
+from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
 from qrchub_core.qerc.chain import KickedChain, diagonal_energies
 from qrchub_core.specs.unitary import UnitaryReservoir
@@ -22,6 +23,10 @@ class Spectrum:
 
     phases: Floats
     vectors: NDArray[Any]
+
+    @property
+    def nbytes(self) -> int:
+        return self.vectors.nbytes
 
     def unitary(self, dtype: type[np.complexfloating] = np.complex128) -> Complexes:
         return self.with_eigenvalues(np.exp(-1j * self.phases).astype(dtype))
@@ -38,13 +43,13 @@ Evolution: TypeAlias = KickedChain | Spectrum | Complexes
 
 
 def realise(
-    spec: UnitaryReservoir, random: np.random.Generator, upload: Callable[[str], Complexes]
+    spec: UnitaryReservoir, random: np.random.Generator, upload: Callable[[str], Table]
 ) -> Evolution:
-    """One draw of any model but pca. `upload` gives the matrix for a dataset's id."""
+    """One draw of any model but pca. `upload` gives the table for a dataset's id."""
     size = 1 << spec.qubits
+    if spec.is_circuit:
+        return kicked_chain(spec, random)
     match spec.model:
-        case "dtc" | "ddtc":
-            return _time_crystal(spec, random)
         case "ising":
             return _ising(spec)
         case "haar":
@@ -52,7 +57,22 @@ def realise(
         case "cauchy" | "student-t":
             return _heavy_tailed(size, 1 if spec.model == "cauchy" else spec.nu, spec.scale, random)
     assert spec.dataset is not None
-    return _checked(upload(spec.dataset))
+    return _checked(upload(spec.dataset).values.astype(np.complex128))
+
+
+def ready_to_apply(evolution: Evolution) -> KickedChain | Complexes:
+    """A circuit as it is, and all else as a matrix in single precision."""
+    if isinstance(evolution, Spectrum):
+        return evolution.unitary(np.complex64)
+    return evolution if isinstance(evolution, KickedChain) else evolution.astype(np.complex64, "C")
+
+
+def kicked_chain(spec: UnitaryReservoir, random: np.random.Generator) -> KickedChain:
+    """For the models that are circuits."""
+    if spec.model != "ising":
+        return _time_crystal(spec, random)
+    angle, neighbours = 2 * spec.time / spec.depth, np.eye(spec.qubits, k=1)
+    return KickedChain(angle * spec.field, angle * neighbours, np.zeros(spec.qubits), spec.depth)
 
 
 def _time_crystal(spec: UnitaryReservoir, random: np.random.Generator) -> KickedChain:
@@ -68,12 +88,9 @@ def _time_crystal(spec: UnitaryReservoir, random: np.random.Generator) -> Kicked
     return KickedChain(np.pi * (1 - spec.epsilon), couplings, fields, spec.periods)
 
 
-def _ising(spec: UnitaryReservoir) -> KickedChain | Spectrum:
+def _ising(spec: UnitaryReservoir) -> Spectrum:
     """H = Σ Z_l Z_l+1 + field · Σ X_l, with open ends."""
     neighbours, no_fields = np.eye(spec.qubits, k=1), np.zeros(spec.qubits)
-    if spec.trotter_steps:
-        angle = 2 * spec.time / spec.trotter_steps
-        return KickedChain(angle * spec.field, angle * neighbours, no_fields, spec.trotter_steps)
     hamiltonian = np.diag(diagonal_energies(neighbours, no_fields))
     states = np.arange(len(hamiltonian))
     for qubit in range(spec.qubits):
@@ -85,7 +102,7 @@ def _ising(spec: UnitaryReservoir) -> KickedChain | Spectrum:
 def _haar(size: int, random: np.random.Generator) -> Complexes:
     """By QR with the phases of R's diagonal put back: Mezzadri, Notices AMS 54, 592 (2007)."""
     gaussian = random.standard_normal((size, 2 * size)).view(np.complex128).T
-    unitary, triangle = qr(gaussian, overwrite_a=True, check_finite=False)
+    unitary, triangle = qr(gaussian, overwrite_a=True, mode="economic", check_finite=False)
     unitary *= np.sign(np.diag(triangle))
     return np.asarray(unitary)
 

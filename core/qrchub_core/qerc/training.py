@@ -58,14 +58,22 @@ def optimizer_for(training: Training) -> Optimizer:
 
 
 def train(
-    features: Features, task: Task, training: Training, random: np.random.Generator, progress: Progress
+    features: Features,
+    task: Task,
+    training: Training,
+    random: np.random.Generator,
+    progress: Progress,
 ) -> Trained:
     protocol = _as_in_the_paper if training.protocol == "paper" else _validated
     return protocol(features, task, training, random, progress)
 
 
 def _as_in_the_paper(
-    features: Features, task: Task, training: Training, random: np.random.Generator, progress: Progress
+    features: Features,
+    task: Task,
+    training: Training,
+    random: np.random.Generator,
+    progress: Progress,
 ) -> Trained:
     descent = Descent(features, task.labels, task.classes, optimizer_for(training))
     network, first_averaged = descent.network, training.epochs - training.epochs // 6
@@ -90,7 +98,11 @@ def _as_in_the_paper(
 
 
 def _validated(
-    features: Features, task: Task, training: Training, random: np.random.Generator, progress: Progress
+    features: Features,
+    task: Task,
+    training: Training,
+    random: np.random.Generator,
+    progress: Progress,
 ) -> Trained:
     """Find the best number of epochs with the validation rows held out, then train on all rows."""
     fitted, truth = np.setdiff1d(task.train, task.validation), task.labels[task.validation]
@@ -127,7 +139,9 @@ def _validated(
         validation_loss=validation_losses,
         validation_accuracy=validation_hits,
     )
-    return Trained(network, realisation, curves, scores.argmax(axis=1), best_epoch == training.epochs)
+    return Trained(
+        network, realisation, curves, scores.argmax(axis=1), best_epoch == training.epochs
+    )
 
 
 def _averaged_epochs(
@@ -138,7 +152,7 @@ def _averaged_epochs(
     The mean is free of the noise of the last few batches, so it is good many epochs sooner.
     """
     descent = Descent(features, task.labels, task.classes, optimizer_for(training))
-    mean = Network.blank(task.classes, features)
+    mean = Network.blank(task.classes, features.width)
     for epoch in range(training.epochs):
         running = descent.epoch(random.permutation(rows))
         mean.move_towards(descent.network, 3 / (epoch + 3))

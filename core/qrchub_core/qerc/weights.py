@@ -17,15 +17,15 @@ from qrchub_core.specs.weights import BINS, Distribution, Weights
 _ROUNDING = 1e-10
 
 
-def diagonalise(evolution: Evolution) -> tuple[Spectrum, int]:
-    """The spectrum of one period, and the number of periods."""
+def diagonalise(evolution: Evolution) -> Spectrum:
+    """For a circuit, the spectrum of one period."""
     if isinstance(evolution, Spectrum):
-        return evolution, 1
+        return evolution
     if isinstance(evolution, KickedChain):
-        return diagonalise(replace(evolution, periods=1).unitary())[0], evolution.periods
+        return diagonalise(replace(evolution, periods=1).unitary())
     # Schur vectors stay orthogonal where eigenvalues nearly meet, as they do in a time crystal.
     triangle, vectors = schur(evolution, output="complex", check_finite=False)
-    return Spectrum(-np.angle(np.diag(triangle)), vectors), 1
+    return Spectrum(-np.angle(np.diag(triangle)), vectors)
 
 
 def generator(spectrum: Spectrum, periods: int) -> Complexes:

@@ -7,7 +7,7 @@ from qrchub_core import specs
 from qrchub_core.compiled.jit import on_compile
 from qrchub_core.memo import Memo
 from qrchub_core.progress import Progress
-from qrchub_core.runs import features, forecast, jacobians, predict, stability, sweep
+from qrchub_core.runs import features, forecast, jacobians, predict, qerc, stability, sweep, weights
 from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.workspace import Workspace
 
@@ -17,6 +17,8 @@ _RUNS: dict[type, Callable[[Any, Workspace], Outcome]] = {
     specs.StabilitySpec: stability.run,
     specs.PredictSpec: predict.run,
     specs.JacobiansSpec: jacobians.run,
+    specs.QercSpec: qerc.run,
+    specs.WeightsSpec: weights.run,
     specs.SweepSpec: sweep.run,
     specs.CleSweepSpec: sweep.run_cle,
 }

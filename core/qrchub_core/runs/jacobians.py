@@ -9,7 +9,7 @@ from qrchub_core.specs import JacobiansResult, JacobiansSpec
 
 
 def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
-    summary = stored_model(spec.model, workspace.context).model
+    summary = stored_model(spec.model, workspace.context)
     model, member = workspace.model(spec.model, summary, spec.steps), spec.member
     orbit = workspace.context.job_array(spec.model, "orbit")[member, : spec.start + spec.steps]
     points = model.scaling.apply(orbit)

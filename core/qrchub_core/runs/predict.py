@@ -3,8 +3,10 @@
 import numpy as np
 
 from qrchub_core.planning.admission import prediction_shape, stored_model
+from qrchub_core.planning.qerc import stored_classifier
 from qrchub_core.planning.sizes import forgetting_steps
 from qrchub_core.reservoirs.scoring import nmse
+from qrchub_core.runs import classify
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import PredictResult, PredictSpec
@@ -14,7 +16,9 @@ _RECURRENT_WARMUP = 50
 
 
 def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
-    summary, series, rows = stored_model(spec.model, workspace.context).model, None, 0
+    if classifier := stored_classifier(spec.model, workspace.context):
+        return classify.run(spec, classifier, workspace)
+    summary, series, rows = stored_model(spec.model, workspace.context), None, 0
     if spec.data is not None:
         shape, rows = prediction_shape(spec.data, summary, workspace.context)
         series = workspace.series(spec.data, shape, rows)

@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 
 from qrchub_core.errors import ScienceError
 from qrchub_core.memo import Memo
-from qrchub_core.planning.grid import grid_points, group_points, point_spec
+from qrchub_core.planning.grid import grid_points, point_spec, units_of
 from qrchub_core.planning.sizes import MEMO_BYTES
 from qrchub_core.runs.context import Outcome, UnitFailure
 from qrchub_core.runs.workspace import Workspace, provenance
@@ -50,7 +50,7 @@ def run_unit(
 
 def _gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
     grid = grid_points(spec)
-    groups = group_points(grid)
+    groups = units_of(spec.base, grid)
     units = [Unit(points=[grid[index] for index in group]) for group in groups]
     points: dict[int, Point] = {}
     for group, answer in zip(groups, workspace.context.fan_out(units), strict=True):

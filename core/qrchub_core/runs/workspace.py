@@ -57,7 +57,8 @@ class Workspace:
             return np.array(data.values)
 
         values = self.memo.get(load, "series", data.model_dump_json(), rows)
-        return Series(np.ascontiguousarray(values[:rows, shape.positions]), shape.columns, shape.dt)
+        chosen = np.ascontiguousarray(values[:rows, shape.positions], np.float64)
+        return Series(chosen, shape.columns, shape.dt)
 
     def model(self, job_id: str, summary: ModelSummary, rows: int) -> Model:
         plan = EnginePlan(summary.reservoir, summary.backend, summary.seed, rows)

@@ -6,10 +6,14 @@ from qrchub_core.specs.features import FeaturesResult, FeaturesSpec
 from qrchub_core.specs.forecast import Embedding, ForecastResult, ForecastSpec
 from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
 from qrchub_core.specs.kinds import KINDS, AnySpec, JobSpec, parse_spec
+from qrchub_core.specs.labelled import LabelledData
 from qrchub_core.specs.predict import PredictResult, PredictSpec
+from qrchub_core.specs.qerc import Encoding, QercResult, QercSpec, Training
 from qrchub_core.specs.reservoir import Backend, Reservoir
 from qrchub_core.specs.stability import StabilityResult, StabilitySpec
 from qrchub_core.specs.sweep import CleSweepResult, CleSweepSpec, SweepResult, SweepSpec, Unit
+from qrchub_core.specs.unitary import UnitaryReservoir
+from qrchub_core.specs.weights import WeightsResult, WeightsSpec
 
 __all__ = [
     "KINDS",
@@ -19,6 +23,7 @@ __all__ = [
     "CleSweepSpec",
     "DatasetData",
     "Embedding",
+    "Encoding",
     "FeaturesResult",
     "FeaturesSpec",
     "ForecastResult",
@@ -27,8 +32,11 @@ __all__ = [
     "JacobiansResult",
     "JacobiansSpec",
     "JobSpec",
+    "LabelledData",
     "PredictResult",
     "PredictSpec",
+    "QercResult",
+    "QercSpec",
     "Reservoir",
     "Result",
     "StabilityResult",
@@ -36,6 +44,10 @@ __all__ = [
     "SweepResult",
     "SweepSpec",
     "SystemData",
+    "Training",
     "Unit",
+    "UnitaryReservoir",
+    "WeightsResult",
+    "WeightsSpec",
     "parse_spec",
 ]

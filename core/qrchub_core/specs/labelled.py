@@ -7,14 +7,16 @@ from pydantic import BeforeValidator, Field, model_validator
 from qrchub_core.specs.base import Name, Spec
 from qrchub_core.specs.data import Column
 
-MAX_CLASSES = 256
+MAX_CLASSES = 255
+MAX_FEATURES = 4096
+MAX_LABEL_LENGTH = 200
 
 
-def _whole_if_possible(label: Any) -> Any:
+def whole_if_possible(label: Any) -> Any:
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
-Label = Annotated[int | float | Name, BeforeValidator(_whole_if_possible)]
+Label = Annotated[int | float | str, BeforeValidator(whole_if_possible)]
 
 
 class SampleSource(Spec):
@@ -30,8 +32,9 @@ class LabelledData(SampleSource):
     """Samples with their classes, and how to split them."""
 
     label: Column | None = None
-    """The column with the classes. Default: the one named label, class or target, or in text."""
-    columns: Annotated[list[Column], Field(min_length=1, max_length=1024)] | None = None
+    """The column with the classes, by name or position; −1 is the last. Default: the one named
+    label, class or target, or else the only column of text."""
+    columns: Annotated[list[Column], Field(min_length=1, max_length=MAX_FEATURES)] | None = None
     """The features, by name or by position from 0. Default: every signal but the label."""
     classes: Annotated[list[Label], Field(min_length=2, max_length=MAX_CLASSES)] | None = None
     """The classes to keep. Default: all."""
@@ -41,7 +44,7 @@ class LabelledData(SampleSource):
     """The share of each class held out for the test, unless the data brings its own test set."""
     train_samples: Annotated[int, Field(ge=4, le=10**9)] | None = None
     """Train on only this many samples, drawn from each class in proportion. Default: all."""
-    seed: int = Field(default=0, ge=0, lt=2**53)
+    split_seed: int = Field(default=0, ge=0, lt=2**53)
     """Picks the test, training and validation samples."""
 
     @model_validator(mode="after")

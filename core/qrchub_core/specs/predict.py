@@ -7,21 +7,25 @@ from pydantic import Field, model_validator
 from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, Result
 from qrchub_core.specs.data import Data
 from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.qerc import Classification
 
 
 class PredictResult(Result):
     """Arrays `predictions`, (time, channel), and `member_predictions`, with the updated model.
 
     There is one row for each row of data, predicting the next one, and then `steps` more.
+    A qerc model gives `classification` instead, with a label for each row in `predictions`, and
+    the array `probabilities`, (row, class).
     """
 
-    open_loop_steps: int
-    closed_loop_steps: int
-    warmup_steps: int
+    open_loop_steps: int = 0
+    closed_loop_steps: int = 0
+    warmup_steps: int = 0
     """Leading rows that are unreliable, because the delays are still filling."""
-    one_step_nmse: float | None
+    one_step_nmse: float | None = None
     """Of `predictions` on the data, past the warm-up."""
-    model: ModelSummary
+    model: ModelSummary | None = None
+    classification: Classification | None = None
 
 
 class PredictSpec(KindSpec):
@@ -31,9 +35,10 @@ class PredictSpec(KindSpec):
 
     kind: Literal["predict"] = "predict"
     model: Name
-    """The id of a finished forecast, stability or predict job."""
+    """The id of a finished forecast, stability, predict or qerc job."""
     data: Data | None = None
-    """The series to follow. Without it, the model goes on from where its job ended."""
+    """The series to follow, or the samples to classify. Without it, the model goes on from where
+    its job ended."""
     steps: int = Field(default=0, ge=0, le=MAX_STEPS)
     """Closed-loop steps to add at the end."""
 

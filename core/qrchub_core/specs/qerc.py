@@ -1,33 +1,26 @@
 """The `qerc` kind."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from qrchub_core.specs.base import KindSpec, OrAuto, Record, Result, Spec
 from qrchub_core.specs.labelled import Label, LabelledData
+from qrchub_core.specs.reservoir import Backend
 from qrchub_core.specs.unitary import UnitaryReservoir
 
 
 class Encoding(Spec):
     """From samples to qubits: qubit l is cos(θ/2)|0⟩ + e^{iφ} sin(θ/2)|1⟩."""
 
-    standardise: bool = False
-    """Scale each column to unit variance before the PCA, as columns in different units need."""
+    standardise: OrAuto[bool] = "auto"
+    """Scale each column to unit variance before the PCA, as columns in different units need.
+    "auto" does, unless most columns span about the same range, as pixels do."""
     theta_range: float = Field(default=math.pi, ge=0, le=100)
     """Radians about π/2 that each of the first L components spans."""
     phi_range: float = Field(default=math.pi, ge=0, le=100)
     """Radians about π/2 that each of the next L components spans."""
-
-
-class QercBackend(Spec):
-    """What runs the reservoir."""
-
-    name: Literal["simulator"] = "simulator"
-    """The state-vector simulator is "simulator"."""
-    shots: Annotated[int, Field(ge=1, le=10**9)] | None = None
-    """Measurements for each sample. Default: exact probabilities."""
 
 
 class Training(Spec):
@@ -72,9 +65,9 @@ class Curves(Record):
 
     train_loss: list[float]
     train_accuracy: list[float]
-    validation_loss: list[float] = []
-    validation_accuracy: list[float] = []
-    test_accuracy: list[float] = []
+    validation_loss: list[float] = Field(default=[])
+    validation_accuracy: list[float] = Field(default=[])
+    test_accuracy: list[float] = Field(default=[])
     """Under the paper's protocol only, where no choice depends on it."""
 
 
@@ -94,6 +87,18 @@ class Scores(Record):
     per_class: list[ClassScore]
 
 
+class Classification(Record):
+    """A stored classifier's verdict on new samples."""
+
+    samples: int
+    classes: list[Label]
+    counts: list[int]
+    """How many samples were put in each class."""
+    accuracy: float | None
+    """If the data has the model's label column."""
+    scores: Scores | None
+
+
 class Controls(Record):
     """Classical networks on the same components, trained in the same way."""
 
@@ -107,10 +112,11 @@ class ClassifierSummary(Record):
 
     reservoir: UnitaryReservoir
     encoding: Encoding
-    backend: QercBackend
+    backend: Backend
     seed: int
+    standardised: bool
     columns: list[str]
-    label: str
+    label: str | None
     classes: list[Label]
 
 
@@ -144,7 +150,7 @@ class QercSpec(KindSpec):
     data: LabelledData
     encoding: Encoding = Encoding()
     reservoir: UnitaryReservoir = UnitaryReservoir()
-    backend: QercBackend = QercBackend()
+    backend: Backend = Backend()
     training: Training = Training()
     controls: bool = True
     """Also train the classical controls."""
@@ -152,3 +158,11 @@ class QercSpec(KindSpec):
     """Realisations, each with its own random reservoir, shots and order of batches."""
     seed: int = Field(default=0, ge=0, lt=2**53)
     """Keys the job's random streams."""
+
+    @model_validator(mode="after")
+    def _noise_has_gates(self) -> Self:
+        if self.backend.noise is not None and not self.reservoir.is_circuit:
+            raise ValueError(
+                "backend.noise acts on gates; use the model dtc, ddtc, or ising with trotter_steps"
+            )
+        return self

@@ -10,12 +10,31 @@ from qrchub_core.specs.features import FeaturesResult, FeaturesSpec
 from qrchub_core.specs.forecast import ForecastResult, ForecastSpec, ValidTime
 from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
 from qrchub_core.specs.predict import PredictResult, PredictSpec
+from qrchub_core.specs.qerc import QercResult, QercSpec
 from qrchub_core.specs.stability import StabilityResult, StabilitySettings, StabilitySpec, Verdict
+from qrchub_core.specs.weights import WeightsResult, WeightsSpec
 
 MAX_POINTS = 10_000
 
-SingleSpec = FeaturesSpec | ForecastSpec | StabilitySpec | PredictSpec | JacobiansSpec
-SingleResult = StabilityResult | ForecastResult | FeaturesResult | PredictResult | JacobiansResult
+SingleSpec = (
+    FeaturesSpec
+    | ForecastSpec
+    | StabilitySpec
+    | PredictSpec
+    | JacobiansSpec
+    | QercSpec
+    | WeightsSpec
+)
+SingleResult = (
+    StabilityResult
+    | ForecastResult
+    | FeaturesResult
+    | JacobiansResult
+    | QercResult
+    | WeightsResult
+    | PredictResult
+)
+"""PredictResult is last, because its fields all have defaults and any result would pass for it."""
 
 Parameters = dict[str, JsonValue]
 """New values for a spec's fields, by dotted name."""

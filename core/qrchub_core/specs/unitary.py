@@ -70,6 +70,19 @@ class UnitaryReservoir(Spec):
         trotterised = self.model == "ising" and self.trotter_steps is not None
         return trotterised or self.model in ("dtc", "ddtc")
 
+    @property
+    def depth(self) -> int:
+        """How many times one period, or one Trotter step, is applied."""
+        if self.model == "ising":
+            return self.trotter_steps or 1
+        return self.periods if self.is_circuit else 1
+
+    @property
+    def circuit_gates(self) -> int:
+        """At most, with the encoding."""
+        pairs = self.qubits - 1 if self.model == "ising" else math.comb(self.qubits, 2)
+        return 2 * self.qubits + self.depth * (2 * self.qubits + pairs)
+
     def warnings(self) -> list[str]:
         """Not errors, because a sweep over models gives every point the same fields."""
         used = ("model", "qubits", *_FIELDS_OF[self.model])

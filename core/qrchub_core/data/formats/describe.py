@@ -6,7 +6,7 @@ import numpy as np
 
 from qrchub_core.data.formats.sheet import TRANSPOSE, Column, Sheet, listed, quoted
 from qrchub_core.data.formats.timeline import find_timeline
-from qrchub_core.data.table import Table, TableInfo
+from qrchub_core.data.table import LabelColumn, Table, TableInfo
 from qrchub_core.errors import DataError
 
 _MAX_NAME = 190
@@ -50,15 +50,22 @@ def describe(sheet: Sheet) -> Table:
     if len(signals) > len(values):
         warnings.append(f"There are more channels than rows; is it transposed? {TRANSPOSE}")
 
+    usable = [column for column in columns if column.kind in ("number", "label")]
+    labelled = [(i, each.name, each.labels) for i, each in enumerate(usable) if each.labels]
     info = TableInfo(
         rows=len(values),
         columns=[column.name for column in numeric],
         time_column=timeline.time,
         signals=[column.name for column in signals],
         dt=timeline.dt,
+        label_columns=[
+            LabelColumn(name=name, position=position, labels=labels.distinct)
+            for position, name, labels in labelled
+        ],
         warnings=warnings,
     )
-    return Table(info, values)
+    codes = [labels.codes for _, _, labels in labelled]
+    return Table(info, values, np.column_stack(codes) if codes else None)
 
 
 def _uniquely_named(columns: list[Column]) -> list[Column]:

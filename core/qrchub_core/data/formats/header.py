@@ -93,6 +93,12 @@ def _numbered(lines: Lines, start: int, separator: str, widths: range) -> Header
     over_index = not first[0] or (first[0].isalpha() and rows[0][0][:1].isdigit())
     if over_index and first[0] not in MISSING - {""} and first[1:] == counting[:-1] != []:
         return Header(first, rows=1)
+    # Unnamed features beside a named label. In data, that word would come again further down.
+    for label, others in ((-1, first[:-1]), (0, first[1:])):
+        named = first[label].isidentifier() and first[label] not in MISSING
+        once = not any(row[label] == first[label] for row in rows)
+        if named and once and others == counting[:-1] and len(others) > 1:
+            return Header(first, rows=1)
     # pandas gives every float a decimal mark or an exponent, which these cells lack.
     if first == counting and not any(c.lstrip("-").isdigit() for row in rows for c in row):
         return Header(

@@ -3,15 +3,45 @@
 import io
 import math
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from qrchub_core.data.formats.sheet import Column, Sheet, check_shape
+from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import DataError
+
+_ONLY_REAL = (
+    "Save a plain float array, with one column for each field or for each part of a complex "
+    "number: only real numbers are read, and square complex matrices."
+)
 
 
 def read_npy(content: bytes) -> Sheet:
+    array = parse_npy(content, "fiu", _ONLY_REAL)
+    if array.ndim not in (1, 2):
+        raise DataError(
+            f"The array has shape {array.shape}. Reshape it to (time,) or (time, channel), or "
+            "save images in a .npz file."
+        )
+    rows, columns = (*array.shape, 1)[:2]
+    check_shape(rows, columns)
+    array = array.reshape(rows, columns)
+    return Sheet([Column(str(i), array[:, i].astype(np.float64)) for i in range(columns)])
+
+
+def read_matrix(content: bytes) -> Table | None:
+    """A square complex matrix, such as a unitary. None for any other array."""
+    array = parse_npy(content, "fiuc", _ONLY_REAL)
+    if array.dtype.kind != "c" or array.ndim != 2 or not len(array) == array.shape[1] > 0:
+        return None
+    return Table(TableInfo(rows=len(array), columns=[], signals=[], complex_matrix=True), array)
+
+
+def parse_npy(content: bytes, kinds: str, advice: str) -> NDArray[Any]:
+    """A view of the content. Its dtype is of one of NumPy's `kinds`, and is never unpickled."""
     stream = io.BytesIO(content)
     try:
         short = npy.read_magic(stream) == (1, 0)
@@ -23,22 +53,13 @@ def read_npy(content: bytes) -> Sheet:
             "This is not a .npy file, or its header is damaged. Write it with numpy.save."
         ) from error
 
-    if dtype.kind not in "fiu":
-        raise DataError(
-            f"The array has dtype {dtype}, but only real numbers are read. Save a plain float "
-            "array, with one column for each field or for each part of a complex number."
-        )
-    if len(shape) not in (1, 2):
-        raise DataError(f"The array has shape {shape}. Reshape it to (time,) or (time, channel).")
+    if dtype.kind not in kinds or not dtype.itemsize or min(shape, default=0) < 0:
+        raise DataError(f"The array has dtype {dtype} and shape {shape}. {advice}")
     promised, found = math.prod(shape) * dtype.itemsize, len(content) - stream.tell()
     if promised != found:
         raise DataError(
             f"Shape {shape} needs {promised:,} bytes, but the file holds {found:,}. It is cut "
             "short, damaged or more than one array. Write it again with one call of numpy.save."
         )
-    rows, columns = (*shape, 1)[:2]
-    check_shape(rows, columns)
-
     flat = np.frombuffer(content, dtype, offset=stream.tell())
-    array = flat.reshape((rows, columns), order="F" if fortran_order else "C")
-    return Sheet([Column(str(i), array[:, i].astype(np.float64)) for i in range(columns)])
+    return flat.reshape(shape, order="F" if fortran_order else "C")

@@ -5,16 +5,25 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qrchub_core.arrays import Flags, Floats
 from qrchub_core.errors import DataError
+from qrchub_core.specs.labelled import Label
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 1024
 MAX_CELLS = 50_000_000
 TRANSPOSE = "Rows must be time steps and columns channels: save the transpose (array.T)."
 
-Kind = Literal["number", "date", "clock"]
+Kind = Literal["number", "date", "clock", "label"]
+
+
+@dataclass(frozen=True)
+class Labels:
+    distinct: list[Label]
+    codes: NDArray[np.uint8]
+    """Each row's place in `distinct`, from 1. 0 is missing."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,8 @@ class Column:
     values: Floats
     """NaN where missing. Dates and times of day are in days."""
     kind: Kind = "number"
+    labels: Labels | None = None
+    """Of the kind label, whose values are these codes."""
 
 
 @dataclass(frozen=True)

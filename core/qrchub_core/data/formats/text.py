@@ -10,6 +10,7 @@ import pandas as pd
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.formats.dates import CLOCK, DATE, to_days
+from qrchub_core.data.formats.labels import coded
 from qrchub_core.data.formats.layout import Layout, find_layout
 from qrchub_core.data.formats.lines import (
     SPACES,
@@ -41,6 +42,10 @@ def read_text(content: bytes) -> Sheet:
         name = given or ("Unnamed: 0" if layout.header.names and not position else str(position))
         kind, values = _convert(cells, numbers, mark) if isinstance(cells, list) else (None, cells)
         if isinstance(cells, list) and (warning := _unread(name, cells, numbers, values, kind)):
+            if kind is None and (labels := coded(cells)):
+                warnings.append(f"{warning.removesuffix('.')} of the signals. It can give classes.")
+                columns.append(Column(name, labels.codes.astype(np.float64), "label", labels))
+                continue
             warnings.append(warning)
             if kind is None:
                 continue

@@ -1,0 +1,21 @@
+"""Columns of class labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qrchub_core.data.formats.numerals import MISSING
+from qrchub_core.data.formats.sheet import Labels
+from qrchub_core.specs.labelled import MAX_CLASSES, MAX_LABEL_LENGTH, Label
+
+# Among numbers these words stand for a gap, but among classes they are names like any other.
+_NO_LABEL = MISSING - {"-", "None", "none", "NONE", "Null", "null"}
+
+
+def coded(cells: Sequence[Label]) -> Labels | None:
+    """None if the cells are too varied, or too long, to name classes."""
+    present = {cell for cell in set(cells) - _NO_LABEL if cell == cell}
+    if len(present) > MAX_CLASSES or any(len(str(cell)) > MAX_LABEL_LENGTH for cell in present):
+        return None
+    places = {label: place for place, label in enumerate(sorted(present), 1)}
+    return Labels(list(places), np.array([places.get(cell, 0) for cell in cells], np.uint8))

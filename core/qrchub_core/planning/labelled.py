@@ -1,0 +1,129 @@
+"""Which columns of a dataset are the features and which the label, known without loading it."""
+
+from dataclasses import dataclass
+
+from qrchub_core.data.builtin import BUILT_IN
+from qrchub_core.data.table import TableInfo
+from qrchub_core.errors import SpecError
+from qrchub_core.planning.catalog import Catalog
+from qrchub_core.specs.labelled import LabelledData, SampleSource
+
+_LABEL_NAMES = ("label", "labels", "class", "target")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Names in one dataset."""
+
+    features: list[str]
+    label: str | None
+    """None if the labels are another upload, or there are none."""
+
+
+def sample_source_info(dataset: str, catalog: Catalog, field: str = "data.dataset") -> TableInfo:
+    info = BUILT_IN.get(dataset) or catalog.dataset_info(dataset)
+    if info is None:
+        remedy = f"Upload it and give the id, or use one of {', '.join(BUILT_IN)}."
+        raise SpecError.at(field, f"There is no dataset {dataset!r}. {remedy}")
+    return info
+
+
+def training_layout(data: LabelledData, info: TableInfo) -> Layout:
+    label = None
+    if data.labels is None:
+        label = _default_label(info) if data.label is None else named(data.label, info, "label")
+    chosen = [named(column, info, "columns") for column in data.columns or ()]
+    features = chosen or [name for name in info.signals if name != label]
+    if label in features:
+        raise SpecError.at("data.columns", f"The label {label!r} cannot be a feature too.")
+    if text := set(features) - set(info.columns):
+        raise SpecError.at("data.columns", f"Column {min(text)!r} is text. Features are numbers.")
+    if not features:
+        raise SpecError.at("data.dataset", "It has no column of numbers besides the label.")
+    return Layout(features, label)
+
+
+def matching_layout(wanted: Layout, info: TableInfo, field: str) -> Layout:
+    """The same columns in other data: by name, or by position where no name is shared."""
+    names = {name.casefold(): name for name in _all_columns(info)} | {n: n for n in info.columns}
+    label = names.get(wanted.label.casefold()) if wanted.label else None
+    if label is None and len(info.label_columns) == 1 and _numbered(info.columns):
+        label = info.label_columns[0].name
+    found = [names.get(name) or names.get(name.casefold()) for name in wanted.features]
+    features = [name for name in found if name in info.columns]
+    numbers = [name for name in info.columns if name != label]
+    # Numbers are no names: columns 0 to 63 of a wider image are other pixels.
+    if _numbered(wanted.features) or not features:
+        whole = wanted.features == [str(i) for i in range(len(wanted.features))]
+        if len(numbers) == len(wanted.features):
+            return Layout(numbers, label)
+        if whole or len(features) < len(found):
+            message = f"The model takes {len(found)} features, but this data has {len(numbers)}."
+            raise SpecError.at(field, message)
+    if None in found or len(features) < len(found):
+        lacking = next(w for w, f in zip(wanted.features, found, strict=True) if f not in features)
+        raise SpecError.at(field, f"It has no numeric column {lacking!r}, which the model takes.")
+    return Layout(features, label)
+
+
+def held_out_layout(test: SampleSource, training: Layout, info: TableInfo) -> Layout:
+    layout = matching_layout(training, info, "data.test.dataset")
+    if test.labels is not None:
+        return Layout(layout.features, None)
+    return Layout(layout.features, layout.label or _default_label(info, "data.test.labels"))
+
+
+def label_upload_column(source: SampleSource, rows: int, catalog: Catalog, field: str) -> str:
+    """The one column of the upload that holds a source's labels."""
+    assert source.labels is not None
+    info = sample_source_info(source.labels, catalog, field)
+    names = [column.name for column in info.label_columns] or info.signals
+    if len(names) != 1 or info.rows != rows:
+        found = f"It has {info.rows:,} rows and {len(names)} columns"
+        raise SpecError.at(field, f"{found}. Give one label for each of the {rows:,} samples.")
+    return names[0]
+
+
+def named(column: str | int, info: TableInfo, field: str) -> str:
+    """A name, in any letter case, or a position from 0. −1 is the last."""
+    names = _all_columns(info)
+    if isinstance(column, int):
+        matches = [names[column]] if -len(names) <= column < len(names) else []
+    else:
+        matches = [column] * (column in names) or _called(names, column)
+    if len(matches) != 1:
+        remedy = f"Use {_listing(names)}, or a position from 0."
+        raise SpecError.at(f"data.{field}", f"There is no column {column!r} to use. {remedy}")
+    return matches[0]
+
+
+def _default_label(info: TableInfo, field: str = "data.label") -> str:
+    names = _all_columns(info)
+    candidates = _called(names, *_LABEL_NAMES) or [column.name for column in info.label_columns]
+    if len(candidates) != 1:
+        raise SpecError.at(
+            field,
+            f"Say where the classes are: label, a column ({_listing(candidates or names)}, or −1 "
+            "for the last), or labels, the id of an upload that holds them.",
+        )
+    return candidates[0]
+
+
+def _all_columns(info: TableInfo) -> list[str]:
+    names = list(info.columns)
+    for column in info.label_columns:
+        names.insert(column.position, column.name)
+    return names
+
+
+def _called(names: list[str], *wanted: str) -> list[str]:
+    return [name for name in names if name.casefold() in map(str.casefold, wanted)]
+
+
+def _numbered(names: list[str]) -> bool:
+    return all(map(str.isdigit, names))
+
+
+def _listing(names: list[str]) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown if len(shown) <= 12 else [*shown[:6], "...", *shown[-3:]])

@@ -1,0 +1,157 @@
+"""Run a `qerc` job."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from qrchub_core.errors import DataError
+from qrchub_core.progress import Progress
+from qrchub_core.qerc import classical
+from qrchub_core.qerc.features import Features
+from qrchub_core.qerc.measuring import Reservoir
+from qrchub_core.qerc.model import Classifier
+from qrchub_core.qerc.quantum import reservoir_features
+from qrchub_core.qerc.reservoirs import ready_to_apply, realise
+from qrchub_core.qerc.samples import stratified_draw
+from qrchub_core.qerc.scoring import mean_and_spread, score_classes
+from qrchub_core.qerc.training import Task, Trained, train
+from qrchub_core.runs.context import Outcome
+from qrchub_core.runs.samples import Prepared, prepare
+from qrchub_core.runs.workspace import Workspace, provenance
+from qrchub_core.specs import QercResult, QercSpec
+from qrchub_core.specs.qerc import Accuracy, ClassifierSummary, Controls
+from qrchub_core.streams import Purpose, stream
+
+
+def run(spec: QercSpec, workspace: Workspace) -> Outcome:
+    progress = workspace.progress
+    progress(0, "finding principal components")
+    data_key = (spec.data.model_dump_json(), spec.encoding.standardise)
+    load = partial(prepare, spec.data, spec.encoding, workspace.context)
+    data = workspace.memo.get(load, "samples", data_key)
+    job = _Job(spec, workspace, data, _task(spec, data), data_key)
+    end = 1 - 0.9 * spec.controls / (spec.seeds + 1)
+    reservoir, runs = job.realisations(progress.part(0.1, end))
+    controls = (
+        job.controls(progress.part(end, 1, "training the controls")) if spec.controls else None
+    )
+
+    first, each = runs[0], [run.realisation for run in runs]
+    train_mean, train_std = mean_and_spread([one.train_accuracy for one in each])
+    test_mean, test_std = mean_and_spread([one.test_accuracy for one in each])
+    validated = [one.validation_accuracy for one in each if one.validation_accuracy is not None]
+    warnings = data.warnings + spec.reservoir.warnings()
+    if any(run.still_improving for run in runs):
+        warnings.append("The validation loss was still falling. Raise training.epochs.")
+    origin = provenance(seed=spec.seed, members=spec.seeds)
+    result = QercResult(
+        provenance=origin.model_copy(update={"data_sha256": data.sha256}),
+        warnings=warnings,
+        train_accuracy=train_mean,
+        test_accuracy=test_mean,
+        validation_accuracy=float(np.mean(validated)) if validated else None,
+        gap=train_mean - test_mean,
+        train_accuracy_std=train_std,
+        test_accuracy_std=test_std,
+        realisations=each,
+        curves=first.curves,
+        controls=controls,
+        train_samples=data.train_samples,
+        test_samples=len(data.test_rows),
+        explained_variance=data.components.explained(2 * spec.reservoir.qubits),
+        model=job.summary,
+        **dict(score_classes(data.labels[job.task.test], first.predictions, data.classes)),
+    )
+    arrays = {"predictions": np.array(data.classes)[first.predictions], "test_rows": data.test_rows}
+    return Outcome(result, arrays | Classifier(data.components, reservoir, first.network).arrays())
+
+
+def _task(spec: QercSpec, data: Prepared) -> Task:
+    training, test = np.split(np.arange(len(data.labels)), [data.train_samples])
+    count = max(spec.training.validation_fraction * len(training), len(data.classes))
+    random = stream(Purpose.SPLIT, spec.data.split_seed, 1)
+    validation = stratified_draw(data.labels, training, count, random)
+    if not len(validation) and spec.training.protocol != "paper":
+        raise DataError("No class has a training sample to spare for validation. Give more rows.")
+    return Task(data.labels, len(data.classes), training, validation, test)
+
+
+@dataclass(frozen=True)
+class _Job:
+    spec: QercSpec
+    workspace: Workspace
+    data: Prepared
+    task: Task
+    data_key: Hashable
+
+    @property
+    def summary(self) -> ClassifierSummary:
+        return ClassifierSummary(
+            reservoir=self.spec.reservoir,
+            encoding=self.spec.encoding,
+            backend=self.spec.backend,
+            seed=self.spec.seed,
+            standardised=bool(self.data.components.standardised[0]),
+            columns=self.data.layout.features,
+            label=self.data.layout.label,
+            classes=self.data.classes,
+        )
+
+    def realisations(self, progress: Progress) -> tuple[Reservoir | None, list[Trained]]:
+        """The first one's reservoir, and each one's network."""
+        spec, memo, runs = self.spec, self.workspace.memo, []
+        varies = spec.reservoir.is_random or spec.backend.shots is not None
+        settings = (spec.reservoir, spec.encoding, spec.backend, spec.seed if varies else None)
+        progress(0, "building the reservoir")
+        first = self._reservoir(0)
+        features: Features | None = None
+        for member, part in progress.over(range(spec.seeds)):
+            if features is None or varies:
+                features = None  # Frees the last realisation's before the next are made.
+                measuring = part.part(0, 0.5, "running the reservoir")
+                compute = partial(self._features, first, member, measuring)
+                features = memo.get(compute, "features", self.data_key, settings, member)
+            runs.append(self._trained(features, member, part.part(0.5, 1, "training")))
+        return first, runs
+
+    def controls(self, progress: Progress) -> Controls:
+        scaled, qubits = self.data.scaled, self.spec.reservoir.qubits
+        random = stream(Purpose.CONTROLS, self.spec.seed)
+        linear = partial(classical.linear_features, scaled, qubits)
+        fourier = partial(classical.random_features, scaled, self.data.components, qubits, random)
+        return Controls(
+            linear=self._control("linear", linear, progress.part(0, 0.2)),
+            random_features=self._control("fourier", fourier, progress.part(0.2, 1)),
+        )
+
+    def _control(
+        self, name: str, features: Callable[[Progress], Features], progress: Progress
+    ) -> Accuracy:
+        def compute() -> Trained:
+            return self._trained(features(progress.part(0, 0.2)), 0, progress.part(0.2, 1))
+
+        settings = (self.spec.reservoir.qubits, self.spec.training, self.spec.seed)
+        trained = self.workspace.memo.get(compute, name, self.data_key, settings)
+        return Accuracy(**dict(trained.realisation))
+
+    def _reservoir(self, member: int) -> Reservoir | None:
+        spec = self.spec
+        if spec.reservoir.model == "pca":
+            return None
+
+        def draw() -> Reservoir:
+            random = stream(Purpose.UNITARY, spec.seed, member)
+            return ready_to_apply(realise(spec.reservoir, random, self.workspace.context.dataset))
+
+        return self.workspace.memo.get(draw, "reservoir", spec.reservoir, spec.seed, member)
+
+    def _features(self, first: Reservoir | None, member: int, progress: Progress) -> Features:
+        reservoir = self._reservoir(member) if member and self.spec.reservoir.is_random else first
+        memo = self.workspace.memo
+        return reservoir_features(self.data.scaled, self.summary, reservoir, member, memo, progress)
+
+    def _trained(self, features: Features, member: int, progress: Progress) -> Trained:
+        random = stream(Purpose.BATCHES, self.spec.seed, member)
+        return train(features, self.task, self.spec.training, random, progress)

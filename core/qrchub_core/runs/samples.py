@@ -1,0 +1,149 @@
+"""Load, split and compress the labelled samples of a `qerc` job."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.data.builtin import BUILT_IN, load_built_in
+from qrchub_core.data.table import Table
+from qrchub_core.errors import DataError
+from qrchub_core.planning import labelled
+from qrchub_core.planning.labelled import Layout
+from qrchub_core.qerc.components import Components
+from qrchub_core.qerc.samples import (
+    Labelling,
+    feature_values,
+    fingerprint,
+    labelling,
+    stratified_draw,
+)
+from qrchub_core.runs.context import RunContext
+from qrchub_core.specs.labelled import Label, LabelledData, SampleSource
+from qrchub_core.specs.qerc import Encoding
+from qrchub_core.streams import Purpose, stream
+
+_FEW_SAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The training samples, then the test samples."""
+
+    layout: Layout
+    classes: list[Label]
+    labels: Ints
+    train_samples: int
+    test_rows: Ints
+    """Where the test samples are in their dataset."""
+    components: Components
+    scaled: Floats
+    sha256: str
+    warnings: list[str]
+
+    @property
+    def nbytes(self) -> int:
+        return self.scaled.nbytes + self.labels.nbytes + self.components.axes.nbytes
+
+
+def sample_source(dataset: str, context: RunContext) -> Table:
+    return load_built_in(dataset) if dataset in BUILT_IN else context.dataset(dataset)
+
+
+def prepare(data: LabelledData, encoding: Encoding, context: RunContext) -> Prepared:
+    table = sample_source(data.dataset, context)
+    layout = labelled.training_layout(data, table.info)
+    values, given = _labelled(data, table, layout, context)
+    classes = _chosen(data, given.classes)
+    labels, random = given.within(classes), stream(Purpose.SPLIT, data.split_seed)
+    rows, first_test = np.flatnonzero(labels >= 0), len(labels) - table.info.test_rows
+    test_values, test_labels = values, labels
+    if data.test is not None:
+        test_values, test_labels = _own_test_set(data, layout, classes, context)
+        train, test = rows[rows < first_test], np.flatnonzero(test_labels >= 0)
+    elif table.info.test_rows:
+        train, test = rows[rows < first_test], rows[rows >= first_test]
+    else:
+        test = stratified_draw(labels, rows, data.test_fraction * len(rows), random)
+        train = np.setdiff1d(rows, test, assume_unique=True)
+    if data.train_samples and data.train_samples < len(train):
+        surplus = stratified_draw(labels, train, len(train) - data.train_samples, random)
+        train = np.setdiff1d(train, surplus, assume_unique=True)
+    counts = np.bincount(labels[train], minlength=len(classes))
+    if np.count_nonzero(counts) < 2 or not len(test):
+        raise DataError(
+            f"There are {len(train)} training samples of {np.count_nonzero(counts)} classes, and "
+            f"{len(test)} test samples. Give two or more classes, with several samples each."
+        )
+
+    training, testing = values[train], test_values[test]
+    components, scaled = Components.fit(training, encoding.standardise)
+    ordered = np.concatenate([labels[train], test_labels[test]])
+    warnings = list(table.info.warnings) if data.dataset in BUILT_IN else []
+    warnings += _cautions(data, table, layout, dict(zip(classes, counts, strict=True)))
+    return Prepared(
+        layout=layout,
+        classes=classes,
+        labels=ordered,
+        train_samples=len(train),
+        test_rows=test,
+        components=components,
+        scaled=np.concatenate([scaled, components.apply(testing)]),
+        sha256=fingerprint(training, testing, ordered),
+        warnings=warnings,
+    )
+
+
+def _labelled(
+    source: SampleSource, table: Table, layout: Layout, context: RunContext
+) -> tuple[NDArray[Any], Labelling]:
+    values = feature_values(table, layout.features)
+    if source.labels is None:
+        assert layout.label is not None
+        return values, labelling(table, layout.label)
+    column = labelled.label_upload_column(source, len(values), context, "data.labels")
+    return values, labelling(sample_source(source.labels, context), column)
+
+
+def _own_test_set(
+    data: LabelledData, training: Layout, classes: list[Label], context: RunContext
+) -> tuple[NDArray[Any], Ints]:
+    assert data.test is not None
+    table = sample_source(data.test.dataset, context)
+    layout = labelled.held_out_layout(data.test, training, table.info)
+    values, given = _labelled(data.test, table, layout, context)
+    labels = given.within(classes)
+    if data.classes is None and labels.min() < 0:
+        stranger = given.classes[given.indices[labels.argmin()]]
+        message = f"The test set has the class {stranger!r}, and the training set does not."
+        raise DataError(f"{message} Correct it, or choose data.classes.")
+    if table.info.test_rows:
+        labels[: -table.info.test_rows] = -1
+    return values, labels
+
+
+def _chosen(data: LabelledData, present: list[Label]) -> list[Label]:
+    by_text = {str(label): label for label in present}
+    wanted = list(dict.fromkeys(map(str, data.classes or present)))
+    if absent := [label for label in wanted if label not in by_text]:
+        listing = ", ".join(list(by_text)[:20])
+        raise DataError(f"data.classes has {absent[0]!r}, but the classes are {listing}.")
+    return [by_text[label] for label in wanted]
+
+
+def _cautions(
+    data: LabelledData, table: Table, layout: Layout, counts: dict[Label, int]
+) -> list[str]:
+    info, cautions = table.info, []
+    unused = {*info.columns, *(each.name for each in info.label_columns)} - {*layout.features}
+    if data.columns is None and (names := sorted(unused - {layout.label})):
+        listing = ", ".join(map(repr, names[:10]))
+        cautions.append(f"Columns of text, times or row numbers are not features: {listing}.")
+    if rare := [label for label, count in counts.items() if count < _FEW_SAMPLES]:
+        listing = ", ".join(map(repr, rare[:10]))
+        cautions.append(f"Classes with under {_FEW_SAMPLES} training samples: {listing}.")
+    if len({str(label).casefold() for label in counts}) < len(counts):
+        cautions.append("Some labels differ only in letter case. They count as different classes.")
+    return cautions

@@ -1,0 +1,63 @@
+"""Run a `weights` job."""
+
+from dataclasses import replace
+
+from qrchub_core.arrays import Floats
+from qrchub_core.qerc.reservoirs import Spectrum, realise
+from qrchub_core.qerc.scoring import mean_and_spread
+from qrchub_core.qerc.weights import diagonalise, gell_mann, generator, summarise
+from qrchub_core.runs.context import Outcome
+from qrchub_core.runs.workspace import Workspace, provenance
+from qrchub_core.specs import WeightsResult, WeightsSpec
+from qrchub_core.specs.weights import Axes, WeightsAtPeriods
+from qrchub_core.streams import Purpose, stream
+
+
+def run(spec: WeightsSpec, workspace: Workspace) -> Outcome:
+    arrays: dict[str, Floats] = {}
+    realisations, by_periods = [], []
+    progress = replace(workspace.progress, stage="taking the logarithm")
+    for member, part in progress.over(range(spec.realisations)):
+        spectrum = _one_period(spec, member, workspace)
+        weights = gell_mann(generator(spectrum, spec.reservoir.depth))
+        realisations.append(summarise(weights))
+        if member == 0:
+            arrays = weights
+            by_periods = [
+                WeightsAtPeriods(periods=n, weights=summarise(gell_mann(generator(spectrum, n))))
+                for n, _ in part.over(spec.at_periods)
+            ]
+    sigmas = {
+        axis: mean_and_spread([getattr(each, axis).sigma for each in realisations])
+        for axis in "xyz"
+    }
+    spreads = {axis: spread for axis, (_, spread) in sigmas.items() if spread is not None}
+    ratios = [each.tail_ratio for each in realisations if each.tail_ratio is not None]
+    ratio, ratio_std = mean_and_spread(ratios) if ratios else (None, None)
+    warnings = spec.reservoir.warnings()
+    if spec.realisations < spec.seeds:
+        warnings.append(f"The model {spec.reservoir.model} is not random, so it ran once.")
+    if len(ratios) < len(realisations):
+        warnings.append("Where no Gaussian fits a density, there is no tail ratio.")
+    result = WeightsResult(
+        provenance=provenance(seed=spec.seed, members=spec.realisations),
+        warnings=warnings,
+        sigma=Axes(**{axis: mean for axis, (mean, _) in sigmas.items()}),
+        sigma_std=Axes(**spreads) if spreads else None,
+        tail_ratio=ratio,
+        tail_ratio_std=ratio_std,
+        realisations=realisations,
+        by_periods=by_periods,
+    )
+    return Outcome(result, arrays)
+
+
+def _one_period(spec: WeightsSpec, member: int, workspace: Workspace) -> Spectrum:
+    """The stream is that of a `qerc` job, so equal seeds give both kinds the same unitary."""
+
+    def compute() -> Spectrum:
+        random = stream(Purpose.UNITARY, spec.seed, member)
+        return diagonalise(realise(spec.reservoir, random, workspace.context.dataset))
+
+    period = spec.reservoir.model_copy(update={"periods": 1})
+    return workspace.memo.get(compute, "spectrum", period, spec.seed, member)
