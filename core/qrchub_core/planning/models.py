@@ -11,12 +11,12 @@ from qrchub_core.specs.data import Data
 from qrchub_core.specs.forecast import ModelSummary
 
 
-def stored_model(job_id: str, catalog: Catalog) -> ForecastResult | PredictResult:
+def stored_model(job_id: str, catalog: Catalog) -> ModelSummary:
     result = catalog.job_result(job_id)
-    if not isinstance(result, ForecastResult | PredictResult):
-        message = "Give the id of a forecast, stability or predict job that has succeeded."
+    if not isinstance(result, ForecastResult | PredictResult) or result.model is None:
+        message = "Give the id of a forecast, stability, predict or qerc job that has succeeded."
         raise SpecError.at("model", f"There is no model {job_id!r}. {message}")
-    return result
+    return result.model
 
 
 def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple[Shape, int]:

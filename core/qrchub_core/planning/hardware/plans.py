@@ -125,7 +125,7 @@ def _stored(spec: PredictSpec | JacobiansSpec, backend: Backend, catalog: Catalo
     if backend.route == "map":
         message = "A model's map is measured as it is trained. To use that, leave backend out."
         raise SpecError.at("backend.route", message)
-    model, origin = stored_model(spec.model, catalog).model, _origin(spec, catalog)
+    model, origin = stored_model(spec.model, catalog), _origin(spec, catalog)
     circuit = circuit_of(model.reservoir, model.qubits, model.inputs)
     if isinstance(spec, JacobiansSpec):
         if circuit.feedback:
