@@ -137,6 +137,7 @@ class Client:
             dataset = self._as_dataset(data, document.get("kind"))
             document = spec_documents.with_dataset(document, dataset.id)
         return spec_documents.encode(document)
+
     def _as_dataset(self, data: Data, kind: object) -> Dataset:
         assert data is not None
         if isinstance(data, Dataset):

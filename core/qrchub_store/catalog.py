@@ -1,7 +1,8 @@
 """What one owner's specs may refer to."""
 
-from qrchub_core.data.table import TableInfo
+from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.specs import KINDS, Result
+from qrchub_core.specs.labelled import LabelledData
 from qrchub_store import datasets, documents, remote, views
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
@@ -18,6 +19,14 @@ class StoredCatalog:
             return datasets.detail(self._database, self._owner, dataset_id)
         except NotFound:
             return None
+
+    def dataset(self, dataset_id: str) -> Table:
+        return datasets.load(self._database, self._owner, dataset_id)
+
+    def sample_count(self, data: LabelledData) -> int:
+        from qrchub_core.runs.samples import sample_count  # SciPy would slow every start down.
+
+        return sample_count(data, self)
 
     def job_result(self, job_id: str) -> Result | None:
         with self._database.read() as connection:

@@ -7,10 +7,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from qrchub_core.backends.device.requests import Measurement, Request
-from qrchub_core.data.table import Table
 from qrchub_core.runs.context import Parked, UnitFailure
 from qrchub_core.specs import SweepResult, Unit
-from qrchub_store import arrays, datasets, rounds
+from qrchub_store import arrays, rounds
 from qrchub_store.attempts import Claim
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.database import Database
@@ -37,9 +36,6 @@ class StoredContext(StoredCatalog):
         self._report = report
         self._measurer = measurer
         self._rounds = itertools.count()
-
-    def dataset(self, dataset_id: str) -> Table:
-        return datasets.load(self._database, self._owner, dataset_id)
 
     def job_array(self, job_id: str, name: str) -> NDArray[Any]:
         return arrays.find(self._database, self._owner, job_id, name).load(self._database)

@@ -1,15 +1,14 @@
 """Refuse, before any work is done, a job that does not suit its data, the memory or its budget."""
 
 from dataclasses import dataclass
-from functools import cache
 
 from qrchub_core.errors import SpecError
 from qrchub_core.planning import memory, qerc
 from qrchub_core.planning.backends import check_backend
-from qrchub_core.planning.catalog import Catalog
+from qrchub_core.planning.catalog import Catalog, Remembered
 from qrchub_core.planning.grid import at_point, grid_points, point_spec
 from qrchub_core.planning.hardware.estimate import estimate
-from qrchub_core.planning.models import prediction_shape, stored_model
+from qrchub_core.planning.models import on_backend, prediction_shape, stored_model
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.sizes import MEMO_BYTES
 from qrchub_core.planning.split import feature_rows, plan_split
@@ -22,11 +21,9 @@ from qrchub_core.specs import (
     QercSpec,
     StabilityResult,
     SweepSpec,
-    SystemData,
     WeightsSpec,
 )
 from qrchub_core.specs.estimate import Estimate
-from qrchub_core.specs.forecast import ModelSummary
 from qrchub_core.specs.sweep import SingleSpec
 
 MAX_JACOBIAN_BYTES = 2**31
@@ -34,7 +31,7 @@ MAX_JACOBIAN_BYTES = 2**31
 
 def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
     """The job's estimated peak memory in bytes. Raises SpecError."""
-    remembered = _Remembered(catalog)
+    remembered = Remembered(catalog)
     peak = _peak_memory(spec, remembered, memory_limit_bytes)
     if refusals := estimate(spec, remembered).refusals:
         raise SpecError(*refusals)
@@ -43,7 +40,7 @@ def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
 
 def quote(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Estimate:
     """Like `admit`, but a job that costs too much gets its estimate, with the refusals in it."""
-    remembered = _Remembered(catalog)
+    remembered = Remembered(catalog)
     _peak_memory(spec, remembered, memory_limit_bytes)
     return estimate(spec, remembered)
 
@@ -62,15 +59,6 @@ def _peak_memory(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> in
     return peak
 
 
-class _Remembered:
-    """Asks the catalog once for what thousands of points refer to."""
-
-    def __init__(self, catalog: Catalog) -> None:
-        self.dataset_info = cache(catalog.dataset_info)
-        self.job_result = cache(catalog.job_result)
-        self.measured = cache(catalog.measured)
-
-
 @dataclass(frozen=True)
 class _Need:
     size: int
@@ -79,8 +67,8 @@ class _Need:
 
 
 def _admit_single(spec: SingleSpec, catalog: Catalog, limit: int, overhead: int) -> int:
-    need = _need(spec, catalog)
     check_backend(spec, catalog)
+    need = _need(spec, catalog)
     total = need.size + overhead
     if total > limit:
         amounts = f"about {total / 2**30:,.1f} GiB of memory, and the limit is {limit / 2**30:,.1f}"
@@ -98,13 +86,13 @@ def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
         return _Need(qerc.weights_bytes(spec, catalog), "reservoir.qubits", "Lower the qubits.")
     if isinstance(spec, PredictSpec):
         if classifier := qerc.stored_classifier(spec.model, catalog):
-            size = qerc.classifying_bytes(spec, classifier, catalog)
+            size = qerc.classifying_bytes(spec, on_backend(classifier, spec), catalog)
             return _Need(size, "data", "Give fewer rows.")
         model, rows, width = stored_model(spec.model, catalog), 0, 0
         if spec.data is not None:
             shape, rows = prediction_shape(spec.data, model, catalog)
             width = shape.width
-        size = memory.predict_bytes(_on_backend(model, spec), rows, spec.steps, width)
+        size = memory.predict_bytes(on_backend(model, spec), rows, spec.steps, width)
         return _Need(size, "steps", "Give fewer rows or steps.")
     shape = shape_of(spec.data, catalog)
     if isinstance(spec, FeaturesSpec):
@@ -127,8 +115,4 @@ def _jacobians_bytes(spec: JacobiansSpec, catalog: Catalog) -> int:
     if spec.steps > most:
         limit = f"One job stores at most {MAX_JACOBIAN_BYTES >> 30} GiB of Jacobians"
         raise SpecError.at("steps", f"{limit}: {most} steps at {result.model.qubits} qubits.")
-    return memory.jacobians_bytes(_on_backend(result.model, spec), result.stored_steps, spec.steps)
-
-
-def _on_backend(model: ModelSummary, spec: PredictSpec | JacobiansSpec) -> ModelSummary:
-    return model.model_copy(update={"backend": spec.backend or model.backend})
+    return memory.jacobians_bytes(on_backend(result.model, spec), result.stored_steps, spec.steps)

@@ -1,14 +1,18 @@
 """The stored model that a spec names, and the data that it is given."""
 
 import math
+from typing import TypeVar
 
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.shape import Shape, shape_of
 from qrchub_core.planning.split import system_train_steps
-from qrchub_core.specs import ForecastResult, PredictResult, SystemData
+from qrchub_core.specs import ForecastResult, JacobiansSpec, PredictResult, PredictSpec, SystemData
 from qrchub_core.specs.data import Data
 from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.qerc import ClassifierSummary
+
+_Model = TypeVar("_Model", ModelSummary, ClassifierSummary)
 
 
 def stored_model(job_id: str, catalog: Catalog) -> ModelSummary:
@@ -29,3 +33,8 @@ def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple
         message = f"The model was trained at dt {model.dt:g}, but this data has dt {shape.dt:g}."
         raise SpecError.at("data.dt", f"{message} Resample it, or train another model.")
     return shape, system_train_steps(data) if isinstance(data, SystemData) else shape.rows or 0
+
+
+def on_backend(model: _Model, spec: PredictSpec | JacobiansSpec) -> _Model:
+    """The model, with any backend that the spec names in the place of its own."""
+    return model.model_copy(update={"backend": spec.backend or model.backend})

@@ -93,7 +93,8 @@ def _check_upload(reservoir: UnitaryReservoir, catalog: Catalog) -> None:
 
 def _check_noisy_work(reservoir: UnitaryReservoir, backend: Backend, rows: int) -> None:
     gates = reservoir.circuit_gates
-    if backend.noise and backend.noise.p and rows * gates * 4**reservoir.qubits > _MAX_NOISY_WORK:
+    noisy = backend.mixed and (backend.noise is None or backend.noise.p > 0)
+    if noisy and rows * gates * 4**reservoir.qubits > _MAX_NOISY_WORK:
         raise SpecError.at(
             "backend.noise",
             f"{rows:,} density matrices of {reservoir.qubits} qubits, each through {gates:,} "
@@ -122,6 +123,6 @@ def _making_bytes(reservoir: UnitaryReservoir) -> int:
 def _running_bytes(reservoir: UnitaryReservoir, backend: Backend, rows: int, classes: int) -> int:
     width = max(64, 1 << reservoir.qubits)
     blocks = 48 * QERC_BLOCK_ROWS * width + min(_making_bytes(reservoir), 8 * width**2)
-    if backend.noise is not None:
+    if backend.mixed:
         blocks += 64 * 4 * width**2 + 64 * QERC_BLOCK_ROWS * reservoir.circuit_gates
     return 2 * rows * width + blocks + 40 * (classes + 5) * width + 24 * rows * (classes + 5)

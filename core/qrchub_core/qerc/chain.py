@@ -6,7 +6,8 @@ from functools import cached_property, reduce
 import numpy as np
 
 from qrchub_core.arrays import Complexes, Floats, Singles
-from qrchub_core.circuits.circuit import FeatureMap, FeatureMapBuilder, Term
+from qrchub_core.circuits.chain import chain_circuit
+from qrchub_core.circuits.circuit import FeatureMap
 from qrchub_core.compiled.lanes import SINGLE_WIDTH, aligned
 from qrchub_core.qerc import chain_kernel
 
@@ -40,20 +41,7 @@ class KickedChain:
         return self.couplings.nbytes + self.fields.nbytes
 
     def feature_map(self) -> FeatureMap:
-        """The encoding and the periods as a circuit. Its inputs are each θ, then each φ."""
-        qubits = range(self.qubits)
-        builder = FeatureMapBuilder(self.qubits, inputs=2 * self.qubits, constants=0)
-        for qubit in qubits:
-            builder.add("ry", qubit, angle=[Term(1.0, qubit)])
-            builder.add("rz", qubit, angle=[Term(1.0, self.qubits + qubit)])
-        for _ in range(self.periods):
-            for qubit in qubits:
-                builder.add("rx", qubit, angle=[Term(self.kick)])
-            for low, high in np.argwhere(self.couplings).tolist():
-                builder.add("rzz", low, high, angle=[Term(float(self.couplings[low, high]))])
-            for qubit in np.flatnonzero(self.fields).tolist():
-                builder.add("rz", qubit, angle=[Term(float(self.fields[qubit]))])
-        return builder.build()
+        return chain_circuit(self.kick, self.couplings, self.fields, self.periods)
 
     def unitary(self) -> Complexes:
         cosine, sine = np.cos(self.kick / 2), np.sin(self.kick / 2)

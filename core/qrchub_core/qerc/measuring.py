@@ -33,8 +33,8 @@ def meter_for(
     reservoir: Reservoir, backend: Backend, *, seed: int, member: int, rows: int, memo: Memo
 ) -> Meter:
     """`rows` is how many samples it will measure in all."""
-    if backend.noise is not None and backend.noise.p > 0:
-        assert isinstance(reservoir, KickedChain), "the spec allows noise only with a circuit"
+    if backend.name == "aer" or (backend.noise is not None and backend.noise.p > 0):
+        assert isinstance(reservoir, KickedChain), "the spec allows these only with a circuit"
         engine = engine_for(backend, reservoir.feature_map(), seed=seed, rows=rows, memo=memo)
         return OnEngine(engine.keyed(np.array([member], np.float64)), QERC_BLOCK_ROWS)
     if isinstance(reservoir, KickedChain) and not chain_runs_by_gates(
@@ -53,6 +53,21 @@ class OnEngine:
 
     def probabilities(self, angles: Floats) -> Floats:
         return self.engine.probabilities(angles, np.empty(0))
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What hardware gave for all of the samples."""
+
+    frequencies: Floats
+
+    @property
+    def block_rows(self) -> int:
+        return len(self.frequencies)
+
+    def probabilities(self, angles: Floats) -> Floats:
+        assert len(angles) == len(self.frequencies)
+        return self.frequencies
 
 
 @dataclass(frozen=True)

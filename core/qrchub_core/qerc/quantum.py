@@ -8,7 +8,7 @@ from qrchub_core.progress import Progress
 from qrchub_core.qerc.classical import linear_features
 from qrchub_core.qerc.encoding import bloch_angles
 from qrchub_core.qerc.features import Features
-from qrchub_core.qerc.measuring import Reservoir, meter_for
+from qrchub_core.qerc.measuring import Meter, Reservoir, meter_for
 from qrchub_core.specs.qerc import ClassifierSummary
 
 _FLAT = 1e-5
@@ -22,13 +22,14 @@ def reservoir_features(
     member: int,
     memo: Memo,
     progress: Progress,
+    meter: Meter | None = None,
 ) -> Features:
     """From components in [0, 1]. With no reservoir, they are the features themselves."""
     qubits, rows = model.reservoir.qubits, len(scaled)
     if reservoir is None:
         return linear_features(scaled, qubits, progress)
     angles = bloch_angles(scaled, qubits, model.encoding)
-    meter = meter_for(
+    meter = meter or meter_for(
         reservoir, model.backend, seed=model.seed, member=member, rows=rows, memo=memo
     )
 

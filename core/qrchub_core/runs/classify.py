@@ -7,12 +7,14 @@ from scipy.special import softmax
 
 from qrchub_core.data.formats.samples import sample_table
 from qrchub_core.errors import DataError
+from qrchub_core.planning.models import on_backend
 from qrchub_core.planning.qerc import classifying_layout
 from qrchub_core.qerc.model import Classifier
 from qrchub_core.qerc.quantum import reservoir_features
 from qrchub_core.qerc.samples import feature_values, fingerprint, labelling
 from qrchub_core.qerc.scoring import score_classes
 from qrchub_core.runs.context import Outcome
+from qrchub_core.runs.qerc_hardware import measure_samples
 from qrchub_core.runs.samples import sample_source
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import DatasetData, InlineData, PredictResult, PredictSpec
@@ -22,7 +24,8 @@ _MOSTLY_CLIPPED = 0.2
 
 
 def run(spec: PredictSpec, summary: ClassifierSummary, workspace: Workspace) -> Outcome:
-    context = workspace.context
+    context, device = workspace.context, workspace.device
+    summary = on_backend(summary, spec)
     if isinstance(spec.data, InlineData):
         table = sample_table(np.array(spec.data.values))
     else:
@@ -33,7 +36,10 @@ def run(spec: PredictSpec, summary: ClassifierSummary, workspace: Workspace) -> 
     model = Classifier.restore(summary, partial(context.job_array, spec.model))
     scaled = model.components.apply(values)
     progress = workspace.progress.part(0, 1, "running the reservoir")
-    features = reservoir_features(scaled, summary, model.reservoir, 0, workspace.memo, progress)
+    meter = measure_samples(device, scaled, summary, [model.reservoir])[0] if device else None
+    features = reservoir_features(
+        scaled, summary, model.reservoir, 0, workspace.memo, progress, meter
+    )
     scores = model.network.scores(features, np.arange(len(values)))
     predicted, warnings = scores.argmax(axis=1), []
 

@@ -12,7 +12,6 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from qrchub_core.backends.device.requests import Measurement, Request
-from qrchub_core.data.table import Table
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.specs import Result, SweepResult, Unit
 
@@ -41,9 +40,6 @@ class UnitFailure:
 
 
 class RunContext(Catalog, Protocol):
-    def dataset(self, dataset_id: str) -> Table:
-        """A dataset that `dataset_info` knows."""
-
     def job_array(self, job_id: str, name: str) -> NDArray[Any]:
         """An array of a job that `job_result` knows."""
 

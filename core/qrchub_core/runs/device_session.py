@@ -30,14 +30,22 @@ class DeviceSession:
         """(members, points, N), once it has been measured."""
         self._first: tuple[Circuit, Floats, Floats] | None = None
 
-    def engine(self, circuit: FeatureMap, reservoir: Reservoir, seed: int, memo: Memo) -> Engine:
+    @property
+    def key(self) -> str:
+        """Sessions with equal keys get the same counts for their first stage."""
+        return self.plan.stages[0].key
+
+    def require_planned(self, circuit: FeatureMap) -> None:
         if circuit.circuit != self.plan.stages[0].circuit:
             raise HardwareError(
                 "The circuit is not the one that was estimated, as happens when a column is "
                 "constant in training. Leave such a column out, with data.columns."
             )
+
+    def engine(self, circuit: FeatureMap, reservoir: Reservoir, seed: int, memo: Memo) -> Engine:
+        self.require_planned(circuit)
         if self.plan.route == "live":
-            return Live(circuit, self.measure, self.plan.stages[0].key)
+            return Live(circuit, self.measure, self.key)
         qubits, members = circuit.circuit.qubits, range(self.plan.members)
         alpha = np.array([mixing_angles(reservoir, qubits, seed, member) for member in members])
         if self.map is None:

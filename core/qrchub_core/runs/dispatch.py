@@ -9,7 +9,17 @@ from qrchub_core.compiled.jit import on_compile
 from qrchub_core.memo import Memo
 from qrchub_core.planning.hardware.plans import hardware_plans
 from qrchub_core.progress import Progress
-from qrchub_core.runs import features, forecast, hardware, jacobians, predict, qerc, stability, sweep, weights
+from qrchub_core.runs import (
+    features,
+    forecast,
+    hardware,
+    jacobians,
+    predict,
+    qerc,
+    stability,
+    sweep,
+    weights,
+)
 from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.workspace import Workspace
 

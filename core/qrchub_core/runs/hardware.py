@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from qrchub_core.planning.grid import point_spec
 from qrchub_core.planning.hardware.plans import plan_of
-from qrchub_core.planning.models import stored_model
 from qrchub_core.runs import live_forecast
 from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
 from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
@@ -16,8 +15,10 @@ from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import (
     AnySpec,
     CleSweepSpec,
+    ForecastResult,
     ForecastSpec,
     JacobiansSpec,
+    PredictResult,
     PredictSpec,
     SweepResult,
     SweepSpec,
@@ -90,8 +91,10 @@ def _use(session: DeviceSession) -> HardwareUse:
 def _with_stored_map(
     spec: PredictSpec | JacobiansSpec, outcome: Outcome, context: RunContext
 ) -> Outcome:
-    source = stored_model(spec.model, context)
-    if source.model.backend.route != "map":
+    source = context.job_result(spec.model)
+    if not isinstance(source, ForecastResult | PredictResult):
+        return outcome
+    if source.model is None or source.model.backend.route != "map":
         return outcome
     use = outcome.result.hardware
     if spec.backend is None:

@@ -15,7 +15,9 @@ from qrchub_core.planning.admission import admit
 from qrchub_core.progress import Progress
 from qrchub_core.runs.context import Outcome, UnitFailure
 from qrchub_core.runs.dispatch import execute
+from qrchub_core.runs.samples import sample_count
 from qrchub_core.specs import AnySpec, Result, SweepResult, Unit, parse_spec
+from qrchub_core.specs.labelled import LabelledData
 
 
 def run(
@@ -50,6 +52,9 @@ class _LocalContext:
 
     def dataset(self, dataset_id: str) -> Table:
         return self.datasets[dataset_id]
+
+    def sample_count(self, data: LabelledData) -> int:
+        return sample_count(data, self)
 
     def job_result(self, job_id: str) -> Result | None:
         return self.models[job_id].result if job_id in self.models else None

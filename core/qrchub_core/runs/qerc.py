@@ -1,6 +1,6 @@
 """Run a `qerc` job."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +10,7 @@ from qrchub_core.errors import DataError
 from qrchub_core.progress import Progress
 from qrchub_core.qerc import classical
 from qrchub_core.qerc.features import Features
-from qrchub_core.qerc.measuring import Reservoir
+from qrchub_core.qerc.measuring import Meter, Reservoir
 from qrchub_core.qerc.model import Classifier
 from qrchub_core.qerc.quantum import reservoir_features
 from qrchub_core.qerc.reservoirs import ready_to_apply, realise
@@ -18,6 +18,7 @@ from qrchub_core.qerc.samples import stratified_draw
 from qrchub_core.qerc.scoring import mean_and_spread, score_classes
 from qrchub_core.qerc.training import Task, Trained, train
 from qrchub_core.runs.context import Outcome
+from qrchub_core.runs.qerc_hardware import measure_samples
 from qrchub_core.runs.samples import Prepared, prepare
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import QercResult, QercSpec
@@ -106,13 +107,18 @@ class _Job:
         settings = (spec.reservoir, spec.encoding, spec.backend, spec.seed if varies else None)
         progress(0, "building the reservoir")
         first = self._reservoir(0)
+        meters: Sequence[Meter | None] = [None] * spec.seeds
+        if device := self.workspace.device:
+            each = [self._reservoir(member) for member in range(spec.seeds)]
+            meters = measure_samples(device, self.data.scaled, self.summary, each)
         features: Features | None = None
         for member, part in progress.over(range(spec.seeds)):
             if features is None or varies:
                 features = None  # Frees the last realisation's before the next are made.
                 measuring = part.part(0, 0.5, "running the reservoir")
-                compute = partial(self._features, first, member, measuring)
-                features = memo.get(compute, "features", self.data_key, settings, member)
+                compute = partial(self._features, first, member, measuring, meters[member])
+                key = (self.data_key, settings, member, device and device.key)
+                features = memo.get(compute, "features", *key)
             runs.append(self._trained(features, member, part.part(0.5, 1, "training")))
         return first, runs
 
@@ -147,10 +153,14 @@ class _Job:
 
         return self.workspace.memo.get(draw, "reservoir", spec.reservoir, spec.seed, member)
 
-    def _features(self, first: Reservoir | None, member: int, progress: Progress) -> Features:
+    def _features(
+        self, first: Reservoir | None, member: int, progress: Progress, meter: Meter | None
+    ) -> Features:
         reservoir = self._reservoir(member) if member and self.spec.reservoir.is_random else first
         memo = self.workspace.memo
-        return reservoir_features(self.data.scaled, self.summary, reservoir, member, memo, progress)
+        return reservoir_features(
+            self.data.scaled, self.summary, reservoir, member, memo, progress, meter
+        )
 
     def _trained(self, features: Features, member: int, progress: Progress) -> Trained:
         random = stream(Purpose.BATCHES, self.spec.seed, member)

@@ -1,7 +1,7 @@
 """Load, split and compress the labelled samples of a `qerc` job."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from qrchub_core.data.builtin import BUILT_IN, load_built_in
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
 from qrchub_core.planning import labelled
+from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.labelled import Layout
 from qrchub_core.qerc.components import Components
 from qrchub_core.qerc.samples import (
@@ -20,7 +21,6 @@ from qrchub_core.qerc.samples import (
     labelling,
     stratified_draw,
 )
-from qrchub_core.runs.context import RunContext
 from qrchub_core.specs.labelled import Label, LabelledData, SampleSource
 from qrchub_core.specs.qerc import Encoding
 from qrchub_core.streams import Purpose, stream
@@ -48,11 +48,27 @@ class Prepared:
         return self.scaled.nbytes + self.labels.nbytes + self.components.axes.nbytes
 
 
-def sample_source(dataset: str, context: RunContext) -> Table:
+def sample_source(dataset: str, context: Catalog) -> Table:
     return load_built_in(dataset) if dataset in BUILT_IN else context.dataset(dataset)
 
 
-def prepare(data: LabelledData, encoding: Encoding, context: RunContext) -> Prepared:
+class _Selection(NamedTuple):
+    table: Table
+    layout: Layout
+    classes: list[Label]
+    counts: Ints
+    training: NDArray[Any]
+    testing: NDArray[Any]
+    labels: Ints
+    test_rows: Ints
+
+
+def sample_count(data: LabelledData, context: Catalog) -> int:
+    """Training and test samples together."""
+    return len(_select(data, context).labels)
+
+
+def _select(data: LabelledData, context: Catalog) -> _Selection:
     table = sample_source(data.dataset, context)
     layout = labelled.training_layout(data, table.info)
     values, given = _labelled(data, table, layout, context)
@@ -77,17 +93,22 @@ def prepare(data: LabelledData, encoding: Encoding, context: RunContext) -> Prep
             f"There are {len(train)} training samples of {np.count_nonzero(counts)} classes, and "
             f"{len(test)} test samples. Give two or more classes, with several samples each."
         )
-
-    training, testing = values[train], test_values[test]
-    components, scaled = Components.fit(training, encoding.standardise)
     ordered = np.concatenate([labels[train], test_labels[test]])
+    return _Selection(
+        table, layout, classes, counts, values[train], test_values[test], ordered, test
+    )
+
+
+def prepare(data: LabelledData, encoding: Encoding, context: Catalog) -> Prepared:
+    table, layout, classes, counts, training, testing, ordered, test = _select(data, context)
+    components, scaled = Components.fit(training, encoding.standardise)
     warnings = list(table.info.warnings) if data.dataset in BUILT_IN else []
     warnings += _cautions(data, table, layout, dict(zip(classes, counts, strict=True)))
     return Prepared(
         layout=layout,
         classes=classes,
         labels=ordered,
-        train_samples=len(train),
+        train_samples=len(training),
         test_rows=test,
         components=components,
         scaled=np.concatenate([scaled, components.apply(testing)]),
@@ -97,7 +118,7 @@ def prepare(data: LabelledData, encoding: Encoding, context: RunContext) -> Prep
 
 
 def _labelled(
-    source: SampleSource, table: Table, layout: Layout, context: RunContext
+    source: SampleSource, table: Table, layout: Layout, context: Catalog
 ) -> tuple[NDArray[Any], Labelling]:
     values = feature_values(table, layout.features)
     if source.labels is None:
@@ -108,7 +129,7 @@ def _labelled(
 
 
 def _own_test_set(
-    data: LabelledData, training: Layout, classes: list[Label], context: RunContext
+    data: LabelledData, training: Layout, classes: list[Label], context: Catalog
 ) -> tuple[NDArray[Any], Ints]:
     assert data.test is not None
     table = sample_source(data.test.dataset, context)

@@ -2,28 +2,37 @@
 
 from typing import Any
 
+import numpy as np
+
 from qrchub_core.backends.interpolation import point_count
 from qrchub_core.backends.parameter_shift import circuits_per_row
-from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.circuits.chain import chain_circuit
+from qrchub_core.circuits.circuit import Circuit, FeatureMap
 from qrchub_core.circuits.reservoirs import circuit_of
 from qrchub_core.errors import SpecError
-from qrchub_core.planning.catalog import Catalog
+from qrchub_core.planning.catalog import Catalog, Remembered
 from qrchub_core.planning.grid import SHARING_FIELDS, at_point, grid_points, point_spec
 from qrchub_core.planning.hardware.stages import Plan, Stage
+from qrchub_core.planning.labelled import sample_source_info
 from qrchub_core.planning.layout import delay_choices, qubits_for
 from qrchub_core.planning.models import prediction_shape, stored_model
+from qrchub_core.planning.qerc import stored_classifier
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.split import feature_rows, plan_split
 from qrchub_core.specs import (
     AnySpec,
     Backend,
     CleSweepSpec,
+    DatasetData,
     FeaturesSpec,
     ForecastSpec,
+    InlineData,
     JacobiansSpec,
     PredictSpec,
+    QercSpec,
     StabilitySpec,
     SweepSpec,
+    UnitaryReservoir,
 )
 from qrchub_core.specs.reservoir import QasmCircuit, Reservoir
 from qrchub_core.specs.sweep import Parameters, SingleSpec
@@ -37,7 +46,7 @@ def hardware_plans(spec: AnySpec, catalog: Catalog) -> list[Plan]:
     """One for each point that measures anything. Raises SpecError."""
     if not isinstance(spec, SweepSpec | CleSweepSpec):
         return [plan] if (plan := plan_of(spec, catalog)) else []
-    base, plans = spec.base, []
+    base, catalog, plans = spec.base, Remembered(catalog), []
     if not _hardware_of(base) and not any(name.startswith("backend") for name in spec.grid):
         return []
     for parameters in grid_points(spec):
@@ -60,6 +69,18 @@ def plan_of(spec: SingleSpec, catalog: Catalog) -> Plan | None:
             return _features(spec, catalog)
         case ForecastSpec() | StabilitySpec():
             return _trained(spec, catalog)
+        case QercSpec():
+            rows = spec.seeds * catalog.sample_count(spec.data)
+            return _samples(spec, backend, spec.reservoir, rows, catalog)
+        case PredictSpec(data=DatasetData() | InlineData() as data) if model := stored_classifier(
+            spec.model, catalog
+        ):
+            rows = (
+                len(data.values)
+                if isinstance(data, InlineData)
+                else sample_source_info(data.dataset, catalog).rows
+            )
+            return _samples(spec, backend, model.reservoir, rows, catalog)
         case PredictSpec() | JacobiansSpec():
             return _stored(spec, backend, catalog)
     raise SpecError.at("backend.name", f"A {spec.kind} job cannot run on hardware.")
@@ -139,6 +160,29 @@ def _stored(spec: PredictSpec | JacobiansSpec, backend: Backend, catalog: Catalo
         stages, steps = [_series(backend, circuit, rows, model.members, origin)], steps + 1
     stages.append(Stage("the closed loop", backend, circuit.circuit, model.members, steps, origin))
     return Plan(spec, "live", stages, model.members)
+
+
+def _samples(
+    spec: QercSpec | PredictSpec,
+    backend: Backend,
+    reservoir: UnitaryReservoir,
+    rows: int,
+    catalog: Catalog,
+) -> Plan:
+    if backend.route == "map":
+        raise SpecError.at("backend.route", "QERC measures each sample. Leave the route out.")
+    origin = _origin(spec, catalog)
+    origin = {k: v for k, v in origin.items() if not k.startswith(("training", "controls"))}
+    return Plan(spec, "live", [Stage("the samples", backend, _chain(reservoir), rows, 1, origin)])
+
+
+def _chain(reservoir: UnitaryReservoir) -> Circuit:
+    """Its gates depend only on which of the couplings and fields are zero."""
+    size, ising = reservoir.qubits, reservoir.model == "ising"
+    pairs = np.eye(size, k=1) if ising else np.triu(np.ones((size, size)), 1)
+    fields = np.full(size, reservoir.disorder * (reservoir.model == "ddtc"))
+    strength = reservoir.time if ising else reservoir.coupling
+    return chain_circuit(1, strength * pairs, fields, reservoir.depth).circuit
 
 
 def _by_map(
