@@ -41,6 +41,7 @@ class Row:
     remote_state: str | None
     reused_from: str | None
     estimated_seconds: float
+    seconds_to_finish: float
     charged_seconds: float | None
     created_at: float
     sent_at: float | None
@@ -137,6 +138,7 @@ def plan(
         # Random, so that no other job's can equal it, not even after a database is restored.
         tag=f"qrchub-{new_id()}",
         estimated_seconds=request.qpu_seconds,
+        seconds_to_finish=request.seconds_to_finish,
         created_at=transaction.now,
     )
     transaction.sql.execute(insert)

@@ -171,6 +171,7 @@ remote_jobs = sa.Table(
     sa.Column("remote_state", SafeText),
     sa.Column("reused_from", SafeText),
     sa.Column("estimated_seconds", sa.Double, nullable=False),
+    sa.Column("seconds_to_finish", sa.Double, nullable=False),
     sa.Column("charged_seconds", sa.Double),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("sent_at", sa.Double, index=True),

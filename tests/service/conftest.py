@@ -1,42 +1,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any
 
 import pytest
 
 from qrchub_migrations import migrate
 from qrchub_store.database import Database, open_database
 from qrchub_store.settings import ServiceSettings
-from support.servers import PostgresServer, RedisServer
 from support.service import Service, running_service
-
-
-@pytest.fixture(scope="session")
-def postgres() -> Iterator[PostgresServer]:
-    with closing(PostgresServer()) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def redis_server() -> Iterator[RedisServer]:
-    with closing(RedisServer()) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def new_settings(
-    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
-) -> Callable[..., ServiceSettings]:
-    """Makes the settings of a service with an empty database."""
-
-    def make(mode: str, **more: Any) -> ServiceSettings:
-        if mode == "shared":
-            more["database_url"] = request.getfixturevalue("postgres").new_database()
-            more["broker_url"] = request.getfixturevalue("redis_server").url
-        data_dir = tmp_path_factory.mktemp(mode)
-        return ServiceSettings(**{"data_dir": data_dir, "slots": 1, "threads": 1} | more)
-
-    return make
 
 
 @pytest.fixture(scope="module", params=["embedded", "shared"])

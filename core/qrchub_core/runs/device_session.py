@@ -25,6 +25,9 @@ class DeviceSession:
     def __init__(self, plan: Plan, context: RunContext) -> None:
         self.plan, self._context = plan, context
         self._rounds = ((stage, round_) for stage in plan.stages for round_ in range(stage.rounds))
+        self._seconds_to_finish = sum(
+            s.qpu_seconds(s.remote_jobs, s.rounds * s.rows) for s in plan.stages
+        )
         self.measurements: list[Measurement] = []
         self.map: Floats | None = None
         """(members, points, N), once it has been measured."""
@@ -62,13 +65,12 @@ class DeviceSession:
         purpose = stage.purpose
         if stage.rounds > 1:
             purpose += f", step {round_ + 1} of {stage.rounds}"
-        requests = [
-            Request(
-                key, purpose, stage.backend, stage.circuit, rows, stage.qpu_seconds(1, len(rows))
-            )
-            for key, part in stage.parts(round_).items()
-            for rows in [angles[part]]
-        ]
+        requests = []
+        for key, part in stage.parts(round_).items():
+            rows = angles[part]
+            cost = stage.qpu_seconds(1, len(rows)), self._seconds_to_finish
+            requests.append(Request(key, purpose, stage.backend, stage.circuit, rows, *cost))
+            self._seconds_to_finish -= cost[0]
         answers = self._context.measure(requests)
         self.measurements += answers
         counts = np.concatenate([answer.counts for answer in answers])

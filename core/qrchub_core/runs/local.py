@@ -11,12 +11,12 @@ from qrchub_core.arrays import Ints
 from qrchub_core.backends.device.requests import Measurement, Request
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import HardwareError
-from qrchub_core.planning.admission import admit
+from qrchub_core.planning.admission import admit, quote
 from qrchub_core.progress import Progress
 from qrchub_core.runs.context import Outcome, UnitFailure
 from qrchub_core.runs.dispatch import execute
 from qrchub_core.runs.samples import sample_count
-from qrchub_core.specs import AnySpec, Result, SweepResult, Unit, parse_spec
+from qrchub_core.specs import AnySpec, Estimate, Result, SweepResult, Unit, parse_spec
 from qrchub_core.specs.labelled import LabelledData
 
 
@@ -36,6 +36,18 @@ def run(
     context = _LocalContext(parsed, datasets or {}, models or {}, progress, device)
     admit(parsed, context, psutil.virtual_memory().total)
     return execute(parsed, context)
+
+
+def estimate(
+    spec: AnySpec | Mapping[str, Any],
+    *,
+    datasets: Mapping[str, Table] | None = None,
+    models: Mapping[str, Outcome] | None = None,
+) -> Estimate:
+    """What `run` would ask of hardware."""
+    parsed = parse_spec(spec)
+    context = _LocalContext(parsed, datasets or {}, models or {}, Progress().report, None)
+    return quote(parsed, context, psutil.virtual_memory().total)
 
 
 @dataclass(frozen=True)

@@ -159,6 +159,7 @@ def upgrade() -> None:
         sa.Column("remote_state", sa.Text),
         sa.Column("reused_from", sa.Text),
         sa.Column("estimated_seconds", sa.Double, nullable=False),
+        sa.Column("seconds_to_finish", sa.Double, nullable=False),
         sa.Column("charged_seconds", sa.Double),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("sent_at", sa.Double),

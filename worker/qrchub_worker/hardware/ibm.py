@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -143,10 +144,14 @@ class Ibm:
         outcomes += np.arange(rows)[:, None] << qubits
         return np.bincount(outcomes.ravel(), minlength=rows << qubits).reshape(rows, -1)
 
-    def calibrated_at(self, remote_id: str) -> float | None:
+    def calibrated_at(self, remote_id: str, device: str) -> float | None:
         """When the calibration that the job ran under was made, if IBM still says."""
         with suppress(Trouble), self._call() as service:
-            return float(service.job(remote_id).properties().last_update_date.timestamp())
+            # Read raw, because the client's own decoding takes any time zone for UTC.
+            api = service._get_api_client()
+            began = api.job_metadata(remote_id).get("timestamps", {}).get("running")
+            properties = api.backend_properties(device, began and datetime.fromisoformat(began))
+            return datetime.fromisoformat(properties["last_update_date"]).timestamp()
         return None
 
     def charge(self, remote_id: str) -> float | None:

@@ -112,12 +112,11 @@ class Tracker:
             return f"IBM takes {self._settings.jobs_per_minute} jobs a minute"
         if row.sends >= _MAX_SENDS:
             raise self._failure(f"IBM took none of {row.sends} tries to submit {row.purpose}")
-        # IBM would let such a job wait until time is bought.
-        needed = sum(r.estimated_seconds for r in self._rows() if r.state == RemoteState.PLANNED)
-        if (left := self._ibm.seconds_left()) < needed:
+        # IBM would let such a job wait until time is bought, and half a job is of no use.
+        if (left := self._ibm.seconds_left()) < row.seconds_to_finish:
             raise self._failure(
-                f"The instance has {left:.0f} s of its allowance left, and {row.purpose} needs "
-                f"about {needed:.0f} s, so it was not sent"
+                f"The instance has {left:.0f} s of its allowance left, and the job needs about "
+                f"{row.seconds_to_finish:.0f} s more, so {row.purpose} was not sent"
             )
         program, angles = row.program(self._database), row.angles(self._database)
         assert program and row.device
@@ -192,7 +191,7 @@ class Tracker:
             except HardwareError as error:
                 self._update(row, state=RemoteState.FAILED, remote_state=f"DONE, but: {error}")
                 return
-            calibrated_at = self._ibm.calibrated_at(remote_id)
+            calibrated_at = self._ibm.calibrated_at(remote_id, str(row.device))
             with self._write() as transaction:
                 remote.answer(transaction, row, counts, calibrated_at=calibrated_at)
 

@@ -18,6 +18,8 @@ class Request:
     circuit: Circuit
     angles: Floats
     qpu_seconds: float
+    seconds_to_finish: float
+    """For this request and all that follow it in the plan."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
@@ -24,6 +25,12 @@ _KNOBS = {
     "washout_steps": 0,
     "train_steps": 10,
 }
+_MAP: Parameters = {"backend.route": "map"}
+_BY_MAP: list[Parameters] = [
+    _MAP,
+    _MAP | {"seeds": 1},
+    _MAP | {"seeds": 1, "reservoir.architecture": "recurrence-free"},
+]
 _MOST_TRIED = 20_000
 _MAX_PLANS = 8
 
@@ -52,14 +59,13 @@ def what_would_fit(
     knobs = {name: _values(plans[0], name) for name in _KNOBS if name not in swept}
     knobs = {name: values for name, values in knobs.items() if values}
     found = [change for name, values in knobs.items() if (change := largest(name, values, {}))]
-    if "backend.route" not in swept and fits({"backend.route": "map"}):
-        found.insert(0, {"backend.route": "map"})
     lowered: Parameters = {}
     for name, values in knobs.items():
         if not found and (change := largest(name, values, lowered)):
             found.append(change)
         lowered = lowered | {name: values[0]}
-    return found
+    by_map = (change for change in _BY_MAP if change.keys().isdisjoint(swept) and fits(change))
+    return [*islice(by_map, plans[0].route == "live"), *found]
 
 
 def _values(plan: Plan, name: str) -> range:

@@ -1,0 +1,58 @@
+"""A service whose workers talk to the stand-in."""
+
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from qrchub import Client
+from qrchub_store.database import Database, open_database
+from qrchub_store.tables import remote_jobs
+from support.service import running_service
+from support.waiting import eventually
+
+IBM = {"name": "ibm", "shots": 4000}
+TINY = {
+    "kind": "features",
+    "data": {"values": [[0.3, 1.1, 2.0], [2.5, 0.2, 0.9]]},
+    "reservoir": {"qubits": 3},
+    "scale": False,
+    "backend": IBM,
+}
+QUICK = {"QRCHUB_IBM_POLL_SECONDS": "0.02", "QRCHUB_IBM_JOBS_PER_MINUTE": "1000"}
+
+
+@dataclass(frozen=True)
+class Lab:
+    client: Client
+    database: Database
+    http: object = None
+
+    def until(self, job, text):
+        """The job, once it is waiting and says so in these words."""
+
+        def says_so():
+            assert not job.refresh().state.final, job.error
+            return job.state == "waiting" and text in job.progress.stage
+
+        eventually(says_so)
+        return job
+
+    def age(self, seconds):
+        """Make every remote job older, since the database's clock cannot be moved."""
+        times = (remote_jobs.c.created_at, remote_jobs.c.sent_at)
+        with self.database.write() as transaction:
+            transaction.sql.execute(remote_jobs.update().values({t: t - seconds for t in times}))
+
+
+@contextmanager
+def running_lab(settings):
+    with (
+        running_service(settings) as service,
+        closing(open_database(settings.database)) as database,
+    ):
+        yield Lab(service.client, database, service.http)
+
+
+def wound_up(job):
+    """The states of an ended job's remote jobs, once they have ended too."""
+    eventually(lambda: all(each.state.final for each in job.refresh().remote_jobs))
+    return [each.state for each in job.remote_jobs]
