@@ -167,6 +167,14 @@ def test_an_unknown_state_is_waited_out_until_our_own_deadline(lab, ibm):
     assert wound_up(job) == ["cancelled"] and len(ibm.jobs) == 1
 
 
+def test_a_job_that_was_deleted_at_ibm_is_not_sent_again(lab, ibm):
+    job, _ = queued_at_ibm(lab, ibm)
+    ibm.jobs.clear()
+    lab.until(job, "is NOT FOUND")
+    lab.age(600)
+    assert "NOT FOUND" in job.wait().error and not ibm.jobs
+
+
 def test_doubles_on_any_page_of_the_listing_are_cancelled(lab, ibm):
     job, remote = queued_at_ibm(lab, ibm)
     ibm.page = 2

@@ -85,7 +85,7 @@ def test_a_job_outlasts_its_server_and_a_command_alone_can_cancel_it(ibm, comman
         with Client(server.url, server.token) as client:
             lab = Lab(client, None)
             lab.until(client.job(job_id), "is QUEUED")
-            lab.until(client.submit(TINY), "1 jobs a minute")
+            lab.until(client.submit(TINY), "rate of 1 a minute")
         (remote,) = ibm.jobs.values()
         assert f"{remote.id} ibm_fez QUEUED" in " ".join(
             commands.run("show", job_id).stdout.split()

@@ -143,6 +143,7 @@ def test_the_points_of_a_sweep_share_their_counts():
     outcome, sent = run_as_estimated({"kind": "sweep", "base": base, "grid": grid})
     # For each seed: a map, the series, and one step of each leak's own loop.
     assert sorted(len(request.angles) for request in sent) == [1] * 6 + [82] * 2 + [125] * 2
+    assert outcome.result.hardware.remote_jobs == list(range(10))
     for point in outcome.result.points:
         assert point.result.model.leak == point.parameters["reservoir.leak"]
         assert point.result.hardware.route == point.parameters["backend.route"]

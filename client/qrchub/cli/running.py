@@ -21,6 +21,10 @@ def treat_termination_as_interrupt() -> None:
 def run_to_end(access: Access, spec: dict[str, Any], dataset: Dataset | None = None) -> Job[Any]:
     """The ended job, in whatever state. Ctrl-C ends the command."""
     job = access.client.submit(spec, dataset)
+    spec = job.detail.spec
+    if (spec.get("base", spec).get("backend") or {}).get("name") in ("ibm", "external"):
+        fate = "cancels it" if access.jobs_end_with_command else "leaves it running"
+        note(f"Job {job.id} may wait long for hardware. Ctrl-C {fate}. See: qrchub show {job.id}")
     try:
         return job.wait()
     except KeyboardInterrupt:

@@ -1,13 +1,11 @@
 """Pick the run function for a spec."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from qrchub_core import specs
 from qrchub_core.compiled.jit import on_compile
 from qrchub_core.memo import Memo
-from qrchub_core.planning.hardware.plans import hardware_plans
 from qrchub_core.progress import Progress
 from qrchub_core.runs import (
     features,
@@ -45,8 +43,6 @@ def execute(spec: specs.AnySpec, context: RunContext, unit: specs.Unit | None = 
         reached = fraction
         context.progress(fraction, stage)
 
-    if unit is None and hardware_plans(spec, context):
-        context = hardware.with_units_in_place(context, partial(execute, spec))
     workspace = Workspace(context, Progress(report, "preparing"), Memo())
     with on_compile(lambda: context.progress(reached, "compiling kernels")):
         if unit is None:
@@ -56,4 +52,4 @@ def execute(spec: specs.AnySpec, context: RunContext, unit: specs.Unit | None = 
 
 
 def _run(spec: specs.AnySpec, workspace: Workspace) -> Outcome:
-    return hardware.run(spec, workspace, _RUNS[type(spec)])
+    return hardware.run(spec, workspace, _RUNS[type(spec)], _run)

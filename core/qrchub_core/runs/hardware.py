@@ -7,19 +7,22 @@ from typing import Any, cast
 from numpy.typing import NDArray
 
 from qrchub_core.planning.grid import point_spec
-from qrchub_core.planning.hardware.plans import plan_of
+from qrchub_core.planning.hardware.plans import hardware_plans, plan_of
 from qrchub_core.runs import live_forecast
-from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
+from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
+from qrchub_core.runs.sweep import run_unit
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import (
     AnySpec,
+    CleSweepResult,
     CleSweepSpec,
     ForecastResult,
     ForecastSpec,
     JacobiansSpec,
     PredictResult,
     PredictSpec,
+    Result,
     SweepResult,
     SweepSpec,
     Unit,
@@ -29,9 +32,14 @@ from qrchub_core.specs.base import HardwareUse
 _ON_THE_MAP = "ran on a classical computer, on the trigonometric interpolant of"
 
 
-def run(spec: AnySpec, workspace: Workspace, plain: Callable[[Any, Workspace], Outcome]) -> Outcome:
-    """`plain` is the kind's run function."""
+Run = Callable[[Any, Workspace], Outcome]
+
+
+def run(spec: AnySpec, workspace: Workspace, plain: Run, run_point: Run) -> Outcome:
+    """`plain` is the kind's run function, and `run_point` runs a spec of any kind."""
     if isinstance(spec, SweepSpec | CleSweepSpec):
+        if hardware_plans(spec, workspace.context):
+            return _sweep(spec, workspace, plain, run_point)
         return plain(spec, workspace)
     if plan := plan_of(spec, workspace.context):
         session = DeviceSession(plan, workspace.context)
@@ -47,23 +55,33 @@ def run(spec: AnySpec, workspace: Workspace, plain: Callable[[Any, Workspace], O
     return outcome
 
 
-def with_units_in_place(
-    context: RunContext, execute: Callable[[RunContext, Unit], Outcome]
-) -> RunContext:
-    """A sweep on hardware stays one job, so that its points share their counts and one budget."""
+def _sweep(
+    spec: SweepSpec | CleSweepSpec, workspace: Workspace, plain: Run, run_point: Run
+) -> Outcome:
+    """It stays one job, so that its points share their counts and one budget."""
 
-    class InPlace:
+    class UnitsInPlace:
         def __getattr__(self, name: str) -> Any:
-            return getattr(context, name)
+            return getattr(workspace.context, name)
 
-        def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
-            whole = execute(context, Unit(points=[p for unit in units for p in unit.points])).result
-            assert isinstance(whole, SweepResult)
-            points = iter(whole.points)
-            shares = ([next(points) for _ in unit.points] for unit in units)
-            return [whole.model_copy(update={"points": share}) for share in shares]
+        def fan_out(self, units: Sequence[Unit]) -> list[Result]:
+            return [
+                run_unit(spec.base, unit, replace(workspace, progress=part), run_point).result
+                for unit, part in workspace.progress.over(units)
+            ]
 
-    return cast(RunContext, InPlace())
+    outcome = plain(spec, replace(workspace, context=cast(RunContext, UnitsInPlace())))
+    assert isinstance(outcome.result, SweepResult | CleSweepResult)
+    uses = [p.result.hardware for p in outcome.result.points if p.result and p.result.hardware]
+    summaries = dict.fromkeys(use.summary for use in uses)
+    whole = HardwareUse(
+        summary=next(iter(summaries)) if len(summaries) == 1 else "Each point says what ran where.",
+        route="live" if any(use.route == "live" for use in uses) else "map",
+        devices=sorted({device for use in uses for device in use.devices}),
+        remote_jobs=sorted({number for use in uses for number in use.remote_jobs}),
+        distance_from_ideal=None,
+    )
+    return _amended(outcome, whole, None)
 
 
 def _use(session: DeviceSession) -> HardwareUse:

@@ -63,6 +63,9 @@ class Status:
         return self.name.startswith(("ERROR", "CANCELLED"))
 
 
+NOT_FOUND = Status("NOT FOUND")
+
+
 class Ibm:
     def __init__(
         self, settings: IbmSettings, bounded: Callable[[], AbstractContextManager[None]]
@@ -123,11 +126,14 @@ class Ibm:
         return list(dict.fromkeys(found))
 
     def status(self, remote_id: str) -> Status:
-        with self._call() as service:
+        from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound
+
+        with self._call() as service, suppress(RuntimeJobNotFound):
             job = service.job(remote_id)
             name = job.status()
             reason = self._cleaned(job.error_message() or "") if name == "ERROR" else None
             return Status(self._cleaned(name), reason)
+        return NOT_FOUND
 
     def counts(self, remote_id: str, rows: int, shots: int, qubits: int) -> Ints:
         """Of a job that is done. Raises HardwareError too."""
@@ -164,9 +170,9 @@ class Ibm:
 
     def cancel(self, remote_id: str) -> None:
         """A job that has ended stays as it is."""
-        from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
+        from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNotFound
 
-        with self._call() as service, suppress(RuntimeInvalidStateError):
+        with self._call() as service, suppress(RuntimeInvalidStateError, RuntimeJobNotFound):
             service.job(remote_id).cancel()
 
     @contextmanager
@@ -185,8 +191,11 @@ class Ibm:
         except (HardwareError, ScienceError):
             raise
         except Exception as error:  # Four libraries, each with errors of many kinds.
-            connected, self._service = self._service is not None, None
-            raise self._trouble(error, connected) from None
+            trouble = self._trouble(error, connected=self._service is not None)
+            # A client that could not renew its token blocks for a minute, so start afresh.
+            if trouble.status in (None, 401):
+                self._service = None
+            raise trouble from None
 
     def _trouble(self, error: Exception, connected: bool) -> Trouble:
         status, cause = _http_status(error), self._cleaned(str(error) or type(error).__name__)

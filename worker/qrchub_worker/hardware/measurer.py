@@ -22,6 +22,8 @@ class Measurer:
         self._asked: set[str] = set()
 
     def measure(self, requests: Sequence[Request]) -> list[Measurement]:
+        if self._claim.parent_id:
+            raise HardwareError("A unit of a job cannot use hardware: no estimate covers it.")
         if self._known is None:
             self._known = self._done(self._claim.job_id)
         self._asked |= {request.key for request in requests}
@@ -81,4 +83,9 @@ class Measurer:
                 "or a near tie can come out differently on another type of processor."
             )
         counts = row.counts(self._database)
-        return Measurement(row.position, counts, row.device, reused=row.reused_from is not None)
+        return Measurement(
+            row.position,
+            counts,
+            row.device or row.wanted_device,
+            reused=row.reused_from is not None,
+        )

@@ -19,7 +19,7 @@ from qrchub_store.attempts import Claim
 from qrchub_store.database import Database, Transaction
 from qrchub_store.records import RemoteState
 from qrchub_store.remote import Row
-from qrchub_worker.hardware.ibm import Ibm, NoAccess, Status, Trouble
+from qrchub_worker.hardware.ibm import NOT_FOUND, Ibm, NoAccess, Status, Trouble
 
 _MAX_SENDS = 5
 _LONGEST_PAUSE = 12
@@ -105,13 +105,11 @@ class Tracker:
         """Or else, why it must wait."""
         row = self._placed(position)
         with self._write() as transaction:
-            pending, recent = remote.traffic(transaction)
-        if pending >= self._settings.max_pending:
-            return f"the lab has {pending} jobs at IBM already"
-        if recent >= self._settings.jobs_per_minute:
-            return f"IBM takes {self._settings.jobs_per_minute} jobs a minute"
+            if held := self._held(transaction):
+                return held
         if row.sends >= _MAX_SENDS:
-            raise self._failure(f"IBM took none of {row.sends} tries to submit {row.purpose}")
+            cause = f"IBM took none of {row.sends} tries to submit {row.purpose}"
+            raise self._failure(f"{cause}: {row.remote_state or 'it did not answer'}")
         # IBM would let such a job wait until time is bought, and half a job is of no use.
         if (left := self._ibm.seconds_left()) < row.seconds_to_finish:
             raise self._failure(
@@ -122,9 +120,12 @@ class Tracker:
         assert program and row.device
         # A job that IBM cuts off is lost whole, so the cap leaves room for the estimate's error.
         cap = math.ceil(1.5 * row.estimated_seconds + 10)
-        self._update(
-            row, state=RemoteState.SENDING, sends=row.sends + 1, sent_at=self._database.now
-        )
+        intent = {"state": RemoteState.SENDING, "sends": row.sends + 1}
+        with self._write() as transaction:
+            # Another worker may have taken the place meanwhile.
+            if held := self._held(transaction):
+                return held
+            remote.update(transaction, row, sent_at=transaction.now, **intent)
         try:
             remote_id = self._ibm.submit(row.device, program, angles, row.shots, row.tag, cap)
         except Trouble as trouble:
@@ -132,8 +133,17 @@ class Tracker:
                 self._update(row, state=RemoteState.PLANNED, sends=row.sends)
                 if trouble.status not in (401, 429):
                     raise self._failure(f"IBM refused {row.purpose}: {trouble}") from None
+            self._update(row, remote_state=str(trouble))
             raise
         self._update(row, state=RemoteState.SUBMITTED, remote_id=remote_id, remote_state="QUEUED")
+        return None
+
+    def _held(self, transaction: Transaction) -> str | None:
+        pending, recent = remote.traffic(transaction)
+        if pending >= self._settings.max_pending:
+            return f"the lab has {pending} jobs at IBM already"
+        if recent >= self._settings.jobs_per_minute:
+            return f"keeping to IBM's rate of {self._settings.jobs_per_minute} a minute"
         return None
 
     def _placed(self, position: int) -> Row:
@@ -151,7 +161,7 @@ class Tracker:
     def _follow(self, row: Row) -> None:
         found = self._statuses(row)
         if not found:
-            if self._never_arrived(row):
+            if self._should_be_listed(row):
                 self._update(row, state=RemoteState.PLANNED)
             return
         kept = min(found, key=lambda remote_id: _rank(found[remote_id]))
@@ -167,7 +177,7 @@ class Tracker:
         if found := self._statuses(row):
             kept = min(found, key=lambda remote_id: _rank(found[remote_id]))
             self._take(row, kept, found[kept], RemoteState.CANCELLED)
-        elif self._never_arrived(row):
+        elif self._should_be_listed(row):
             self._update(row, state=RemoteState.CANCELLED)
 
     def _statuses(self, row: Row) -> dict[str, Status]:
@@ -175,13 +185,14 @@ class Tracker:
         ids = dict.fromkeys(filter(None, [row.remote_id, *self._ibm.tagged(row.tag)]))
         return {remote_id: self._ibm.status(remote_id) for remote_id in ids}
 
-    def _never_arrived(self, row: Row) -> bool:
+    def _should_be_listed(self, row: Row) -> bool:
         patience = self._settings.call_seconds + self._settings.listing_seconds
         return self._now() > (row.sent_at or 0) + patience
 
     def _take(self, row: Row, remote_id: str, status: Status, if_failed: RemoteState) -> None:
         said = f"{status.name}: {status.reason}" if status.reason else status.name
-        state = if_failed if status.failed else RemoteState.SUBMITTED
+        lost = status.failed or (status == NOT_FOUND and self._should_be_listed(row))
+        state = if_failed if lost else RemoteState.SUBMITTED
         if (state, remote_id, said) != (row.state, row.remote_id, row.remote_state):
             self._update(row, state=state, remote_id=remote_id, remote_state=said)
         if status.name == "DONE":

@@ -14,8 +14,8 @@ from qrchub_core.planning.hardware.stages import Plan, Stage
 from qrchub_core.specs import AnySpec
 from qrchub_core.specs.estimate import Cost, Estimate, StageCost
 
-MAX_COUNTS = 2**27
-"""Circuits times outcomes, which a run holds in memory."""
+MAX_NUMBERS = 2**25
+"""Angles and counts, which a run holds in memory."""
 _MAX_CIRCUIT_SHAPES = 32
 
 
@@ -63,12 +63,9 @@ def _refusals(
         )
     elif not costs.affordable(cost, costs.budget_of(plans)):
         yield _too_costly(spec, plans, cost, catalog)
-    elif (
-        sum(s.rounds * s.rows << s.circuit.qubits for s in costs.distinct_stages(plans))
-        > MAX_COUNTS
-    ):
-        message = f"Circuits times 2^qubits may be {MAX_COUNTS:,} at most. Lower either."
-        yield FieldProblem("reservoir.qubits", message)
+    elif (numbers := sum(stage.numbers for stage in costs.distinct_stages(plans))) > MAX_NUMBERS:
+        size = f"The job has {numbers:,} angles and counts, and the limit is {MAX_NUMBERS:,}."
+        yield FieldProblem("reservoir.qubits", f"{size} Lower the qubits or the circuits.")
 
 
 def _too_costly(spec: AnySpec, plans: Sequence[Plan], cost: Cost, catalog: Catalog) -> FieldProblem:

@@ -61,6 +61,10 @@ class Stage:
     def remote_jobs(self) -> int:
         return self.rounds * math.ceil(self.rows / self.rows_a_job)
 
+    @property
+    def numbers(self) -> int:
+        return self.rounds * self.rows * (self.circuit.columns + (1 << self.circuit.qubits))
+
     def parts(self, round_: int) -> dict[str, slice]:
         """The key and the rows of each remote job of a round."""
         return {
