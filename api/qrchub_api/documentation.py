@@ -36,6 +36,12 @@ SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
         "data": _LORENZ,
         "grid": {"reservoir.leak": [0.05, 0.1, 0.2, 0.5, 1]},
     },
+    "Classification of handwritten digits": {
+        "kind": "qerc",
+        "data": {"dataset": "digits"},
+        "reservoir": {"model": "dtc", "qubits": 8},
+    },
+    "Weights of a time crystal": {"kind": "weights", "reservoir": {"model": "dtc", "qubits": 8}},
     "Reservoir states for given angles": {
         "kind": "features",
         "data": {"values": [[0.1, 0.2], [0.3, 0.4]]},
@@ -46,14 +52,14 @@ SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
 
 BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 FILE_BODY = {"requestBody": {"required": True, "content": BINARY}}
-SPEC_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {
-                "schema": {"$ref": "#/components/schemas/JobSpec"},
-                "examples": {title: {"value": spec} for title, spec in SPEC_EXAMPLES.items()},
-            }
-        },
-    }
-}
+
+
+def json_body(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
+    content = {"application/json": {"schema": schema, **more}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+SPEC_BODY = json_body(
+    {"$ref": "#/components/schemas/JobSpec"},
+    examples={title: {"value": spec} for title, spec in SPEC_EXAMPLES.items()},
+)

@@ -1,5 +1,6 @@
 """Each kind's result, for a reader at a terminal."""
 
+import re
 from collections.abc import Sequence
 from functools import singledispatch
 from itertools import zip_longest
@@ -10,13 +11,18 @@ from qrchub.job import Job
 from qrchub_core.specs import (
     CleSweepResult,
     ForecastResult,
+    PredictResult,
+    QercResult,
     Result,
     StabilityResult,
     SweepResult,
+    WeightsResult,
 )
+from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
-from qrchub_store.records import State
+from qrchub_store.records import RemoteJob, RemoteState, State
 
+_REMOTE_JOBS_SHOWN = 5
 _TIME_UNITS = {"lyapunov_times": "Lyapunov times", "time": "time units", "steps": "steps"}
 
 
@@ -29,11 +35,34 @@ def report_job(job: Job[Any]) -> None:
     say(f"Job {job.id} ({detail.kind}): {job.state} {status}")
     if job.state == State.SUCCEEDED:
         _report(job.result)
-        shapes = [f"{array.name} ({'×'.join(map(str, array.shape))})" for array in job.arrays]
+        if use := job.result.hardware:
+            say()
+            facts({"Hardware": use.summary, "Distance from ideal": use.distance_from_ideal})
+        # A live job has two for each step.
+        listed = [a for a in job.arrays if not re.fullmatch(r"(angles|counts)\.[1-9]\d*", a.name)]
+        shapes = [f"{array.name} ({'×'.join(map(str, array.shape))})" for array in listed]
         if shapes:
             say()
             facts({"Arrays": ", ".join(shapes)})
+    _report_remote_jobs(job.remote_jobs)
+    if job.state == State.SUCCEEDED:
         warn(job.result.warnings)
+
+
+def _report_remote_jobs(remote_jobs: Sequence[RemoteJob]) -> None:
+    def state(each: RemoteJob) -> str:
+        if each.reused_from:
+            return "reused"
+        return each.remote_state or "" if each.state == RemoteState.SUBMITTED else each.state
+
+    shown = remote_jobs[-_REMOTE_JOBS_SHOWN:]
+    table(
+        ["Remote job", "At IBM", "Device", "State", "Circuits", "QPU s"],
+        ([r.number, r.remote_id, r.device, state(r), r.circuits, r.charged_seconds] for r in shown),
+    )
+    if len(shown) < len(remote_jobs):
+        charged = sum(each.charged_seconds or 0 for each in remote_jobs)
+        say(f"The last {len(shown)} of {len(remote_jobs)} remote jobs. Charged: {charged:.0f} s.")
 
 
 def _with_error(value: float | None, error: float | None) -> str | None:
@@ -136,3 +165,74 @@ def _(result: SweepResult | CleSweepResult) -> None:
     for point in points:
         if point.error:
             say(f"{point.parameters}: {point.error}")
+
+
+@_headline.register
+def _(result: QercResult) -> dict[str, Cell]:
+    return {
+        "Validation": result.validation_accuracy,
+        "Test": _with_error(result.test_accuracy, result.test_accuracy_std),
+        "Train": result.train_accuracy,
+        "Gap": result.gap,
+    }
+
+
+@_headline.register
+def _(result: WeightsResult) -> dict[str, Cell]:
+    spread = dict(result.sigma_std or {})
+    sigmas = {f"σ{axis}": _with_error(sigma, spread.get(axis)) for axis, sigma in result.sigma}
+    return {**sigmas, "Tail ratio": _with_error(result.tail_ratio, result.tail_ratio_std)}
+
+
+def _classes(scores: Scores) -> None:
+    table(
+        ["Class", "Samples", "Precision", "Recall", "F1"],
+        ([str(c.label), c.samples, c.precision, c.recall, c.f1] for c in scores.per_class),
+    )
+
+
+@_report.register
+def _(result: QercResult) -> None:
+    reservoir = result.model.reservoir
+    rows: list[list[Cell]] = [[f"{reservoir.model}, {reservoir.qubits} qubits"]]
+    rows[0] += _headline(result).values()
+    for name, each in result.controls or ():
+        accuracies = [each.validation_accuracy, each.test_accuracy, each.train_accuracy]
+        gap = each.train_accuracy - each.test_accuracy
+        rows.append([f"control: {name.replace('_', ' ')}", *accuracies, gap])
+    table(["Accuracy", *_headline(result)], rows)
+    _classes(result)
+    facts(
+        {
+            "Samples": f"{result.train_samples:,} to train on, {result.test_samples:,} to test",
+            "Variance encoded": f"{result.explained_variance:.1%}",
+            "Epochs": result.realisations[0].epochs,
+        }
+    )
+
+
+@_report.register
+def _(result: WeightsResult) -> None:
+    say()
+    facts(_headline(result))
+    rows = ((each.periods, each.weights) for each in result.by_periods)
+    table(
+        ["Periods", "σx", "σy", "σz", "Tail ratio"],
+        ([n, w.x.sigma, w.y.sigma, w.z.sigma, w.tail_ratio] for n, w in rows),
+    )
+
+
+@_headline.register
+def _(result: PredictResult) -> dict[str, Cell]:
+    if verdict := result.classification:
+        return {"samples": verdict.samples, "accuracy": verdict.accuracy}
+    return _headline.dispatch(Result)(result)
+
+
+@_report.register
+def _(result: PredictResult) -> None:
+    _report.dispatch(Result)(result)
+    if (verdict := result.classification) and verdict.scores:
+        _classes(verdict.scores)
+    elif verdict:
+        table(["Class", "Predicted"], zip(map(str, verdict.classes), verdict.counts, strict=True))

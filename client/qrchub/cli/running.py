@@ -1,6 +1,7 @@
 """Submitting a job from a command, and waiting for it."""
 
 import signal
+import time
 from typing import Any
 
 import typer
@@ -10,6 +11,8 @@ from qrchub.cli.output import note
 from qrchub.job import Job
 from qrchub_store.records import Dataset
 
+_CANCEL_SECONDS = 30
+
 
 def treat_termination_as_interrupt() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -18,11 +21,32 @@ def treat_termination_as_interrupt() -> None:
 def run_to_end(access: Access, spec: dict[str, Any], dataset: Dataset | None = None) -> Job[Any]:
     """The ended job, in whatever state. Ctrl-C ends the command."""
     job = access.client.submit(spec, dataset)
+    spec = job.detail.spec
+    if (spec.get("base", spec).get("backend") or {}).get("name") in ("ibm", "external"):
+        fate = "cancels it" if access.jobs_end_with_command else "leaves it running"
+        note(f"Job {job.id} may wait long for hardware. Ctrl-C {fate}. See: qrchub show {job.id}")
     try:
         return job.wait()
     except KeyboardInterrupt:
         if access.jobs_end_with_command:
-            note(f"Job {job.id} is {job.cancel().state}.")
+            note(f"Job {job.id} is {cancel_everywhere(job).state}.")
         else:
             note(f"The job goes on. To stop it: qrchub cancel {job.id}")
         raise typer.Exit(130) from None
+
+
+def is_at_ibm(job: Job[Any]) -> bool:
+    return any(each.state.at_ibm for each in job.remote_jobs)
+
+
+def cancel_everywhere(job: Job[Any]) -> Job[Any]:
+    """Cancel, and wait for a worker to tell IBM: a temporary server would stop before it had."""
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    if is_at_ibm(job.cancel()):
+        note("Cancelling at IBM.")
+    while is_at_ibm(job) and time.monotonic() < deadline:
+        time.sleep(0.2)
+        job.refresh()
+    if is_at_ibm(job):
+        note("IBM has not confirmed it. A running `qrchub serve` or worker keeps trying.", "yellow")
+    return job

@@ -11,6 +11,7 @@ _MAX_COVARIANT_STEPS = 20_000
 MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
 FREE_RUN_STEPS = 8000
+QERC_BLOCK_ROWS = 512
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 32, 2))
 
 
@@ -27,9 +28,8 @@ def forgetting_steps(leak: float) -> int:
 def auto_orbit_steps(spec: StabilitySpec, features: int, inputs: int) -> tuple[int, int]:
     """For `"test_steps": "auto"`: the steps to run first and store, and the most to go on to."""
     first = max(1000, min(10_000, 2**22 // (spec.seeds * inputs**2)))
-    backend = spec.backend
     # Feedback, shots and noise each make a step some tens of times as costly.
-    slow = spec.reservoir.recurrent or backend.shots is not None or backend.noise is not None
+    slow = spec.reservoir.recurrent or not spec.backend.fused
     affordable = 2**32 // (spec.seeds * features * inputs * (32 if slow else 1))
     return first, max(first, min(MAX_AUTO_ORBIT_STEPS, affordable))
 
@@ -37,3 +37,8 @@ def auto_orbit_steps(spec: StabilitySpec, features: int, inputs: int) -> tuple[i
 def covariant_steps(members: int, exponents: int) -> int:
     """The most steps that covariant vectors are computed over."""
     return min(_MAX_COVARIANT_STEPS, 2**24 // (members * exponents**2))
+
+
+def chain_runs_by_gates(qubits: int, periods: int) -> bool:
+    """Whether a kicked chain's gates cost less than a product with its unitary."""
+    return qubits >= 7 and periods * (qubits + 4) <= 3 << qubits

@@ -1,0 +1,56 @@
+"""What the network reads, held compactly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from qrchub_core.arrays import Floats, Shorts, Singles
+from qrchub_core.compiled.lanes import aligned
+from qrchub_core.progress import Progress
+from qrchub_core.qerc.network_kernels import FEATURE_TILE
+
+_CACHED_NUMBERS = 2**16
+
+
+@dataclass(frozen=True)
+class Features:
+    """Rows of 16-bit integers, each with its own scale.
+
+    Training reads all rows in every epoch, and memory is its bottleneck. The rounding is at most
+    1/65,534 of a row's largest value.
+    """
+
+    values: Shorts
+    """Padded with zeros for the kernels."""
+    scales: Singles
+    width: int
+
+    @classmethod
+    def collect(
+        cls,
+        compute: Callable[[slice], Singles | Floats],
+        rows: int,
+        width: int,
+        progress: Progress,
+        block_rows: int = 1,
+    ) -> Self:
+        """`compute` gives the features for a slice of the rows."""
+        values = aligned(np.int16, rows, width + -width % FEATURE_TILE)
+        scales = np.empty(rows, np.float32)
+        block_rows = max(block_rows, _CACHED_NUMBERS // width)
+        for first in range(0, rows, block_rows):
+            part = slice(first, first + block_rows)
+            block = compute(part)
+            scales[part] = np.maximum(np.abs(block).max(axis=1), 1e-12) / np.iinfo(np.int16).max
+            values[part, :width] = np.rint(block / scales[part, None])
+            progress(first / rows)
+        return cls(values, scales, width)
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.scales.nbytes
+
+    def __len__(self) -> int:
+        return len(self.scales)
