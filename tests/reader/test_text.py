@@ -62,7 +62,7 @@ RESAVED = {
 def test_resaving_changes_nothing(form):
     table = read(RESAVED[form])
     np.testing.assert_array_equal(table.values, VALUES)
-    assert table.info.model_dump() == {
+    assert table.info.model_dump(exclude={"label_columns", "test_rows", "complex_matrix"}) == {
         "rows": 4,
         "columns": ["t", "x", "y"],
         "time_column": "t",

@@ -82,7 +82,7 @@ class KickedChain:
         return float(np.tan(angle)), flips, diagonals
 
     def _diagonal(self) -> Complexes:
-        return np.exp(-0.5j * diagonal_energies(self.couplings, self.fields))
+        return np.asarray(np.exp(-0.5j * diagonal_energies(self.couplings, self.fields)))
 
 
 def _in_blocks(states: Complexes) -> Singles:

@@ -69,17 +69,6 @@ def _put_four(state: Singles, at: int, step: int, values: _Four) -> None:
 
 
 @helper
-def _turn_three_qubits(state: Singles, step: int, low: _Pair, middle: _Pair, high: _Pair) -> None:
-    for first in range(0, len(state), 8 * step):
-        for block in range(step // _BLOCK):
-            at = first + block * _BLOCK
-            lower = _turn_two_qubits(state, at, step, low, middle)
-            upper = _turn_two_qubits(state, at + 4 * step, step, low, middle)
-            _put_four(state, at, step, _turn_four(lower, upper, high))
-            _put_four(state, at + 4 * step, step, _turn_four(upper, lower, high))
-
-
-@helper
 def _end_period(value: _Pair, tangent: _Pair, factor: _Pair) -> _Pair:
     """Turn the qubits in the lanes, and multiply by the diagonal."""
     value = _turn(value, (exchange(value[0], 1), exchange(value[1], 1)), tangent)
@@ -90,16 +79,43 @@ def _end_period(value: _Pair, tangent: _Pair, factor: _Pair) -> _Pair:
 
 
 @helper
+def _end_four(values: _Four, tangent: _Pair, diagonal: Singles, at: int, step: int) -> _Four:
+    return (
+        _end_period(values[0], tangent, _get(diagonal, at)),
+        _end_period(values[1], tangent, _get(diagonal, at + step)),
+        _end_period(values[2], tangent, _get(diagonal, at + 2 * step)),
+        _end_period(values[3], tangent, _get(diagonal, at + 3 * step)),
+    )
+
+
+@helper
+def _turn_three_qubits(
+    state: Singles, at: int, step: int, tangents: tuple[_Pair, _Pair, _Pair]
+) -> tuple[_Four, _Four]:
+    low, middle, high = tangents
+    lower = _turn_two_qubits(state, at, step, low, middle)
+    upper = _turn_two_qubits(state, at + 4 * step, step, low, middle)
+    return _turn_four(lower, upper, high), _turn_four(upper, lower, high)
+
+
+@helper
 def _period(state: Singles, qubits: int, turn: _Pair, diagonal: Singles) -> None:
     still = _signed(0.0)
-    for first in range(4, qubits, 3):
-        # The last three may overlap qubits that have been turned already.
-        lowest = min(first, qubits - 3)
-        low, middle = (turn if lowest == first else still), (turn if lowest + 1 >= first else still)
-        _turn_three_qubits(state, _BLOCK << (lowest - 4), low, middle, turn)
-    for block in range(len(state) // _BLOCK):
-        at = block * _BLOCK
-        _put(state, at, _end_period(_get(state, at), turn, _get(diagonal, at)))
+    for top in range(qubits, 7, -3):
+        # Qubits 4 to 6 come last, so a group that reaches down to them leaves them alone.
+        tangents = (turn if top >= 10 else still), (turn if top >= 9 else still), turn
+        step = _BLOCK << (top - 7)
+        for first in range(0, len(state), 8 * step):
+            for block in range(step // _BLOCK):
+                at = first + block * _BLOCK
+                lower, upper = _turn_three_qubits(state, at, step, tangents)
+                _put_four(state, at, step, lower)
+                _put_four(state, at + 4 * step, step, upper)
+    for group in range(len(state) // (8 * _BLOCK)):
+        at, half = group * 8 * _BLOCK, (group * 8 + 4) * _BLOCK
+        lower, upper = _turn_three_qubits(state, at, _BLOCK, (turn, turn, turn))
+        _put_four(state, at, _BLOCK, _end_four(lower, turn, diagonal, at, _BLOCK))
+        _put_four(state, half, _BLOCK, _end_four(upper, turn, diagonal, half, _BLOCK))
 
 
 @kernel

@@ -14,7 +14,7 @@ _LINEAR_GAIN = 8
 def linear_features(scaled: Floats, qubits: int, progress: Progress) -> Features:
     """The components themselves."""
     values = _LINEAR_GAIN * (scaled[:, : 2 * qubits] - 0.5)
-    return Features.collect(values.__getitem__, *values.shape, progress)
+    return Features.collect(lambda rows: values[rows], len(values), values.shape[1], progress)
 
 
 def random_features(

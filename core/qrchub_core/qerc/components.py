@@ -43,10 +43,7 @@ class Components:
         if standardise == "auto":
             standardise = bool(np.median(spans[~constant]) < _LIKE_SPANS * spans.max())
         mean = np.where(constant, samples[0], samples.mean(axis=0, dtype=np.float64))
-        covariance = np.zeros((len(mean), len(mean)))
-        for block in _centred(samples, mean):
-            covariance += block.T @ block
-        covariance /= len(samples)
+        covariance = _covariance(samples, mean)
         squares = np.diag(covariance)
         unit = np.sqrt(np.where(standardise & (squares > 0), squares, 1))
         covariance /= np.outer(unit, unit)
@@ -73,9 +70,18 @@ class Components:
         return np.clip((scores - self.low) / (self.high - self.low), 0, 1)
 
 
-def _centred(samples: NDArray[Any], mean: Floats) -> Iterator[Floats]:
+def _centred(samples: NDArray[Any], centre: NDArray[Any]) -> Iterator[NDArray[Any]]:
     for first in range(0, len(samples), _BLOCK_ROWS):
-        yield samples[first : first + _BLOCK_ROWS] - mean
+        yield samples[first : first + _BLOCK_ROWS] - centre
+
+
+def _covariance(samples: NDArray[Any], mean: Floats) -> Floats:
+    # Less 128, a block of bytes has sums of products up to 2^24, which float32 holds exactly.
+    centre = np.full(len(mean), 128, np.float32) if samples.dtype == np.uint8 else mean
+    sums = np.zeros((len(mean), len(mean)))
+    for block in _centred(samples, centre):
+        sums += block.T @ block
+    return sums / len(samples) - np.outer(mean - centre, mean - centre)
 
 
 def _project(samples: NDArray[Any], mean: Floats, axes: Floats) -> Floats:

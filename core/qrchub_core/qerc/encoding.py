@@ -9,7 +9,8 @@ from qrchub_core.specs.qerc import Encoding
 def bloch_angles(components: Floats, qubits: int, encoding: Encoding) -> Floats:
     """θ from components 0 to L − 1, then φ from the next L. Too few components are used in turn."""
     centred = components[:, np.arange(2 * qubits) % components.shape[1]] - 0.5
-    return np.pi / 2 + centred * np.repeat([encoding.theta_range, encoding.phi_range], qubits)
+    ranges = np.repeat([encoding.theta_range, encoding.phi_range], qubits)
+    return np.asarray(np.pi / 2 + centred * ranges)
 
 
 def product_states(angles: Floats) -> Complexes:

@@ -140,7 +140,11 @@ def _validated(
         validation_accuracy=validation_hits,
     )
     return Trained(
-        network, realisation, curves, scores.argmax(axis=1), best_epoch == training.epochs
+        network,
+        realisation,
+        curves,
+        scores.argmax(axis=1),
+        best_epoch == training.epochs and _falls_fast(validation_losses),
     )
 
 
@@ -157,6 +161,11 @@ def _averaged_epochs(
         running = descent.epoch(random.permutation(rows))
         mean.move_towards(descent.network, 3 / (epoch + 3))
         yield mean, running
+
+
+def _falls_fast(losses: list[float]) -> bool:
+    """By a tenth in the last fifth of the epochs. Where classes separate, it never quite stops."""
+    return len(losses) < 5 or losses[-1] < 0.9 * losses[-1 - len(losses) // 5]
 
 
 def _accuracy(network: Network, features: Features, task: Task, rows: Ints) -> float:

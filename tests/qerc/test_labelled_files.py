@@ -1,0 +1,185 @@
+"""Labelled data as people save it, and the built-in datasets."""
+
+import contextlib
+import gzip
+import hashlib
+import io
+import struct
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_digits, load_iris
+
+from qrchub_core.data import builtin
+from qrchub_core.data.formats import npz, packing
+from qrchub_core.data.reader import read_table
+from qrchub_core.errors import DataError, SpecError
+from qrchub_core.runs.local import run
+
+_IRIS, _DIGITS = load_iris(as_frame=True), load_digits()
+FLOWERS = _IRIS.data.assign(species=_IRIS.target_names[_IRIS.target])
+UNNAMED = FLOWERS.set_axis([0, 1, 2, 3, "species"], axis=1)
+X, NAMES, Y = _IRIS.data.to_numpy(), FLOWERS.species.to_numpy(str), _IRIS.target.to_numpy()
+IMAGES, DIGITS = _DIGITS.images.astype("u1"), _DIGITS.target.astype("u1")
+PARTS = (IMAGES[:1400], DIGITS[:1400], IMAGES[1400:], DIGITS[1400:])
+
+
+def archive(*unnamed, **arrays):
+    np.savez_compressed(stream := io.BytesIO(), *unnamed, **arrays)
+    return stream.getvalue()
+
+
+def idx(array):
+    return struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes()
+
+
+def read(content):
+    return read_table(content.encode() if isinstance(content, str) else content, "upload")
+
+
+SAVINGS = {
+    "with an index": (FLOWERS.to_csv(), {}),
+    "label first": (FLOWERS.iloc[:, [4, 0, 1, 2, 3]].to_csv(index=False), {"label": 0}),
+    "semicolons": (FLOWERS.to_csv(index=False, sep=";", decimal=","), {"label": "Species"}),
+    "no header": (FLOWERS.to_csv(index=False, header=False), {}),
+    "numbered features": (UNNAMED.to_csv(index=False), {}),
+    "numeric label": (UNNAMED.assign(species=Y + 0.0).to_csv(index=False), {"label": -1}),
+    "a class named None": (FLOWERS.replace("setosa", "None").to_csv(index=False), {}),
+    "gzip": (gzip.compress(FLOWERS.to_csv(index=False).encode()), {}),
+    "npz": (archive(X=X, y=NAMES), {}),
+    "npz, unnamed": (archive(X, NAMES.astype("S")), {}),
+    "npz, one-hot": (archive(data=X.astype(">f8"), target=np.eye(3)[Y], notes=[1]), {}),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_every_saving_of_a_table_gives_the_same_classifier(classify, saving):
+    content, data = SAVINGS[saving]
+    expected = classify(read(FLOWERS.to_csv(index=False))).result
+    assert expected.model.classes == ["setosa", "versicolor", "virginica"]
+    found = classify(read(content), data).result
+    assert found.confusion == expected.confusion
+    assert found.curves.train_loss == pytest.approx(expected.curves.train_loss, rel=1e-4)
+
+
+def test_new_rows_are_matched_by_column_name(classify):
+    trained = classify(read(FLOWERS.to_csv(index=False)), training={})
+
+    def predict(frame):
+        spec = {"kind": "predict", "model": "m", "data": {"dataset": "new"}}
+        return run(spec, datasets={"new": read(frame.to_csv())}, models={"m": trained})
+
+    backwards = FLOWERS.iloc[:, 3::-1].rename(columns=str.upper)
+    assert (predict(backwards).arrays["predictions"] == NAMES).mean() > 0.93
+    with pytest.raises(SpecError, match="no numeric column 'sepal length"):
+        predict(FLOWERS.iloc[:, 1:])
+
+
+def test_a_missing_or_unclear_label_is_named(classify):
+    gap = FLOWERS.assign(species=FLOWERS.species.mask(FLOWERS.index == 6))
+    with pytest.raises(DataError, match="'species' has no label in data row 7"):
+        classify(read(gap.to_csv(index=False)))
+    with pytest.raises(SpecError, match="'species', 'site'"):
+        classify(read(FLOWERS.assign(site="north").to_csv(index=False)))
+
+
+@pytest.fixture
+def expected(classify):
+    keras = dict(zip(["x_train", "y_train", "x_test", "y_test"], PARTS, strict=True))
+    result = classify(read(archive(**keras))).result
+    assert (result.train_samples, result.test_samples) == (1400, 397)
+    return result
+
+
+def test_four_idx_files_equal_one_archive(classify, expected):
+    images, *others = (read(gzip.compress(idx(part))) for part in PARTS)
+    data = {"labels": "a", "test": {"dataset": "b", "labels": "c"}}
+    assert classify(images, data, zip("abc", others, strict=True)).result.curves == expected.curves
+    with pytest.raises(SpecError, match="one label for each of the 1,400 samples"):
+        classify(images, {"labels": "c"}, {"c": others[2]})
+
+
+REFUSED = {
+    "dtype object": archive(x=X, y=NAMES.astype(object)),
+    "150 samples, but the labels have shape": archive(x=X, y=Y[1:]),
+    "holds 'a', 'b'. Name the arrays": archive(a=X, b=Y),
+    "two arrays that could be x": archive(x=X, images=X, y=Y),
+    "no .npz file": archive(x=X, y=Y)[:-30],
+    "1 to 4,096 numbers": archive(x=np.zeros((2, 5000), "u1")),
+    "cut short or damaged: shape": idx(IMAGES)[:-1],
+    "gzip file is cut short": gzip.compress(idx(IMAGES))[:-99],
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_refusals(message):
+    with pytest.raises(DataError, match=message):
+        read(REFUSED[message])
+
+
+def test_a_file_that_inflates_past_the_limit_is_refused(monkeypatch):
+    for module in (packing, npz):
+        monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 1000)
+    for content in (gzip.compress(idx(IMAGES)), archive(x=IMAGES)):
+        with pytest.raises(DataError, match="exceeds the limit"):
+            read(content)
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(derandomize=True, database=None, deadline=None, max_examples=400)
+@given(st.sampled_from([archive(x=X[:2], y=Y[:2]), idx(IMAGES[:1, :2])]), st.data())
+def test_damage_raises_nothing_but_data_errors(content, data):
+    damaged = bytearray(content)
+    damaged[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
+    with contextlib.suppress(DataError):
+        assert read(bytes(damaged)).info.rows > 0
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A loopback server that offers the small digits under MNIST's file names."""
+    folder = tmp_path / "mirror" / "mnist"
+    folder.mkdir(parents=True)
+    for name, part in zip(builtin.FILES, PARTS, strict=True):
+        (folder / f"{name}.gz").write_bytes(gzip.compress(idx(part)))
+    sums = tuple(hashlib.sha256(idx(part)).hexdigest() for part in PARTS)
+    monkeypatch.setenv("QRCHUB_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("no_proxy", "*")
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
+    ) as server:
+        download = builtin.Download(f"http://127.0.0.1:{server.server_port}/", sums)
+        monkeypatch.setitem(builtin.DOWNLOADS, "mnist", download)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield folder
+        server.shutdown()
+
+
+def test_mnist_is_downloaded_once(classify, expected, mirror):
+    assert classify(data={"dataset": "mnist"}).result == expected
+    mirror.rename(mirror.with_name("gone"))
+    assert classify(data={"dataset": "mnist"}).result == expected
+
+
+def test_a_failed_download_says_where_to_put_the_files_and_keeps_nothing(mirror, tmp_path):
+    first = mirror / f"{builtin.FILES[0]}.gz"
+    first.write_bytes(gzip.compress(idx(IMAGES)))
+    with pytest.raises(DataError, match="checksum is wrong"):
+        builtin.load_built_in("mnist")
+    first.unlink()
+    with pytest.raises(DataError, match=r"Put train-images.*datasets.mnist.*QRCHUB_DATASETS_DIR"):
+        builtin.load_built_in("mnist")
+    assert not (tmp_path / "data").exists()
+
+
+def test_the_datasets_folder_comes_first_and_altered_files_are_named(mirror, monkeypatch, tmp_path):
+    monkeypatch.setenv("QRCHUB_DATASETS_DIR", str(mirror.parent))
+    (mirror / builtin.FILES[3]).write_bytes(idx(DIGITS[:397]))
+    (warning,) = builtin.load_built_in("mnist").info.warnings
+    assert "t10k-labels-idx1-ubyte differs" in warning
+    assert not (tmp_path / "data").exists()
