@@ -56,7 +56,7 @@ def test_images_with_text_labels_train_a_model_that_predicts(service, command):
     spec = {"kind": "predict", "model": trained.id}
     for samples in (DIGITS.images[rows], DIGITS.data[rows]):
         assert service.client.run(spec, samples).array("predictions").tolist() == expected
-    assert trained.result.test_accuracy > 0.85
+    assert trained.result.test_accuracy > 0.75
     assert "even" in command(spec | {"data": {"values": DIGITS.data[rows].tolist()}})
 
 

@@ -10,7 +10,9 @@ def bloch_angles(components: Floats, qubits: int, encoding: Encoding) -> Floats:
     """θ from components 0 to L − 1, then φ from the next L. Too few components are used in turn."""
     centred = components[:, np.arange(2 * qubits) % components.shape[1]] - 0.5
     ranges = np.repeat([encoding.theta_range, encoding.phi_range], qubits)
-    return np.asarray(np.pi / 2 + centred * ranges)
+    # A component that turns k qubits parts two states √k times as fast, which would overfit.
+    damping = np.sqrt(min(1, components.shape[1] / (2 * qubits)))
+    return np.asarray(np.pi / 2 + centred * ranges * damping)
 
 
 def product_states(angles: Floats) -> Complexes:

@@ -45,10 +45,15 @@ class Trained:
         return self.network.weights.nbytes + self.predictions.nbytes
 
 
-def optimizer_for(training: Training) -> Optimizer:
+def _optimizer(training: Training, features: Features, task: Task) -> Optimizer:
     paper = training.protocol == "paper"
     adaptive = not paper if training.optimizer == "auto" else training.optimizer == "adagrad"
     rate, decay = training.learning_rate, training.weight_decay
+    if rate == "auto" and adaptive and not paper:
+        # AdaGrad's first steps move every weight by the whole rate. Many features make that a
+        # long way, and few samples give too few steps to come back.
+        caution = max(0.2, min(1, math.sqrt(len(task.train) / 50_000)))
+        rate = min(0.3, 0.1 * caution * math.sqrt(1024 / features.width))
     return Optimizer(
         adaptive=adaptive,
         rate=(0.1 if adaptive else 0.01) if rate == "auto" else rate,
@@ -75,7 +80,7 @@ def _as_in_the_paper(
     random: np.random.Generator,
     progress: Progress,
 ) -> Trained:
-    descent = Descent(features, task.labels, task.classes, optimizer_for(training))
+    descent = Descent(features, task.labels, task.classes, _optimizer(training, features, task))
     network, first_averaged = descent.network, training.epochs - training.epochs // 6
     running, on_train, on_test = [], [], []
     for epoch, _ in progress.over(range(1, training.epochs + 1)):
@@ -155,7 +160,7 @@ def _averaged_epochs(
 
     The mean is free of the noise of the last few batches, so it is good many epochs sooner.
     """
-    descent = Descent(features, task.labels, task.classes, optimizer_for(training))
+    descent = Descent(features, task.labels, task.classes, _optimizer(training, features, task))
     mean = Network.blank(task.classes, features.width)
     for epoch in range(training.epochs):
         running = descent.epoch(random.permutation(rows))
