@@ -50,6 +50,7 @@ SAVINGS = {
     "numbered features": (UNNAMED.to_csv(index=False), {}),
     "numeric label": (UNNAMED.assign(species=Y + 0.0).to_csv(index=False), {"label": -1}),
     "a class named None": (FLOWERS.replace("setosa", "None").to_csv(index=False), {}),
+    "odd spaces": (FLOWERS.to_csv().replace("set", "s et").replace(" et", "\xa0 et", 9), {}),
     "gzip": (gzip.compress(FLOWERS.to_csv(index=False).encode()), {}),
     "npz": (archive(X=X, y=NAMES), {}),
     "npz, unnamed": (archive(X, NAMES.astype("S")), {}),

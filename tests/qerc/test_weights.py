@@ -5,12 +5,15 @@ import io
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.linalg import expm
+from scipy.linalg import expm, logm
 
 from qrchub_core.data.reader import read_table
 from qrchub_core.errors import DataError, SpecError
-from qrchub_core.qerc.weights import distribution
+from qrchub_core.qerc.reservoirs import realise
+from qrchub_core.qerc.spectra import diagonalise
+from qrchub_core.qerc.weights import distribution, generator
 from qrchub_core.runs.local import run
+from qrchub_core.specs import UnitaryReservoir
 
 
 def weights(matrix=None, reservoir=(), **fields):
@@ -45,6 +48,23 @@ def test_an_uploaded_unitary_gives_back_the_coefficients_it_was_built_from():
     arrays = weights(expm(-1j * hermitian)).arrays
     for axis, expected in zip("xyz", (x, y, z), strict=True):
         np.testing.assert_allclose(arrays[axis], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("model", ["dtc", "ddtc", "haar"])
+def test_the_generator_is_scipys_logarithm(model):
+    spec = UnitaryReservoir(model=model, qubits=6, periods=9)
+    evolution = realise(spec, np.random.default_rng(0), upload=None)
+    unitary = evolution if model == "haar" else evolution.unitary()
+    found = generator(diagonalise(evolution), spec.depth)
+    np.testing.assert_allclose(found, 1j * logm(unitary), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_repeated_and_awkward_eigenvalues(dtype):
+    vectors = stats.unitary_group.rvs(8, random_state=0)
+    hermitian = vectors * [1 - np.pi, 1 - np.pi, 0, 0, 0, 1, 2, 3] @ vectors.conj().T
+    found = generator(diagonalise(expm(-1j * hermitian).astype(dtype).astype(complex)), 1)
+    np.testing.assert_allclose(found, hermitian, atol=1e-6)
 
 
 def test_more_periods_equal_jobs_of_their_own():

@@ -59,7 +59,7 @@ class KickedChain:
         cosine, sine = np.cos(self.kick / 2), np.sin(self.kick / 2)
         rotation = np.array([[cosine, -1j * sine], [-1j * sine, cosine]])
         floquet = reduce(np.kron, [rotation] * self.qubits)
-        floquet *= self._diagonal()[:, None]
+        floquet *= self.diagonal()[:, None]
         return np.linalg.matrix_power(floquet, self.periods)
 
     def probabilities(self, states: Complexes) -> Singles:
@@ -77,11 +77,11 @@ class KickedChain:
         # Leaving them out keeps the tangent within ±1; the diagonal is reversed in their stead.
         half_turns = round(self.kick / np.pi)
         angle, flips = (self.kick - half_turns * np.pi) / 2, half_turns % 2
-        diagonal = self._diagonal() * np.cos(angle) ** self.qubits
+        diagonal = self.diagonal() * np.cos(angle) ** self.qubits
         diagonals = _in_blocks(np.stack([diagonal[::-1] if flips else diagonal, diagonal]))
         return float(np.tan(angle)), flips, diagonals
 
-    def _diagonal(self) -> Complexes:
+    def diagonal(self) -> Complexes:
         return np.asarray(np.exp(-0.5j * diagonal_energies(self.couplings, self.fields)))
 
 

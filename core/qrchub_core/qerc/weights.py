@@ -3,29 +3,15 @@
 G = i log U is expanded in the generalised Gell-Mann matrices. Their coefficients are the weights.
 """
 
-from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import schur
 from scipy.optimize import least_squares
 
 from qrchub_core.arrays import Complexes, Floats
-from qrchub_core.qerc.chain import KickedChain
-from qrchub_core.qerc.reservoirs import Evolution, Spectrum
+from qrchub_core.qerc.reservoirs import Spectrum
 from qrchub_core.specs.weights import BINS, Distribution, Weights
 
-_ROUNDING = 1e-10
-
-
-def diagonalise(evolution: Evolution) -> Spectrum:
-    """For a circuit, the spectrum of one period."""
-    if isinstance(evolution, Spectrum):
-        return evolution
-    if isinstance(evolution, KickedChain):
-        return diagonalise(replace(evolution, periods=1).unitary())
-    # Schur vectors stay orthogonal where eigenvalues nearly meet, as they do in a time crystal.
-    triangle, vectors = schur(evolution, output="complex", check_finite=False)
-    return Spectrum(-np.angle(np.diag(triangle)), vectors)
+_ROUNDING = 1e-8
 
 
 def generator(spectrum: Spectrum, periods: int) -> Complexes:

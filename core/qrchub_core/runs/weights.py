@@ -5,7 +5,8 @@ from dataclasses import replace
 from qrchub_core.arrays import Floats
 from qrchub_core.qerc.reservoirs import Spectrum, realise
 from qrchub_core.qerc.scoring import mean_and_spread
-from qrchub_core.qerc.weights import diagonalise, gell_mann, generator, summarise
+from qrchub_core.qerc.spectra import diagonalise
+from qrchub_core.qerc.weights import gell_mann, generator, summarise
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import WeightsResult, WeightsSpec

@@ -14,8 +14,11 @@ _NO_LABEL = MISSING - {"-", "None", "none", "NONE", "Null", "null"}
 
 def coded(cells: Sequence[Label]) -> Labels | None:
     """None if the cells are too varied, or too long, to name classes."""
-    present = {cell for cell in set(cells) - _NO_LABEL if cell == cell}
+    # Spaces of any kind and number look alike, so they must not make two classes of one.
+    plain = {c: " ".join(c.split()) if isinstance(c, str) else c for c in set(cells) if c == c}
+    present = set(plain.values()) - _NO_LABEL
     if len(present) > MAX_CLASSES or any(len(str(cell)) > MAX_LABEL_LENGTH for cell in present):
         return None
     places = {label: place for place, label in enumerate(sorted(present), 1)}
-    return Labels(list(places), np.array([places.get(cell, 0) for cell in cells], np.uint8))
+    codes = {cell: places.get(label, 0) for cell, label in plain.items()}
+    return Labels(list(places), np.array([codes.get(cell, 0) for cell in cells], np.uint8))

@@ -63,9 +63,18 @@ def _listing(members: list[str]) -> str:
 def _array(archive: zipfile.ZipFile, member: str) -> NDArray[Any]:
     advice = "Save numbers as floats and labels as text, with astype(float) or astype(str)."
     try:
-        return parse_npy(archive.read(member), "biufUS", advice)
+        return parse_npy(_unpacked(archive, member), "biufUS", advice)
     except DataError as error:
         raise DataError(f"In {_listing([member])}: {error}") from error
+
+
+def _unpacked(archive: zipfile.ZipFile, member: str) -> bytes:
+    """No more than the size that the archive declares, which zipfile ensures only in this way."""
+    entry = archive.getinfo(member)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise DataError("It is compressed in an unusual way. Use numpy.savez_compressed.")
+    with archive.open(entry) as stream:
+        return stream.read(entry.file_size)
 
 
 def _joined(arrays: dict[str, NDArray[Any]]) -> Table:
