@@ -46,7 +46,7 @@ def plain_paper_protocol(chain: KickedChain) -> float:
             errors = np.exp(scores - scores.max(axis=1, keepdims=True))
             errors /= errors.sum(axis=1, keepdims=True)
             errors[np.arange(BATCH), labels[batch]] -= 1
-            errors *= 0.01 / BATCH
+            errors *= 0.04 / BATCH
             weights -= inputs.T @ errors
             bias -= errors.sum(axis=0)
         if epoch >= 250:

@@ -12,6 +12,8 @@ from qrchub_core.qerc.features import Features
 from qrchub_core.qerc.network import Descent, Network, Optimizer, accuracy, cross_entropy
 from qrchub_core.specs.qerc import Curves, Realisation, Training
 
+_SGD_RATE = 0.04
+"""The paper gives none. This one gives its training accuracy for the time crystal on MNIST."""
 _VALIDATED_DECAY = 1e-4
 _WORTHWHILE_GAIN = 1e-3
 """The share by which the validation loss must fall to count as better."""
@@ -56,7 +58,7 @@ def _optimizer(training: Training, features: Features, task: Task) -> Optimizer:
         rate = min(0.3, 0.1 * caution * math.sqrt(1024 / features.width))
     return Optimizer(
         adaptive=adaptive,
-        rate=(0.1 if adaptive else 0.01) if rate == "auto" else rate,
+        rate=(0.1 if adaptive else _SGD_RATE) if rate == "auto" else rate,
         decay=(0.0 if paper else _VALIDATED_DECAY) if decay == "auto" else decay,
         batch_size=training.batch_size,
     )

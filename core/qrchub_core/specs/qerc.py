@@ -32,7 +32,7 @@ class Training(Spec):
     optimizer: OrAuto[Literal["sgd", "adagrad"]] = "auto"
     """"auto" is sgd under the paper's protocol, and else adagrad."""
     learning_rate: OrAuto[Annotated[float, Field(gt=0, le=1000)]] = "auto"
-    """"auto" is 0.01 for sgd and 0.1 for adagrad. Outside the paper's protocol, adagrad's is
+    """"auto" is 0.04 for sgd and 0.1 for adagrad. Outside the paper's protocol, adagrad's is
     scaled down for many features or few samples."""
     weight_decay: OrAuto[Annotated[float, Field(ge=0, le=1)]] = "auto"
     """The L2 penalty's gradient for a unit weight. "auto" is 0 under the paper's protocol."""
