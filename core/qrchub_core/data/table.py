@@ -46,6 +46,8 @@ class Table:
     """(rows, columns). A missing cell is NaN. Float64, but arrays of samples keep their type."""
     codes: NDArray[np.uint8] | None = None
     """(rows, label columns): each label's place in its column's list, from 1. 0 is missing."""
+    times: NDArray[np.float64] | None = None
+    """(rows): the time column in the unit of `dt`, if there is one."""
 
     def packed(self) -> NDArray[Any]:
         """The values and the codes as one array."""
