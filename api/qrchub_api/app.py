@@ -9,7 +9,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from qrchub_api import problems
 from qrchub_api.auth import authenticate
 from qrchub_api.long_poll import Endings
-from qrchub_api.routes import datasets, hardware, jobs
+from qrchub_api.routes import datasets, exports, hardware, jobs
 from qrchub_api.service import Service
 from qrchub_core import __version__
 from qrchub_store.database import Database
@@ -36,7 +36,8 @@ def create_app(settings: ServiceSettings, database: Database, token: str, own_ho
         redirect_slashes=False,
     )
     app.state.service = Service(database, endings, token, settings.memory_limit)
-    for router in (jobs.router, datasets.router, hardware.estimates, hardware.router):
+    routers = (jobs.router, datasets.router, hardware.estimates, hardware.router)
+    for router in (*routers, exports.models, exports.router):
         app.include_router(
             router, prefix="/v1", dependencies=[Depends(authenticate)], responses=problems.OPENAPI
         )

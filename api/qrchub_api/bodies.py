@@ -1,18 +1,36 @@
 """Request bodies. They are read only after the token has been checked."""
 
+import tempfile
+from collections.abc import AsyncIterator
+from io import BufferedRandom
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
+from starlette.concurrency import run_in_threadpool
 
 MAX_SPEC_BYTES = 16 * 2**20
 MAX_COUNTS_BYTES = 64 * 2**20
 MAX_UPLOAD_BYTES = 512 * 2**20
 
 
-async def _raw_body(request: Request) -> bytes:
+def _refuse_encodings(request: Request) -> None:
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise HTTPException(415, "Send the body as it is, without a Content-Encoding.")
+
+
+async def _raw_body(request: Request) -> bytes:
+    _refuse_encodings(request)
     return await request.body()
 
 
+async def _body_on_disk(request: Request) -> AsyncIterator[BufferedRandom]:
+    _refuse_encodings(request)
+    with tempfile.TemporaryFile() as file:
+        async for piece in request.stream():
+            await run_in_threadpool(file.write, piece)
+        file.seek(0)
+        yield file
+
+
 RawBody = Annotated[bytes, Depends(_raw_body)]
+BodyOnDisk = Annotated[BufferedRandom, Depends(_body_on_disk)]

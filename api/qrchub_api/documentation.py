@@ -12,13 +12,13 @@ class JobSpec(RootModel[specs.JobSpec]):
     """A job's settings. `kind` says which fields there are."""
 
 
-_RESULTS: Any = Union[*(spec.result_type for spec in specs.KINDS.values()), None]
+_RESULTS: Any = Union[*specs.RESULTS.values(), None]
 
 Job = create_model(
     "Job",
     __base__=JobDetail,
     __doc__="A job. It has a result once it has succeeded.",
-    spec=(JobSpec, ...),
+    spec=(JobSpec | specs.ModelImport, ...),
     result=(_RESULTS, ...),
 )
 

@@ -14,8 +14,8 @@ from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from qrchub_core.errors import DataError, FieldProblem, SpecError
-from qrchub_store.errors import KeyReused, NotFound
+from qrchub_core.errors import DataError, FieldProblem, NothingToExport, SpecError
+from qrchub_store.errors import KeyReused, NotFound, TooLarge
 from qrchub_store.records import Problem
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ _NAMES = {
     415: "unsupported-encoding",
 }
 _UNAVAILABLE = (sa.exc.OperationalError, sa.exc.TimeoutError)
-_EXPECTED = (SpecError, DataError, KeyReused, NotFound, *_UNAVAILABLE)
+_EXPECTED = (SpecError, DataError, KeyReused, NotFound, NothingToExport, TooLarge, *_UNAVAILABLE)
 
 
 def install(app: FastAPI) -> None:
@@ -55,7 +55,9 @@ async def _translate(_: Request, error: Exception) -> Response:
             return _problem(422, "unreadable-data", str(error))
         case KeyReused():
             return _problem(422, "idempotency-key-reused", str(error))
-        case NotFound():
+        case TooLarge():
+            return _problem(422, "array-too-large", str(error))
+        case NotFound() | NothingToExport():
             return _problem(404, "not-found", str(error))
         case RequestValidationError():
             fields = [FieldProblem(str(each["loc"][-1]), each["msg"]) for each in error.errors()]

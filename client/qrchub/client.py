@@ -4,8 +4,9 @@ import io
 import os
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar, overload
+from typing import IO, Any, Protocol, Self, TypeVar, overload
 
 import httpx
 import numpy as np
@@ -15,7 +16,7 @@ from qrchub import spec_documents
 from qrchub.connection import JSON, Connection, locate
 from qrchub.errors import InvalidInput
 from qrchub.job import Job, job_path
-from qrchub_core.specs import Estimate, Result
+from qrchub_core.specs import Estimate, ModelResult, Result
 from qrchub_store import npy
 from qrchub_store.records import Dataset, Item, JobSummary, Page
 
@@ -104,12 +105,8 @@ class Client:
     def upload(self, source: Uploadable, filename: str | None = None) -> Dataset:
         """Store a file, or an array of (time, channel), as a dataset."""
         if isinstance(source, str | os.PathLike):
-            path = Path(source)
-            try:
-                with path.open("rb") as file:
-                    return self._upload(file, filename or path.name)
-            except OSError as error:
-                raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
+            with _reading(source) as file:
+                return self._upload(file, filename or Path(source).name)
         array = np.asarray(source)
         if array.dtype.kind not in "biufc":
             raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
@@ -130,6 +127,13 @@ class Client:
     def datasets(self) -> Iterator[Dataset]:
         """Newest first, fetched a page at a time."""
         return self._listing("/v1/datasets", Page[Dataset])
+
+    def import_model(self, path: str | os.PathLike[str]) -> Job[ModelResult]:
+        """Store a model file as a finished job, whose id `predict` takes as its `model`."""
+        query = {"filename": Path(path).name.encode(errors="replace").decode()}
+        with _reading(path) as file:
+            reply = self._connection.call_once("POST", "/v1/models", params=query, content=file)
+        return Job(self._connection, reply)
 
     def _encode(self, spec: object, data: Data) -> bytes:
         document, array = spec_documents.split_off_array(spec)
@@ -163,3 +167,12 @@ class Client:
             if page.next_cursor is None:
                 return
             query = {"cursor": page.next_cursor}
+
+
+@contextmanager
+def _reading(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    try:
+        with Path(path).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error

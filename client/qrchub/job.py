@@ -12,9 +12,13 @@ from numpy.typing import NDArray
 
 from qrchub import spec_documents
 from qrchub.connection import JSON, Connection
-from qrchub.errors import JobFailed, NotFinished
+from qrchub.errors import JobFailed, NotFinished, NotFound
 from qrchub.progress_bar import progress_bar
-from qrchub_core.specs import KINDS, AnySpec, Result, parse_spec
+from qrchub_core.errors import NothingToExport
+from qrchub_core.exports.source import Arrays
+from qrchub_core.exports.tabular import Tabular
+from qrchub_core.exports.tidy import Tidy
+from qrchub_core.specs import RESULTS, AnySpec, ModelImport, Result, parse_spec
 from qrchub_store import npy
 from qrchub_store.records import (
     ArrayInfo,
@@ -35,7 +39,7 @@ def job_path(job_id: str, *more: str) -> str:
     return "/v1/jobs/" + "/".join(parts)
 
 
-class Job(Generic[R]):
+class Job(Tabular, Generic[R]):
     """The job as last fetched. `refresh`, `wait` and `cancel` update it and return it."""
 
     detail: JobDetail
@@ -74,8 +78,10 @@ class Job(Generic[R]):
         return self.detail.remote_jobs
 
     @property
-    def spec(self) -> AnySpec:
+    def spec(self) -> AnySpec | ModelImport:
         """With its defaults filled in."""
+        if self.detail.kind == "model":
+            return ModelImport.model_validate(self.detail.spec)
         return parse_spec(self.detail.spec)
 
     @property
@@ -83,7 +89,7 @@ class Job(Generic[R]):
         """Raises JobFailed or NotFinished unless the job has succeeded."""
         self.raise_unless_succeeded()
         if self._result is None:
-            self._result = KINDS[self.detail.kind].result_type.model_validate(self.detail.result)
+            self._result = RESULTS[self.detail.kind].model_validate(self.detail.result)
         return cast(R, self._result)
 
     def raise_unless_succeeded(self) -> None:
@@ -119,11 +125,12 @@ class Job(Generic[R]):
 
     def download(self, name: str, path: str | os.PathLike[str]) -> None:
         """Save an array as a `.npy` file without holding it in memory."""
-        with (
-            self._connection.stream("GET", job_path(self.id, "arrays", name)) as pieces,
-            Path(path).open("wb") as file,
-        ):
-            file.writelines(pieces)
+        self._save(job_path(self.id, "arrays", name), path)
+
+    def save_model(self, path: str | os.PathLike[str]) -> None:
+        """As one `.npz` file, for `Client.import_model` or the library's `load_model`."""
+        self.raise_unless_succeeded()
+        self._save(job_path(self.id, "model"), path)
 
     def awaited_circuits(self) -> list[Circuits]:
         """Wait until a job on the backend "external" needs counts. Empty once it has ended."""
@@ -146,6 +153,20 @@ class Job(Generic[R]):
         path = job_path(self.id, "counts", str(number))
         content = spec_documents.encode({"counts": counts, "device": device})
         return self._update(self._connection.call("POST", path, content=content, headers=JSON))
+
+    def _save(self, source: str, path: str | os.PathLike[str]) -> None:
+        with self._connection.stream("GET", source) as pieces, Path(path).open("wb") as file:
+            file.writelines(pieces)
+
+    def _table_source(self) -> tuple[Result, Arrays]:
+        # Tables are built here and not parsed from CSV, which cannot tell 1 from "1".
+        return self.result, Arrays([each.name for each in self.arrays], self.array)
+
+    def _tidy(self, name: str) -> Tidy:
+        try:
+            return super()._tidy(name)
+        except NothingToExport as error:
+            raise NotFound(str(error)) from None
 
     def _fetch(self, wait: float) -> Self:
         return self._update(self._connection.call("GET", job_path(self.id), params={"wait": wait}))

@@ -38,5 +38,9 @@ class DataError(ScienceError):
     """A file or series cannot be read or used."""
 
 
+class NothingToExport(ScienceError):
+    """A job has no model, or no table of that name."""
+
+
 class HardwareError(Exception):
     """Measuring cannot go on. Unlike a ScienceError it ends a whole sweep, which spends no more."""

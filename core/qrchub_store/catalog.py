@@ -1,7 +1,7 @@
 """What one owner's specs may refer to."""
 
 from qrchub_core.data.table import Table, TableInfo
-from qrchub_core.specs import KINDS, Result
+from qrchub_core.specs import RESULTS, Result
 from qrchub_core.specs.labelled import LabelledData
 from qrchub_store import datasets, documents, remote, views
 from qrchub_store.database import Database
@@ -37,7 +37,7 @@ class StoredCatalog:
             if job.state != State.SUCCEEDED:
                 return None
             json = documents.read(connection, job_id, "result")
-        return KINDS[job.kind].result_type.model_validate_json(json)
+        return RESULTS[job.kind].model_validate_json(json)
 
     def measured(self, job_id: str) -> dict[str, int]:
         done = remote.answered(self._database, self._owner, job_id)

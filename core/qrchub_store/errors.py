@@ -5,6 +5,10 @@ class NotFound(Exception):
     """The owner has no such job, array or dataset."""
 
 
+class TooLarge(Exception):
+    """An array is too large for the server to hold."""
+
+
 class KeyReused(Exception):
     """An idempotency key came again with another spec."""
 

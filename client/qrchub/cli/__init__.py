@@ -4,7 +4,13 @@ import sys
 
 import typer
 
-from qrchub.cli import hardware_commands, job_commands, reproduce_command, server_commands
+from qrchub.cli import (
+    export_commands,
+    hardware_commands,
+    job_commands,
+    reproduce_command,
+    server_commands,
+)
 from qrchub.cli.output import note
 from qrchub.errors import QrchubError
 from qrchub_core import __version__
@@ -27,6 +33,7 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 
 app.add_typer(job_commands.app)
+app.add_typer(export_commands.app)
 app.add_typer(hardware_commands.app)
 app.add_typer(reproduce_command.app)
 app.add_typer(server_commands.app)

@@ -122,9 +122,7 @@ def download(
     ] = None,
 ) -> None:
     """Save one of a job's arrays as a .npy file."""
-    path = output or Path(f"{name}.npy")
-    if output is None and path.exists():
-        raise typer.BadParameter(f"{path} exists. Name it with --output to replace it.")
+    path = output or new_file(f"{name}.npy")
     with connect() as access:
         access.client.job(job_id).download(name, path)
     note(f"Saved {path}")
@@ -174,6 +172,12 @@ def _run_and_print(spec: dict[str, Any], file: Path | None, as_json: bool) -> No
         job = run_to_end(access, spec, dataset)
     print_job(job, as_json)
     job.raise_unless_succeeded()
+
+
+def new_file(name: str) -> Path:
+    if Path(name).exists():
+        raise typer.BadParameter(f"{name} exists. Name it with --output to replace it.")
+    return Path(name)
 
 
 def print_job(job: Job[Any], as_json: bool) -> None:

@@ -11,6 +11,7 @@ from qrchub.job import Job
 from qrchub_core.specs import (
     CleSweepResult,
     ForecastResult,
+    ModelResult,
     PredictResult,
     QercResult,
     Result,
@@ -236,3 +237,11 @@ def _(result: PredictResult) -> None:
         _classes(verdict.scores)
     elif verdict:
         table(["Class", "Predicted"], zip(map(str, verdict.classes), verdict.counts, strict=True))
+
+
+@_report.register
+def _(result: ModelResult) -> None:
+    say()
+    facts(
+        {"Columns": len(result.model.columns), "Computed by": f"qrchub {result.provenance.version}"}
+    )

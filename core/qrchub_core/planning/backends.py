@@ -23,8 +23,11 @@ def check_backend(spec: SingleSpec, catalog: Catalog) -> None:
                 f'The model was measured live. Give {{"name": "{own.name}"}} to measure more, or '
                 '{"name": "simulator"} to feed it ideal probabilities.',
             )
-    if backend is None:
-        return
+    if backend is not None:
+        check_runnable(backend, unitary)
+
+
+def check_runnable(backend: Backend, unitary: UnitaryReservoir | None) -> None:
     if unitary and (backend.name != "simulator" or backend.noise):
         _check_circuit(unitary, backend)
     if backend.name == "aer" and backend.device:

@@ -7,7 +7,7 @@ from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.shape import Shape, shape_of
 from qrchub_core.planning.split import system_train_steps
-from qrchub_core.specs import ForecastResult, JacobiansSpec, PredictResult, PredictSpec, SystemData
+from qrchub_core.specs import JacobiansSpec, PredictSpec, SystemData
 from qrchub_core.specs.data import Data
 from qrchub_core.specs.forecast import ModelSummary
 from qrchub_core.specs.qerc import ClassifierSummary
@@ -16,11 +16,23 @@ _Model = TypeVar("_Model", ModelSummary, ClassifierSummary)
 
 
 def stored_model(job_id: str, catalog: Catalog) -> ModelSummary:
-    result = catalog.job_result(job_id)
-    if not isinstance(result, ForecastResult | PredictResult) or result.model is None:
-        message = "Give the id of a forecast, stability, predict or qerc job that has succeeded."
+    model = getattr(catalog.job_result(job_id), "model", None)
+    if not isinstance(model, ModelSummary):
+        message = "Give the id of a job that has stored a model, or of an imported one."
         raise SpecError.at("model", f"There is no model {job_id!r}. {message}")
-    return result.model
+    return model
+
+
+def array_shapes(summary: ModelSummary) -> dict[str, tuple[int, ...]]:
+    members, features, inputs = summary.members, 1 << summary.qubits, summary.inputs
+    return {
+        "model.alpha": (members, summary.qubits),
+        "model.weights": (members, features, inputs),
+        "model.bias": (members, inputs),
+        "model.offset": (len(summary.columns),),
+        "model.gain": (len(summary.columns),),
+        "model.state": (members, inputs + summary.reservoir.recurrent * features),
+    }
 
 
 def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple[Shape, int]:

@@ -8,7 +8,7 @@ from qrchub_core.planning.labelled import Layout
 from qrchub_core.planning.sizes import QERC_BLOCK_ROWS, chain_runs_by_gates
 from qrchub_core.specs import Backend, DatasetData, InlineData, PredictSpec, QercSpec, WeightsSpec
 from qrchub_core.specs.labelled import MAX_CLASSES
-from qrchub_core.specs.qerc import ClassifierSummary, QercResult
+from qrchub_core.specs.qerc import ClassifierSummary
 from qrchub_core.specs.unitary import UnitaryReservoir
 
 _MAX_NOISY_WORK = 1e13
@@ -48,8 +48,8 @@ def weights_bytes(spec: WeightsSpec, catalog: Catalog) -> int:
 
 
 def stored_classifier(job_id: str, catalog: Catalog) -> ClassifierSummary | None:
-    result = catalog.job_result(job_id)
-    return result.model if isinstance(result, QercResult) else None
+    model = getattr(catalog.job_result(job_id), "model", None)
+    return model if isinstance(model, ClassifierSummary) else None
 
 
 def classifying_layout(spec: PredictSpec, model: ClassifierSummary, info: TableInfo) -> Layout:

@@ -5,6 +5,8 @@ import math
 from qrchub_core.specs import StabilitySpec
 
 MEMO_BYTES = 256 * 2**20
+MAX_MODEL_BYTES = 2560 * 2**20
+"""Room for a classifier with a dense unitary of 14 qubits."""
 MAX_AUTO_ORBIT_STEPS = 200_000
 MAX_INTERPOLATION_TABLE = 2**22
 _MAX_COVARIANT_STEPS = 20_000

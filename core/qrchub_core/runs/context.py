@@ -12,14 +12,19 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from qrchub_core.backends.device.requests import Measurement, Request
+from qrchub_core.exports.source import Arrays
+from qrchub_core.exports.tabular import Tabular
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.specs import Result, SweepResult, Unit
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Tabular):
     result: Result
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    def _table_source(self) -> tuple[Result, Arrays]:
+        return self.result, Arrays(self.arrays, self.arrays.__getitem__)
 
 
 class Parked(BaseException):

@@ -20,6 +20,7 @@ from qrchub_core.specs import (
     ForecastResult,
     ForecastSpec,
     JacobiansSpec,
+    ModelResult,
     PredictResult,
     PredictSpec,
     Result,
@@ -110,7 +111,7 @@ def _with_stored_map(
     spec: PredictSpec | JacobiansSpec, outcome: Outcome, context: RunContext
 ) -> Outcome:
     source = context.job_result(spec.model)
-    if not isinstance(source, ForecastResult | PredictResult):
+    if not isinstance(source, ForecastResult | PredictResult | ModelResult):
         return outcome
     if source.model is None or source.model.backend.route != "map":
         return outcome

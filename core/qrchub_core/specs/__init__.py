@@ -5,8 +5,9 @@ from qrchub_core.specs.data import DatasetData, InlineData, SystemData
 from qrchub_core.specs.estimate import Estimate
 from qrchub_core.specs.features import FeaturesResult, FeaturesSpec
 from qrchub_core.specs.forecast import Embedding, ForecastResult, ForecastSpec
+from qrchub_core.specs.imported import ModelImport, ModelResult
 from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
-from qrchub_core.specs.kinds import KINDS, AnySpec, JobSpec, parse_spec
+from qrchub_core.specs.kinds import KINDS, RESULTS, AnySpec, JobSpec, parse_spec
 from qrchub_core.specs.labelled import LabelledData
 from qrchub_core.specs.predict import PredictResult, PredictSpec
 from qrchub_core.specs.qerc import Encoding, QercResult, QercSpec, Training
@@ -18,6 +19,7 @@ from qrchub_core.specs.weights import WeightsResult, WeightsSpec
 
 __all__ = [
     "KINDS",
+    "RESULTS",
     "AnySpec",
     "Backend",
     "CleSweepResult",
@@ -35,6 +37,8 @@ __all__ = [
     "JacobiansSpec",
     "JobSpec",
     "LabelledData",
+    "ModelImport",
+    "ModelResult",
     "PredictResult",
     "PredictSpec",
     "QercResult",

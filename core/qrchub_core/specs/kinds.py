@@ -8,7 +8,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from qrchub_core.errors import FieldProblem, SpecError
-from qrchub_core.specs.base import KindSpec, Spec
+from qrchub_core.specs.base import KindSpec, Result, Spec
+from qrchub_core.specs.imported import ModelResult
 from qrchub_core.specs.sweep import CleSweepSpec, SingleSpec, SweepSpec
 
 MAX_PROBLEMS = 10
@@ -19,6 +20,9 @@ JobSpec = Annotated[AnySpec, Field(discriminator="kind")]
 KINDS: dict[str, type[KindSpec]] = {
     spec.model_fields["kind"].default: spec for spec in get_args(AnySpec)
 }
+
+RESULTS: dict[str, type[Result]] = {kind: spec.result_type for kind, spec in KINDS.items()}
+RESULTS["model"] = ModelResult  # Imported, so it is not among the kinds that can be submitted.
 
 _ADAPTER: TypeAdapter[AnySpec] = TypeAdapter(JobSpec)
 

@@ -36,7 +36,7 @@ class PredictSpec(KindSpec):
 
     kind: Literal["predict"] = "predict"
     model: Name
-    """The id of a finished forecast, stability, predict or qerc job."""
+    """The id of a finished forecast, stability, predict or qerc job, or of an imported model."""
     data: Data | None = None
     """The series to follow, or the samples to classify. Without it, the model goes on from where
     its job ended."""

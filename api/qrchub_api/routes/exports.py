@@ -1,0 +1,84 @@
+"""/v1/models, and a job's model file and tables."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from typing import IO, Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from qrchub_api import documentation
+from qrchub_api.auth import Owner
+from qrchub_api.bodies import BodyOnDisk
+from qrchub_api.documentation import Job
+from qrchub_api.routes.datasets import Filename
+from qrchub_api.routes.jobs import job_response
+from qrchub_api.service import ThisService
+from qrchub_core.exports.tables import table_names, tidy_table
+from qrchub_core.planning.sizes import MAX_MODEL_BYTES
+from qrchub_core.specs import ModelImport
+from qrchub_store import exports
+from qrchub_store.npy import PIECE_BYTES
+
+MAX_TABLE_ARRAY_BYTES = 256 * 2**20
+
+models = APIRouter(prefix="/models", tags=["exports"], max_body_size=MAX_MODEL_BYTES)
+router = APIRouter(prefix="/jobs/{job_id}", tags=["exports"])
+
+
+def _download(content: dict[str, Any]) -> dict[str, Any]:
+    return {"response_class": StreamingResponse, "responses": {200: {"content": content}}}
+
+
+@models.post("", status_code=201, response_model=Job, openapi_extra=documentation.FILE_BODY)
+def import_model(
+    service: ThisService, owner: Owner, file: BodyOnDisk, filename: Filename = "model.npz"
+) -> Response:
+    """Check a model file, and store it as a finished job whose id `predict` takes as `model`."""
+    from qrchub_core.exports.model_file import read_model  # Its readers would slow every start.
+
+    source = ModelImport(filename=filename, sha256=hashlib.file_digest(file, "sha256").hexdigest())
+    model = read_model(file, service.memory_limit_bytes)
+    job_id = exports.add_model(service.database, owner, source, model)
+    response = job_response(service, owner, job_id, status=201)
+    response.headers["Location"] = f"/v1/jobs/{job_id}"
+    return response
+
+
+@router.get("/model", **_download(documentation.BINARY))
+def export_model(service: ThisService, owner: Owner, job_id: str) -> Response:
+    """The job's model, as one `.npz` file."""
+    from qrchub_core.exports.model_file import model_of, write_model
+
+    result, arrays = exports.finished(service.database, owner, job_id, MAX_MODEL_BYTES)
+    model = model_of(result, arrays.load)
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed once it has been sent)
+    write_model(model, file)
+    headers = _attachment(f"{job_id}.npz") | {"Content-Length": str(file.tell())}
+    return StreamingResponse(_sent(file), headers=headers, media_type="application/octet-stream")
+
+
+@router.get("/tables")
+def list_tables(service: ThisService, owner: Owner, job_id: str) -> list[str]:
+    """The names of the result's tidy tables."""
+    return table_names(*exports.finished(service.database, owner, job_id, MAX_TABLE_ARRAY_BYTES))
+
+
+@router.get("/tables/{name}.csv", **_download({"text/csv": {"schema": {"type": "string"}}}))
+def download_table(service: ThisService, owner: Owner, job_id: str, name: str) -> Response:
+    """One table, streamed as CSV."""
+    source = exports.finished(service.database, owner, job_id, MAX_TABLE_ARRAY_BYTES)
+    lines = tidy_table(*source, name).csv()
+    return StreamingResponse(lines, headers=_attachment(f"{name}.csv"), media_type="text/csv")
+
+
+def _attachment(filename: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{filename}"'}
+
+
+def _sent(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, PIECE_BYTES), b"")

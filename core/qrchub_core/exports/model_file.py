@@ -1,0 +1,173 @@
+"""A model as one file: a .npz archive of its arrays and a JSON manifest, with no pickle."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import psutil
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from qrchub_core.data.formats.npy import parse_npy
+from qrchub_core.errors import DataError, NothingToExport, SpecError
+from qrchub_core.exports.model_checks import Summary, check_arrays, check_settings, forms
+from qrchub_core.planning.sizes import MAX_MODEL_BYTES
+from qrchub_core.runs.context import Outcome
+from qrchub_core.specs import ModelResult, Result
+
+FORMAT = 1
+"""Raise it with any change that an older reader would refuse or misread, and keep reading the
+older formats."""
+
+_MANIFEST = "manifest.json"
+_MAX_MANIFEST_BYTES = 16 * 2**20
+_MAX_NPY_HEADER_BYTES = 4096
+_MAX_PROBLEMS = 5
+_NOT_A_MODEL = "This is not a qrchub model file"
+
+
+def save_model(outcome: Outcome, path: str | os.PathLike[str]) -> None:
+    """Raises NothingToExport, and then leaves `path` alone."""
+    model = model_of(outcome.result, outcome.arrays.__getitem__)
+    with Path(path).open("wb") as file:
+        write_model(model, file)
+
+
+def load_model(path: str | os.PathLike[str]) -> Outcome:
+    """A model for `run(models=...)`. Raises DataError."""
+    with Path(path).open("rb") as file:
+        return read_model(file, psutil.virtual_memory().total)
+
+
+def model_of(result: Result, array: Callable[[str], NDArray[Any]]) -> Outcome:
+    """The part of a job that `predict` needs. Raises NothingToExport."""
+    summary = getattr(result, "model", None)
+    if not isinstance(summary, Summary):
+        raise NothingToExport(
+            "This job stores no model. Export a job that trained one, such as forecast or qerc, "
+            "or a predict job that continued a series."
+        )
+    arrays = {name: array(name) for name in forms(summary)}
+    try:
+        check_arrays(summary, arrays)
+    except DataError as error:
+        raise NothingToExport(f"This job's model has diverged: {error}") from None
+    # The remote jobs stay with the job that they belong to.
+    hardware = result.hardware and result.hardware.model_copy(update={"remote_jobs": []})
+    origin = {name: getattr(result, name) for name in Result.model_fields} | {"hardware": hardware}
+    return Outcome(ModelResult(model=summary, **origin), arrays)
+
+
+def write_model(model: Outcome, file: IO[bytes]) -> None:
+    """`model` comes from `model_of`. Equal models give equal bytes."""
+    manifest = {"format": FORMAT, **model.result.model_dump(mode="json")}
+    with zipfile.ZipFile(file, "w") as archive:
+        with archive.open(_MANIFEST, "w") as member:
+            member.write(to_json(manifest, indent=2))
+        for name, array in sorted(model.arrays.items()):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy_format.write_array(member, np.ascontiguousarray(array), allow_pickle=False)
+
+
+def read_model(file: IO[bytes], memory_limit_bytes: int) -> Outcome:
+    """Trusts nothing in the file. Raises DataError."""
+    with _unpacking():
+        archive = zipfile.ZipFile(file)
+    with archive:
+        document = _manifest(archive)
+        try:
+            # A field that is not known here may be one that changes the predictions.
+            result = ModelResult.model_validate(document, extra="forbid")
+            check_settings(result.model)
+            # An array is in memory twice while it is read.
+            arrays = _arrays(archive, result.model, min(MAX_MODEL_BYTES, memory_limit_bytes // 2))
+            check_arrays(result.model, arrays)
+        except (ValidationError, SpecError, DataError) as error:
+            raise DataError(f"The model file cannot be used. {_explained(error)}") from None
+    return Outcome(result, arrays)
+
+
+def _manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
+    """Without its format number, once that is known to be readable."""
+    if _MANIFEST not in archive.namelist():
+        raise DataError(f"{_NOT_A_MODEL}: it has no {_MANIFEST}. Export the model from its job.")
+    try:
+        document = from_json(_member(archive, _MANIFEST, _MAX_MANIFEST_BYTES))
+    except ValueError as error:
+        raise DataError(f"The model file's {_MANIFEST} is not valid JSON: {error}.") from None
+    number = document.pop("format", None) if isinstance(document, dict) else None
+    if type(number) is not int or number < 1:
+        raise DataError(f"{_NOT_A_MODEL}: its {_MANIFEST} has no format number.")
+    if number > FORMAT:
+        raise DataError(
+            f"The model file has format {number}, and this version of qrchub reads up to format "
+            f"{FORMAT}. Upgrade qrchub where the file is loaded."
+        )
+    return dict(document)
+
+
+def _arrays(archive: zipfile.ZipFile, model: Summary, limit: int) -> dict[str, NDArray[Any]]:
+    """Nothing is unpacked beyond the sizes that the model's settings call for."""
+    largest = {name: form.nbytes for name, form in forms(model).items()}
+    if (size := sum(largest.values())) > limit:
+        raise DataError(f"Its arrays take {size >> 20:,} MiB, and the limit is {limit >> 20:,}.")
+    wanted, found = {_MANIFEST, *(f"{name}.npy" for name in largest)}, set(archive.namelist())
+    if missing := wanted - found:
+        raise DataError(f"It lacks {', '.join(sorted(missing))}.")
+    if extra := found - wanted:
+        raise DataError(f"It holds {min(extra)[:100]!r}, which is no part of such a model.")
+    arrays = {}
+    for name, size in largest.items():
+        content = _member(archive, f"{name}.npy", size + _MAX_NPY_HEADER_BYTES)
+        try:
+            view = parse_npy(content, "bfc", "A model holds only floats and flags.")
+        except (DataError, ValueError) as error:
+            raise DataError(f"In {name}: {error}") from None
+        # The kernels take writable arrays in this machine's byte order and in C order.
+        arrays[name] = view.astype(view.dtype.newbyteorder("="), order="C")
+    return arrays
+
+
+def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
+    entry = archive.getinfo(name)
+    if entry.file_size > most:
+        raise DataError(f"{name} unpacks to {entry.file_size:,} bytes, and may take {most:,}.")
+    # Only with these two, and a size to read, does zipfile inflate no more than was asked for.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise DataError(f"{name} is compressed in an unusual way. Use deflate, or none.")
+    with _unpacking(), archive.open(entry) as stream:
+        return stream.read(entry.file_size)
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        OverflowError,
+        RuntimeError,
+        ValueError,
+    ) as error:
+        raise DataError(f"{_NOT_A_MODEL}, or it is cut short or damaged: {error}.") from None
+
+
+def _explained(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    problems = []
+    for problem in error.errors()[:_MAX_PROBLEMS]:
+        field = ".".join(str(part) for part in problem["loc"] if not str(part).startswith("<"))
+        message = problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{field[:200] or 'model'}: {message}.")
+    return f"In its {_MANIFEST}, {' '.join(problems)}"
