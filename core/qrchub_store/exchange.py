@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, StrictInt, ValidationError
 
 from qrchub_core.arrays import Ints
+from qrchub_core.circuits.qiskit_loading import load_qiskit
 from qrchub_core.errors import DataError
 from qrchub_core.specs.base import Name, Spec
 from qrchub_core.specs.reservoir import MAX_HARDWARE_SHOTS
@@ -29,7 +30,8 @@ class Counts(Spec):
 
 
 def export_circuits(database: Database, owner: str, job_id: str, number: int) -> Circuits:
-    from qrchub_core.circuits.export import parameter_names, to_qasm  # Qiskit is slow to import.
+    load_qiskit()
+    from qrchub_core.circuits.export import parameter_names, to_qasm
 
     row = _find(database, owner, job_id, number)
     circuit = row.circuit(database)

@@ -196,3 +196,22 @@ def test_a_simulator_job_loads_no_qiskit():
         "assert not [name for name in sys.modules if name.startswith(('qiskit', 'requests'))]"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("first", ["read_qasm(text % 1)", "depth_of(circuit, True)"])
+def test_qiskit_outlives_the_thread_that_first_needed_it(first):
+    code = f"""
+import threading, time
+from qrchub_core.circuits.qasm import read_qasm
+from qrchub_core.circuits.reservoirs import reservoir_circuit
+from qrchub_core.planning.hardware.depth import depth_of
+text = 'include "stdgates.inc"; input float a; qubit[%d] q; ry(a) q[0];'
+circuit, done = reservoir_circuit(2, 1).circuit, []
+for work in (lambda: {first}, lambda: read_qasm(text % 2), lambda: read_qasm(text % 3)):
+    thread = threading.Thread(target=lambda: done.append(work()))
+    thread.start()
+    thread.join()
+    time.sleep(0.1)  # The system's thread ends a moment after Python's.
+assert len(done) == 3
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

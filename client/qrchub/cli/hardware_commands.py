@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -90,7 +91,7 @@ def _report(found: Estimate) -> None:
         ),
     )
     budget, fidelity = found.budget_seconds, found.fidelity
-    time = f"about {found.qpu_seconds:,.0f} s"
+    time = f"about {math.ceil(found.qpu_seconds):,} s"
     facts(
         {
             "Route": ", ".join(found.routes),

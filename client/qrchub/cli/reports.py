@@ -32,6 +32,8 @@ def report_job(job: Job[Any]) -> None:
         status = f"after {(detail.finished_at - detail.created_at).total_seconds():.1f} s"
     else:
         status = f"at {job.progress.fraction:.0%} {job.progress.stage}".strip()
+        if job.state == State.WAITING:
+            status = f"({job.progress.stage})"
     say(f"Job {job.id} ({detail.kind}): {job.state} {status}")
     if job.state == State.SUCCEEDED:
         _report(job.result)

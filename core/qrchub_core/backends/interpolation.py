@@ -12,28 +12,12 @@ import numpy as np
 from cachetools import LRUCache
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.backends.engine import Engine
-from qrchub_core.circuits.circuit import ONE, FeatureMap
+from qrchub_core.backends.engine import Engine, LoopMap
+from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.circuits.degrees import degrees, point_count
+from qrchub_core.compiled.jit import kernel
 from qrchub_core.memo import Memo
-from qrchub_core.planning.sizes import MAX_INTERPOLATION_TABLE, MEMO_BYTES, block_rows
-
-
-def degrees(feature_map: FeatureMap) -> list[int] | None:
-    """Each input's degree, or None if the angles are not whole multiples of the inputs."""
-    encoder, found = feature_map.encoder, [0] * feature_map.encoder.inputs
-    for term in (term for terms in encoder.columns for term in terms):
-        if encoder.inputs_of([term]):
-            if term.second != ONE or term.coefficient % 1:
-                return None
-            found[term.first] += abs(int(term.coefficient))
-    return found
-
-
-def point_count(feature_map: FeatureMap) -> int | None:
-    """The circuits that fix the map, or None if there is no such table or it is too large."""
-    found = None if feature_map.feedback else degrees(feature_map)
-    points = math.prod(2 * degree + 1 for degree in found) if found else 0
-    return points if 0 < points <= MAX_INTERPOLATION_TABLE // feature_map.features else None
+from qrchub_core.planning.sizes import MEMO_BYTES, block_rows
 
 
 def pays_off(feature_map: FeatureMap, rows: int) -> bool:
@@ -72,6 +56,15 @@ class Interpolated(Engine):
 
         return directions @ self._expand(slopes, inputs.shape, constants)
 
+    def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
+        # With the readout folded into the table, a step no longer depends on the qubits.
+        used, owners = np.unique(members, return_inverse=True)
+        folded = np.array(
+            [(self._table(loop.constants[m]) @ loop.weights[m]).T.copy() for m in used]
+        )
+        each = np.array([orders[-1] for orders in self._orders])
+        _iterate(each, folded, loop.bias[used], loop.leak, owners, states, out)
+
     def _waves(self, inputs: Floats) -> list[Floats]:
         return [_cas(column, orders) for column, orders in zip(inputs.T, self._orders, strict=True)]
 
@@ -107,6 +100,41 @@ class Interpolated(Engine):
             transform = _cas(_nodes(orders), orders) / len(orders)
             table = np.moveaxis(np.tensordot(transform, table, (0, axis)), 0, axis)
         return np.ascontiguousarray(table).reshape(-1, self.feature_map.features)
+
+
+@kernel
+def _iterate(
+    each_degree: Ints,
+    folded: Floats,
+    bias: Floats,
+    leak: float,
+    owners: Ints,
+    states: Floats,
+    out: Floats,
+) -> None:
+    """`folded` is (members, D, points)."""
+    basis, wave = np.empty(folded.shape[2]), np.empty(2 * each_degree.max() + 1)
+    for orbit, state in enumerate(states):
+        for step in range(out.shape[1]):
+            for index in range(out.shape[2]):
+                out[orbit, step, index] = state[index]
+            basis[0], size = 1.0, 1
+            for index, degree in enumerate(each_degree):
+                width = 2 * degree + 1
+                for order in range(degree + 1):
+                    cosine, sine = np.cos(order * state[index]), np.sin(order * state[index])
+                    wave[degree + order], wave[degree - order] = cosine + sine, cosine - sine
+                # Backwards, so that the Kronecker product can grow in place.
+                for old in range(size - 1, -1, -1):
+                    value = basis[old]
+                    for position in range(width):
+                        basis[old * width + position] = value * wave[position]
+                size *= width
+            for index, row in enumerate(folded[owners[orbit]]):
+                total = bias[owners[orbit], index]
+                for point in range(size):
+                    total += row[point] * basis[point]
+                state[index] = (1 - leak) * state[index] + leak * total
 
 
 def _nodes(orders: Ints) -> Floats:

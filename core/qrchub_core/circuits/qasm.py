@@ -15,6 +15,7 @@ import numpy as np
 from qrchub_core.arrays import Floats
 from qrchub_core.circuits.circuit import Term
 from qrchub_core.circuits.gates import GATES, GateName
+from qrchub_core.circuits.qiskit_loading import load_qiskit
 from qrchub_core.errors import SpecError
 from qrchub_core.specs.base import MAX_INPUTS, MAX_QUBITS
 
@@ -35,6 +36,7 @@ class UserCircuit:
 @lru_cache(maxsize=16)
 def read_qasm(text: str) -> UserCircuit:
     """Raises SpecError."""
+    load_qiskit()
     import openqasm3
     import qiskit
     import qiskit_qasm3_import

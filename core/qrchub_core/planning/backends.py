@@ -1,5 +1,6 @@
 """Refuse a backend that cannot be had, or cannot run the reservoir."""
 
+from qrchub_core.circuits.qiskit_loading import load_qiskit
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.models import stored_model
@@ -28,7 +29,8 @@ def check_backend(spec: SingleSpec, catalog: Catalog) -> None:
     if unitary and (backend.name != "simulator" or backend.noise):
         _check_circuit(unitary, backend)
     if backend.name == "aer" and backend.device:
-        from qrchub_core.backends.device.placing import fake_target  # Qiskit is slow to import.
+        load_qiskit()
+        from qrchub_core.backends.device.placing import fake_target
 
         fake_target(backend.device)
 

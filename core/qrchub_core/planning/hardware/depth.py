@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from qrchub_core.circuits.circuit import Circuit
+from qrchub_core.circuits.qiskit_loading import load_qiskit
 
 # The API has no key, so it goes by the calibration that IBM's client ships for this Heron device.
 _TYPICAL_DEVICE = "fake_fez"
 # No device of today comes near this many, and transpiling more would delay the refusal.
-MAX_TWO_QUBIT_GATES = 3000
+MAX_TWO_QUBIT_GATES = 2000
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ def depth_of(circuit: Circuit, on_ibm: bool) -> Depth:
         return Depth(gates, problem=problem)
     if not on_ibm:
         return Depth(gates)
-    from qrchub_core.backends.device.placing import fake_target, place  # Qiskit is slow to import.
+    load_qiskit()
+    from qrchub_core.backends.device.placing import fake_target, place
 
     placed = place(circuit, fake_target(_TYPICAL_DEVICE))
     return Depth(placed.two_qubit_gates, placed.fidelity, placed.noise_problem("a Heron device"))

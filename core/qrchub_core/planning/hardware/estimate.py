@@ -54,6 +54,7 @@ def _refusals(
 ) -> Iterator[FieldProblem]:
     if depth.problem:
         yield FieldProblem("reservoir", f"{depth.problem} Use fewer qubits, uploads or periods.")
+        return
     source = next(filter(None, (plan.backend.counts_from for plan in plans)), None)
     if source and not cost.reused_circuits:
         yield FieldProblem(

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from qrchub_core.backends.interpolation import point_count
 from qrchub_core.backends.parameter_shift import circuits_per_row
 from qrchub_core.circuits.chain import chain_circuit
 from qrchub_core.circuits.circuit import Circuit, FeatureMap
+from qrchub_core.circuits.degrees import point_count
 from qrchub_core.circuits.reservoirs import circuit_of
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog, Remembered

@@ -18,7 +18,7 @@ _KNOBS = {
     "seeds": 1,
     "starts": 1,
     "backend.shots": 32,
-    "horizon_steps": 2,
+    "horizon_steps": 5,
     "steps": 1,
     "data.train_samples": 20,
     "test_steps": 20,
