@@ -12,6 +12,8 @@ from qrchub_core.qerc.features import Features
 from qrchub_core.qerc.network import Descent, Network, Optimizer, accuracy, cross_entropy
 from qrchub_core.specs.qerc import Curves, Realisation, Training
 
+_SGD_RATE = 0.04
+"""The paper gives none. This one gives its training accuracy for the time crystal on MNIST."""
 _VALIDATED_DECAY = 1e-4
 _WORTHWHILE_GAIN = 1e-3
 """The share by which the validation loss must fall to count as better."""
@@ -45,13 +47,18 @@ class Trained:
         return self.network.weights.nbytes + self.predictions.nbytes
 
 
-def optimizer_for(training: Training) -> Optimizer:
+def _optimizer(training: Training, features: Features, task: Task) -> Optimizer:
     paper = training.protocol == "paper"
     adaptive = not paper if training.optimizer == "auto" else training.optimizer == "adagrad"
     rate, decay = training.learning_rate, training.weight_decay
+    if rate == "auto" and adaptive and not paper:
+        # AdaGrad's first steps move every weight by the whole rate. Many features make that a
+        # long way, and few samples give too few steps to come back.
+        caution = max(0.2, min(1, math.sqrt(len(task.train) / 50_000)))
+        rate = min(0.3, 0.1 * caution * math.sqrt(1024 / features.width))
     return Optimizer(
         adaptive=adaptive,
-        rate=(0.1 if adaptive else 0.01) if rate == "auto" else rate,
+        rate=(0.1 if adaptive else _SGD_RATE) if rate == "auto" else rate,
         decay=(0.0 if paper else _VALIDATED_DECAY) if decay == "auto" else decay,
         batch_size=training.batch_size,
     )
@@ -75,7 +82,7 @@ def _as_in_the_paper(
     random: np.random.Generator,
     progress: Progress,
 ) -> Trained:
-    descent = Descent(features, task.labels, task.classes, optimizer_for(training))
+    descent = Descent(features, task.labels, task.classes, _optimizer(training, features, task))
     network, first_averaged = descent.network, training.epochs - training.epochs // 6
     running, on_train, on_test = [], [], []
     for epoch, _ in progress.over(range(1, training.epochs + 1)):
@@ -140,7 +147,11 @@ def _validated(
         validation_accuracy=validation_hits,
     )
     return Trained(
-        network, realisation, curves, scores.argmax(axis=1), best_epoch == training.epochs
+        network,
+        realisation,
+        curves,
+        scores.argmax(axis=1),
+        best_epoch == training.epochs and _falls_fast(validation_losses),
     )
 
 
@@ -151,12 +162,17 @@ def _averaged_epochs(
 
     The mean is free of the noise of the last few batches, so it is good many epochs sooner.
     """
-    descent = Descent(features, task.labels, task.classes, optimizer_for(training))
+    descent = Descent(features, task.labels, task.classes, _optimizer(training, features, task))
     mean = Network.blank(task.classes, features.width)
     for epoch in range(training.epochs):
         running = descent.epoch(random.permutation(rows))
         mean.move_towards(descent.network, 3 / (epoch + 3))
         yield mean, running
+
+
+def _falls_fast(losses: list[float]) -> bool:
+    """By a tenth in the last fifth of the epochs. Where classes separate, it never quite stops."""
+    return len(losses) < 5 or losses[-1] < 0.9 * losses[-1 - len(losses) // 5]
 
 
 def _accuracy(network: Network, features: Features, task: Task, rows: Ints) -> float:
