@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qrchub_core.backends.interpolation import point_count
+from qrchub_core.circuits.degrees import point_count
 from qrchub_core.circuits.reservoirs import circuit_of
 from qrchub_core.errors import DataError
 from qrchub_core.planning.backends import check_runnable

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+import numpy as np
 import psutil
 from numpy.typing import NDArray
 
@@ -72,7 +73,8 @@ class _LocalContext:
         return self.models[job_id].result if job_id in self.models else None
 
     def job_array(self, job_id: str, name: str) -> NDArray[Any]:
-        return self.models[job_id].arrays[name]
+        # In the order that the store and model files keep, since BLAS rounds by the layout.
+        return np.asarray(self.models[job_id].arrays[name], order="C")
 
     def progress(self, fraction: float, stage: str) -> None:
         self.report(fraction, stage)
