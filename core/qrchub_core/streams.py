@@ -12,6 +12,7 @@ class Purpose(IntEnum):
     JITTER = 3
     SHOTS = 4
     ECHO_STATES = 5
+    MEMORY = 6
     UNITARY = 10
     SPLIT = 11
     BATCHES = 12

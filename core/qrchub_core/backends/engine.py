@@ -26,20 +26,22 @@ class LoopMap:
     """(members, D)."""
 
 
-class Engine(ABC):
-    """A feature map on a backend. Constants are one set for all rows, or a set for each."""
+class Expansion(ABC):
+    """A map from inputs to N features. Constants are one set for all rows, or a set for each."""
 
     metered = False
     """Whether each closed-loop step is paid for, so that none may be run just to try a setting."""
 
-    def __init__(self, feature_map: FeatureMap, *settings: Hashable) -> None:
-        self.feature_map = feature_map
-        self.key: Hashable = (type(self), feature_map, *settings)
-        """Engines with equal keys give equal answers."""
+    def __init__(self, features: int, feedback: int, *settings: Hashable) -> None:
+        self.features = features
+        self.feedback = feedback
+        """How many of the inputs, at the end, are the reservoir's own state: none or all N."""
+        self.key: Hashable = (type(self), *settings)
+        """Equal keys give equal answers."""
 
     @abstractmethod
     def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
-        """(rows, N) for inputs (rows, inputs)."""
+        """(rows, N) for inputs (rows, inputs): a circuit's probabilities, or their analogue."""
 
     @abstractmethod
     def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
@@ -56,12 +58,12 @@ class Engine(ABC):
         A device measures all of that at once.
         """
 
-    def keyed(self, *key: Floats) -> "Engine":
+    def keyed(self, *key: Floats) -> "Expansion":
         """This engine, with any randomness drawn from a stream that the arrays determine."""
         return self
 
     @property
-    def exact(self) -> "Engine":
+    def exact(self) -> "Expansion":
         """This engine without sampling."""
         return self
 
@@ -73,6 +75,7 @@ class Engine(ABC):
             states[step] = state[:] = (1 - leak) * state + leak * probabilities
         return states
 
+    @np.errstate(over="ignore", invalid="ignore")
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
         """Advance `states`, (orbits, S), in place. Orbit i belongs to `members[i]`.
 
@@ -84,10 +87,24 @@ class Engine(ABC):
             loop.weights[members],
             loop.bias[members],
         )
-        feedback = self.feature_map.feedback
         for step in range(out.shape[1]):
             out[:, step] = states[:, : out.shape[2]]
             probabilities = self.probabilities(states, constants)
             outputs = (probabilities[:, None] @ weights)[:, 0] + bias
             states *= 1 - loop.leak
-            states += loop.leak * np.hstack([outputs, probabilities[:, :feedback]])
+            states += loop.leak * np.hstack([outputs, probabilities[:, : self.feedback]])
+
+
+class Engine(Expansion):
+    """A feature map on a backend."""
+
+    def __init__(self, feature_map: FeatureMap, *settings: Hashable) -> None:
+        super().__init__(feature_map.features, feature_map.feedback, feature_map, *settings)
+        self.feature_map = feature_map
+
+    def keyed(self, *key: Floats) -> "Engine":
+        return self
+
+    @property
+    def exact(self) -> "Engine":
+        return self

@@ -1,39 +1,78 @@
 """A series in memory, ready to drive a reservoir."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.errors import DataError
 
-_LARGEST = 1e100
 _RESOLUTION = 1e-13
+_SMALLEST = 1e-100
 
 
 @dataclass(frozen=True)
 class Series:
     values: Floats
-    """(time, channel)."""
+    """(time, channel): evenly sampled runs, one after another."""
     columns: list[str]
     dt: float | None
+    joins: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """The rows at which a further run begins."""
+    filled: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """The rows that hold an interpolated value."""
+    origin: Floats | None = None
+    """Each row's place in the data, unless that is its own. An inserted row lies between two."""
+    notes: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        if not np.abs(self.values).max() < _LARGEST:
-            row, column = np.argwhere(~(np.abs(self.values) < _LARGEST))[0]
-            value = self.values[row, column]
-            fault = "a missing value" if np.isnan(value) else f"the value {value:g}"
-            raise DataError(
-                f"Column {self.columns[column]!r} has {fault} in data row {row + 1}. "
-                "Mend or remove such rows, or leave the column out with data.columns."
-            )
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.filled.nbytes + getattr(self.origin, "nbytes", 0)
+
+    @property
+    def longest_run(self) -> int:
+        return int(np.diff(self.joins, prepend=0, append=len(self.values)).max())
+
+    def head(self, rows: int) -> Self:
+        return replace(
+            self,
+            values=self.values[:rows],
+            joins=self.joins[self.joins < rows],
+            filled=self.filled[self.filled < rows],
+            origin=None if self.origin is None else self.origin[:rows],
+        )
+
+    def data_rows(self, first: int = 0) -> dict[str, Floats]:
+        """As a job's array, if the rows are not simply the data's."""
+        return {} if self.origin is None else {"data_rows": self.origin[first:]}
+
+    def room(self, warmup: int, lead: int = 1) -> Ints:
+        """For each row, how many rows of its run are left from it on; 0 if it is no fair target.
+
+        A fair target lies past its run's warm-up, and was measured. So was the row `lead` before
+        it, which would else have been interpolated from the target itself.
+        """
+        edges = np.concatenate([[0], self.joins, [len(self.values)]])
+        lengths, rows = np.diff(edges), np.arange(len(self.values))
+        room: Ints = edges[1:].repeat(lengths) - rows
+        room[rows - edges[:-1].repeat(lengths) < warmup] = 0
+        room[self.filled] = room[(self.filled + lead).clip(max=len(room) - 1)] = 0
+        return room
+
+    def changes(self, differenced: Flags) -> Floats:
+        """The values, with each step's change in the flagged channels."""
+        if not differenced.any():
+            return self.values
+        steps, firsts = np.diff(self.values, axis=0, prepend=self.values[:1]), [0, *self.joins]
+        # A run's first row has no change. The next one stands in, to stay within the usual range.
+        steps[firsts] = 0
+        steps[firsts] = steps.take(np.add(firsts, 1), axis=0, mode="clip")
+        return np.where(differenced, steps, self.values)
 
     def varying(self, rows: slice) -> tuple[Self, list[str]]:
         """The series without the channels that are constant over `rows`, and their names."""
-        part = self.values[rows]
-        floor = np.maximum(_RESOLUTION * np.abs(part).max(axis=0), 1 / _LARGEST)
-        moves = np.ptp(part, axis=0) > floor
+        moves = varies(self.values[rows])
         kept = [name for name, keep in zip(self.columns, moves, strict=True) if keep]
         dropped = [name for name in self.columns if name not in kept]
         if not kept:
@@ -41,6 +80,21 @@ class Series:
             raise DataError(f"There is nothing to learn: every column is constant ({names}).")
         if not dropped:
             return self, []
-        return replace(
-            self, values=np.ascontiguousarray(self.values[:, moves]), columns=kept
-        ), dropped
+        values = np.ascontiguousarray(self.values[:, moves])
+        return replace(self, values=values, columns=kept), dropped
+
+
+def varies(values: Floats) -> Flags:
+    """Which channels move by more than their rounding."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    return np.asarray(high - low > np.maximum(_RESOLUTION * np.maximum(-low, high), _SMALLEST))
+
+
+def trends(values: Floats) -> Flags:
+    """Which channels follow a line in time, or end up beyond their earlier range."""
+    time = np.linspace(-1, 1, len(values))
+    centred = values - values.mean(axis=0)
+    explained = (time @ centred) ** 2 / (time @ time * np.einsum("tc,tc->c", centred, centred))
+    early, late = np.split(values, [4 * len(values) // 5])
+    beyond = ((late < early.min(axis=0)) | (late > early.max(axis=0))).mean(axis=0)
+    return np.asarray((explained > 0.5) | (beyond > 0.25))

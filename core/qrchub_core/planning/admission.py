@@ -2,28 +2,32 @@
 
 from dataclasses import dataclass
 
-from qrchub_core.errors import SpecError
+from qrchub_core.errors import FieldProblem, SpecError
 from qrchub_core.planning import memory, qerc
 from qrchub_core.planning.backends import check_backend
 from qrchub_core.planning.catalog import Catalog, Remembered
 from qrchub_core.planning.grid import at_point, grid_points, point_spec
 from qrchub_core.planning.hardware.estimate import estimate
 from qrchub_core.planning.models import on_backend, prediction_shape, stored_model
-from qrchub_core.planning.shape import shape_of
+from qrchub_core.planning.search import search_spaces
+from qrchub_core.planning.shape import event_position, job_shape, shape_of
 from qrchub_core.planning.sizes import MEMO_BYTES
 from qrchub_core.planning.split import feature_rows, plan_split
 from qrchub_core.specs import (
     AnySpec,
     CleSweepSpec,
+    DiagnosticsSpec,
     FeaturesSpec,
     JacobiansSpec,
     PredictSpec,
     QercSpec,
     StabilityResult,
     SweepSpec,
+    TuneSpec,
     WeightsSpec,
 )
 from qrchub_core.specs.estimate import Estimate
+from qrchub_core.specs.forecast import TrainedJob
 from qrchub_core.specs.sweep import SingleSpec
 
 MAX_JACOBIAN_BYTES = 2**31
@@ -46,6 +50,8 @@ def quote(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Estimate:
 
 
 def _peak_memory(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
+    if isinstance(spec, TuneSpec):
+        return _tuning_memory(spec, catalog, memory_limit_bytes)
     if not isinstance(spec, SweepSpec | CleSweepSpec):
         return _admit_single(spec, catalog, memory_limit_bytes, memory.PROCESS_BYTES)
     base, peak = spec.base, 0
@@ -56,6 +62,21 @@ def _peak_memory(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> in
             peak = max(peak, _admit_single(point, catalog, memory_limit_bytes, overhead))
         except SpecError as error:
             raise at_point(error, parameters) from None
+    return peak
+
+
+def _tuning_memory(spec: TuneSpec, catalog: Catalog, limit: int) -> int:
+    """That of the largest forecast that the search could end in."""
+    peak = _admit_single(spec.forecast, catalog, limit, memory.PROCESS_BYTES)
+    alone = spec.forecast.model_copy(update={"baselines": []})
+    for space in search_spaces(spec, shape_of(spec.data, catalog)):
+        for corner in space.corners():
+            try:
+                point = point_spec(alone, corner)
+                peak = max(peak, _admit_single(point, catalog, limit, memory.PROCESS_BYTES))
+            except SpecError as error:
+                problems = [FieldProblem("search", str(problem)) for problem in error.problems]
+                raise SpecError(*problems) from None
     return peak
 
 
@@ -89,14 +110,24 @@ def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
             size = qerc.classifying_bytes(spec, on_backend(classifier, spec), catalog)
             return _Need(size, "data", "Give fewer rows.")
         model, rows, width = stored_model(spec.model, catalog), 0, 0
+        if model.targets and spec.steps:
+            raise SpecError.at("steps", "A regression cannot forecast. Give data alone.")
         if spec.data is not None:
             shape, rows = prediction_shape(spec.data, model, catalog)
             width = shape.width
         size = memory.predict_bytes(on_backend(model, spec), rows, spec.steps, width)
         return _Need(size, "steps", "Give fewer rows or steps.")
-    shape = shape_of(spec.data, catalog)
+    shape = job_shape(spec, catalog)
+    if isinstance(spec, TrainedJob) and spec.events:
+        event_position(spec.events, shape.columns)
+    if isinstance(spec, DiagnosticsSpec):
+        size = memory.diagnostics_bytes(spec, shape)
+        return _Need(size, "reservoir.qubits", "Lower the qubits, the steps or max_delay.")
     if isinstance(spec, FeaturesSpec):
-        size = memory.features_bytes(spec, shape, feature_rows(spec, shape))
+        rows = feature_rows(spec.data, spec.steps, shape)
+        if spec.steps not in ("auto", rows):
+            raise SpecError.at("steps", f"The data has only {rows} rows.")
+        size = memory.features_bytes(spec, shape, rows)
         return _Need(size, "reservoir.qubits", "Lower the qubits or the steps.")
     size = memory.trained_bytes(spec, plan_split(spec, shape), shape)
     return _Need(size, "reservoir.qubits", "Lower the qubits, the seeds or the steps.")
@@ -111,8 +142,8 @@ def _jacobians_bytes(spec: JacobiansSpec, catalog: Catalog) -> int:
         raise SpecError.at("member", f"The members are 0 to {result.model.members - 1}.")
     if spec.start + spec.steps > result.stored_steps:
         raise SpecError.at("steps", f"The stored orbit has steps 0 to {result.stored_steps - 1}.")
-    most = MAX_JACOBIAN_BYTES // (2 * 8 * 4**result.model.qubits)
+    most = MAX_JACOBIAN_BYTES // (2 * 8 * result.model.features**2)
     if spec.steps > most:
         limit = f"One job stores at most {MAX_JACOBIAN_BYTES >> 30} GiB of Jacobians"
-        raise SpecError.at("steps", f"{limit}: {most} steps at {result.model.qubits} qubits.")
+        raise SpecError.at("steps", f"{limit}: {most} steps at this size.")
     return memory.jacobians_bytes(on_backend(result.model, spec), result.stored_steps, spec.steps)

@@ -18,6 +18,8 @@ def check_backend(spec: SingleSpec, catalog: Catalog) -> None:
         classifier = stored_classifier(spec.model, catalog)
         own = (classifier or stored_model(spec.model, catalog)).backend
         unitary = classifier.reservoir if classifier else None
+        if backend and not classifier and stored_model(spec.model, catalog).reservoir.classical:
+            raise SpecError.at("backend", "That model is classical. Leave the backend out.")
         if backend is None and own.on_hardware and own.route != "map":
             raise SpecError.at(
                 "backend",

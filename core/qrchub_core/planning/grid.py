@@ -21,6 +21,8 @@ SHARING_FIELDS = frozenset(
         "ridge",
         "threshold",
         "starts",
+        "events",
+        "events.threshold",
         "horizon_steps",
         "tolerance",
         "exponent_count",

@@ -1,13 +1,37 @@
-"""The qubits and delays that a spec comes to for its data."""
+"""The size and the delays that a spec comes to for its data."""
+
+import math
 
 from qrchub_core.circuits.qasm import read_qasm
 from qrchub_core.errors import SpecError
 from qrchub_core.specs.base import MAX_INPUTS
-from qrchub_core.specs.forecast import TrainedJob
-from qrchub_core.specs.reservoir import QasmCircuit, ReservoirJob
+from qrchub_core.specs.fitting import FittedJob
+from qrchub_core.specs.reservoir import MAX_CLASSICAL_FEATURES, QasmCircuit, Reservoir, ReservoirJob
 
-_MAX_SEARCHED_INPUTS = 12
+MAX_SEARCHED_INPUTS = 12
 _MAX_RECURRENT_QUBITS = 14
+_AUTO_MONOMIALS = 513
+
+
+def sized(spec: ReservoirJob, inputs: int) -> Reservoir:
+    """The spec's reservoir, with its size settled. Raises SpecError."""
+    reservoir = spec.reservoir
+    if not reservoir.classical:
+        return reservoir.model_copy(update={"qubits": qubits_for(spec, inputs)})
+    if reservoir.architecture == "ngrc" and reservoir.degree == "auto":
+        fitting = [d for d in (3, 4, 5) if math.comb(inputs + d, d) <= _AUTO_MONOMIALS]
+        reservoir = reservoir.model_copy(update={"degree": max(fitting, default=2)})
+    if (count := feature_count(reservoir, inputs)) > MAX_CLASSICAL_FEATURES:
+        limit = f"The limit is {MAX_CLASSICAL_FEATURES:,}; lower the degree or the delays."
+        raise SpecError.at("reservoir.degree", f"There would be {count:,} monomials. {limit}")
+    return reservoir
+
+
+def feature_count(reservoir: Reservoir, inputs: int) -> int:
+    """Of a reservoir that is `sized`."""
+    if reservoir.architecture == "ngrc":
+        return math.comb(inputs + int(reservoir.degree), inputs) - 1
+    return reservoir.units if reservoir.architecture == "esn" else 1 << int(reservoir.qubits)
 
 
 def qubits_for(spec: ReservoirJob, inputs: int) -> int:
@@ -33,13 +57,13 @@ def qubits_for(spec: ReservoirJob, inputs: int) -> int:
     return qubits
 
 
-def delay_choices(spec: TrainedJob, channels: int, whole_state: bool) -> list[int]:
+def delay_choices(spec: FittedJob, channels: int, whole_state: bool) -> list[int]:
     """The delay counts that a job may end up with. Raises SpecError."""
     delays, feature_map = spec.embedding.delays, spec.reservoir.feature_map
     if delays == "auto" and isinstance(feature_map, QasmCircuit):
         delays = max(1, len(read_qasm(feature_map.qasm).inputs) // channels)
     if delays == "auto":
-        most = 1 if whole_state else _MAX_SEARCHED_INPUTS // channels
+        most = 1 if whole_state else MAX_SEARCHED_INPUTS // channels
         return [1] + [count for count in (2, 3, 4, 6, 9, 12) if count <= most]
     if delays * channels > MAX_INPUTS:
         message = f"{delays} copies of {channels} channels exceed the limit of {MAX_INPUTS} inputs."

@@ -1,10 +1,16 @@
 """Upper estimates of the memory that a job takes, in bytes."""
 
 from qrchub_core.planning import sizes
-from qrchub_core.planning.layout import delay_choices, qubits_for
+from qrchub_core.planning.layout import delay_choices, feature_count, sized
 from qrchub_core.planning.shape import Shape
-from qrchub_core.specs import Backend, FeaturesSpec, ForecastSpec, Reservoir, StabilitySpec
-from qrchub_core.specs.forecast import ModelSummary, Split
+from qrchub_core.specs import (
+    Backend,
+    DiagnosticsSpec,
+    Reservoir,
+    StabilitySpec,
+)
+from qrchub_core.specs.fitting import FittedJob, ModelSummary, Split
+from qrchub_core.specs.reservoir import ReservoirJob
 
 PROCESS_BYTES = 400 * 2**20
 """Python, the libraries and the compiler."""
@@ -17,6 +23,8 @@ def _engine(
     reservoir: Reservoir, backend: Backend, features: int, inputs: int, rows: int, tangents: int
 ) -> int:
     """States in lanes, the copies that tangents need, a readout a lane, and blocks of features."""
+    if reservoir.classical:
+        return min(rows, sizes.block_rows(features)) * features * (4 + 3 * tangents)
     is_complex = reservoir.feature_map not in ("fully-connected", "chain")
     rotations = reservoir.upload_count * inputs * (1 + is_complex * inputs)
     copies = 2 + bool(tangents) * (rotations + reservoir.recurrent * features) // 2
@@ -29,17 +37,33 @@ def _engine(
     return _LANES * vectors + blocks
 
 
-def features_bytes(spec: FeaturesSpec, shape: Shape, rows: int) -> int:
+def features_bytes(spec: ReservoirJob, shape: Shape, rows: int) -> int:
     inputs = len(shape.columns)
-    features = 1 << qubits_for(spec, inputs)
+    features = feature_count(sized(spec, inputs), inputs)
     engine = _engine(spec.reservoir, spec.backend, features, inputs, rows, tangents=0)
     return _FLOAT * (rows * (features + 4 * shape.width) + engine)
 
 
-def trained_bytes(spec: ForecastSpec | StabilitySpec, split: Split, shape: Shape) -> int:
+def diagnostics_bytes(spec: DiagnosticsSpec, shape: Shape) -> int:
+    outputs = (spec.max_delay + 1) * shape.channels
+    size = feature_count(sized(spec, shape.channels), shape.channels) + outputs
+    readouts = len(sizes.AUTO_RIDGES) * outputs * 3 * (size + min(spec.steps, 5000))
+    solver = 8 * size * min(size, spec.steps) + 4 * sizes.block_rows(size - outputs) * size
+    recording = 4 * (shape.rows or spec.steps) * shape.width
+    fitting = _FLOAT * (solver + readouts + recording + 4 * spec.steps * outputs)
+    return features_bytes(spec, shape, min(spec.steps, sizes.block_rows(size - outputs))) + fitting
+
+
+def trained_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
+    """Baselines are trained one by one, while the job's own ensemble is held."""
+    rivals = [_ensemble_bytes(rival, split, shape) for rival in spec.rivals]
+    return _ensemble_bytes(spec, split, shape) + max(rivals, default=0)
+
+
+def _ensemble_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
     channels = len(shape.columns)
-    inputs = channels * max(delay_choices(spec, channels, shape.whole_state))
-    features = 1 << qubits_for(spec, inputs)
+    inputs = shape.channels * max(delay_choices(spec, shape.channels, shape.whole_state))
+    features = feature_count(sized(spec, inputs), inputs)
     ridges = len(sizes.AUTO_RIDGES) if spec.ridge == "auto" else 1
     rows = split.washout_steps + split.train_steps + split.test_steps
     if isinstance(spec, StabilitySpec):
@@ -55,11 +79,11 @@ def trained_bytes(spec: ForecastSpec | StabilitySpec, split: Split, shape: Shape
     solver = (features + inputs) * side * (5 if by_svd else 3) + by_svd * 5 * side**2
     readouts = 3 * (spec.seeds + ridges) * features * inputs
     validation = 4 * ridges * sizes.MAX_VALIDATION_STEPS * inputs
-    series = rows * (2 * shape.width + 5 * inputs)
+    series = max(rows, shape.rows or 0) * (3 * shape.width + 5 * inputs + 6)
     # Outside the fused kernels, each forecast has a copy of its readout.
-    fused = spec.backend.fused
-    state = inputs + spec.reservoir.recurrent * features + (not fused) * features * inputs
-    forecasts = spec.seeds * (split.test_steps * (inputs + 5 * channels) + 6 * spec.starts * state)
+    fused, starts = spec.backend.fused and not spec.reservoir.classical, getattr(spec, "starts", 0)
+    state = inputs + spec.reservoir.recurrent * features + (not fused) * features * (inputs + 1)
+    forecasts = spec.seeds * (split.test_steps * (inputs + 5 * channels) + 6 * starts * state)
     longest = max(split.train_steps, split.test_steps)
     engine = _engine(spec.reservoir, spec.backend, features, inputs, longest, tangents)
     return _FLOAT * (engine + solver + readouts + validation + series + forecasts + orbits)
@@ -76,7 +100,7 @@ def _tangent_orbits(spec: StabilitySpec, features: int, inputs: int, tangents: i
 
 
 def _model(model: ModelSummary, rows: int, tangents: int) -> int:
-    features, inputs = 1 << model.qubits, model.inputs
+    features, inputs = model.features, model.inputs
     engine = _engine(model.reservoir, model.backend, features, inputs, rows, tangents)
     return engine + 3 * model.members * features * inputs
 
@@ -88,7 +112,7 @@ def predict_bytes(model: ModelSummary, rows: int, steps: int, width: int) -> int
 
 
 def jacobians_bytes(model: ModelSummary, orbit_steps: int, steps: int) -> int:
-    features = 1 << model.qubits
+    features = model.features
     tangents = model.inputs + model.reservoir.recurrent * features
     orbit = 2 * model.members * orbit_steps * model.inputs
     matrices = (steps + _LANES) * features * (2 * features + 2 * tangents)

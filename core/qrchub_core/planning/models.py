@@ -5,11 +5,20 @@ from typing import TypeVar
 
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
+from qrchub_core.planning.layout import feature_count
 from qrchub_core.planning.shape import Shape, shape_of
+from qrchub_core.planning.sizes import ESN_LINKS
 from qrchub_core.planning.split import system_train_steps
-from qrchub_core.specs import ForecastResult, JacobiansSpec, PredictResult, PredictSpec, SystemData
+from qrchub_core.specs import (
+    ForecastResult,
+    JacobiansSpec,
+    PredictResult,
+    PredictSpec,
+    RegressionResult,
+    SystemData,
+)
 from qrchub_core.specs.data import Data
-from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.fitting import ModelSummary
 from qrchub_core.specs.qerc import ClassifierSummary
 
 _Model = TypeVar("_Model", ModelSummary, ClassifierSummary)
@@ -17,10 +26,32 @@ _Model = TypeVar("_Model", ModelSummary, ClassifierSummary)
 
 def stored_model(job_id: str, catalog: Catalog) -> ModelSummary:
     result = catalog.job_result(job_id)
-    if not isinstance(result, ForecastResult | PredictResult) or result.model is None:
-        message = "Give the id of a forecast, stability, predict or qerc job that has succeeded."
+    kinds = ForecastResult | PredictResult | RegressionResult
+    if not isinstance(result, kinds) or result.model is None:
+        message = "Give the id of a job that trained or applied a model, and has succeeded."
         raise SpecError.at("model", f"There is no model {job_id!r}. {message}")
     return result.model
+
+
+def array_shapes(summary: ModelSummary) -> dict[str, tuple[int, ...]]:
+    """The arrays of a model with these settings. Raises SpecError if they contradict each other."""
+    members, features, inputs = summary.members, summary.features, summary.inputs
+    reservoir, outputs = summary.reservoir, len(summary.targets) or inputs
+    size = reservoir.degree if summary.architecture == "ngrc" else summary.qubits
+    is_sized = summary.architecture == "esn" or isinstance(size, int)
+    if not is_sized or features != feature_count(reservoir, inputs):
+        raise SpecError.at("model", "Its feature count does not follow from its settings.")
+    links = {"esn": features * (1 + inputs + ESN_LINKS), "ngrc": 0}
+    levels = sum(column in summary.differenced for column in summary.columns)
+    shapes = {
+        "model.alpha": (members, links.get(summary.architecture, summary.qubits or 0)),
+        "model.weights": (members, features, outputs),
+        "model.bias": (members, outputs),
+        "model.offset": (len(summary.columns),),
+        "model.gain": (len(summary.columns),),
+    }
+    state = {"model.state": (members, inputs + reservoir.recurrent * features + levels)}
+    return shapes if summary.targets else shapes | state
 
 
 def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple[Shape, int]:

@@ -1,38 +1,73 @@
 """What a spec's `data` amounts to, known without loading or generating it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
+from qrchub_core.data import narma
+from qrchub_core.data.series import Series
 from qrchub_core.data.table import TableInfo
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.specs.base import MAX_INPUTS
 from qrchub_core.specs.data import Data, DatasetData, SystemData
+from qrchub_core.specs.forecast import Events
+from qrchub_core.specs.regression import RegressionSpec
+from qrchub_core.specs.reservoir import ReservoirJob
 from qrchub_core.systems.equations import SYSTEMS
 
 
 @dataclass(frozen=True)
 class Shape:
     rows: int | None
-    """None for a system, which gives as many as are needed."""
+    """None for a system, which gives as many as are needed. Mending gaps may change it."""
     width: int
     """Columns in the source."""
     positions: list[int]
     columns: list[str]
     dt: float | None
+    targets: int = 0
+    """How many of the columns, at the end, are a regression's targets."""
+    longest_run: int | None = None
+
+    @property
+    def channels(self) -> int:
+        return len(self.columns) - self.targets
+
+    def of_series(self, series: Series) -> Self:
+        return replace(self, rows=len(series.values), longest_run=series.longest_run)
 
     @property
     def whole_state(self) -> bool:
         """Whether the columns are all of a system's variables."""
-        return self.rows is None and len(self.columns) == self.width
+        return self.rows is None and self.channels == self.width
 
 
 def shape_of(data: Data, catalog: Catalog, preferred: list[str] | None = None) -> Shape:
     """Raises SpecError. With no columns chosen, those that match `preferred` are taken."""
-    info = _info(data, catalog)
+    info = _without_run_column(data, catalog)
     chosen: list[str | int] = list(data.columns or info.signals)
     if data.columns is None and preferred:
         chosen = _matching(preferred, info)
-    positions = [_position(column, info.columns) for column in chosen]
+    return _shape(data, info, [position_of(column, info.columns) for column in chosen])
+
+
+def job_shape(spec: ReservoirJob, catalog: Catalog) -> Shape:
+    """Raises SpecError. A regression's targets follow its inputs."""
+    if not isinstance(spec, RegressionSpec):
+        return shape_of(spec.data, catalog)
+    info = _without_run_column(spec.data, catalog)
+    named: list[str | int] = list(spec.targets or info.signals[-1:])
+    targets = [position_of(column, info.columns, "targets") for column in named]
+    inputs = [position_of(column, info.columns) for column in spec.data.columns or info.signals]
+    if spec.data.columns is None:
+        inputs = [position for position in inputs if position not in targets]
+    if not inputs or not targets or set(inputs) & set(targets):
+        raise SpecError.at("targets", "A regression needs input columns, and others as targets.")
+    return replace(_shape(spec.data, info, inputs + targets), targets=len(targets))
+
+
+def _shape(data: Data, info: TableInfo, positions: list[int]) -> Shape:
     if len(set(positions)) < len(positions):
         raise SpecError.at("data.columns", "A column is listed twice.")
     if not 0 < len(positions) <= MAX_INPUTS:
@@ -41,18 +76,19 @@ def shape_of(data: Data, catalog: Catalog, preferred: list[str] | None = None) -
             f"The data has {len(positions)} signals; choose from 1 to {MAX_INPUTS}. "
             "Series are (time, channel).",
         )
-    return Shape(
-        rows=None if isinstance(data, SystemData) else info.rows,
-        width=len(info.columns),
-        positions=positions,
-        columns=[info.columns[position] for position in positions],
-        dt=data.dt or info.dt,
-    )
+    rows, dt = None, data.dt or info.dt
+    if not isinstance(data, SystemData):
+        if data.run_lengths and sum(data.run_lengths) != info.rows:
+            message = f"They add up to {sum(data.run_lengths):,}, and there are {info.rows:,} rows."
+            raise SpecError.at("data.run_lengths", message)
+        rows = math.ceil(info.rows / data.subsample)
+        dt = dt if data.subsample == 1 else (dt or 1.0) * data.subsample
+    return Shape(rows, len(info.columns), positions, [info.columns[p] for p in positions], dt)
 
 
-def _info(data: Data, catalog: Catalog) -> TableInfo:
+def source_info(data: Data, catalog: Catalog) -> TableInfo:
     if isinstance(data, DatasetData):
-        info = catalog.dataset_info(data.dataset)
+        info = narma.INFO if data.dataset == narma.NAME else catalog.dataset_info(data.dataset)
         if info is None:
             message = f"There is no dataset {data.dataset!r}. Upload it, and give the id."
             raise SpecError.at("data.dataset", message)
@@ -62,6 +98,29 @@ def _info(data: Data, catalog: Catalog) -> TableInfo:
     else:
         rows, names = len(data.values), [str(index) for index in range(len(data.values[0]))]
     return TableInfo(rows=rows, columns=names, signals=names)
+
+
+def run_position(data: Data, info: TableInfo) -> int | None:
+    """That of the column which names the runs: the numeric ones count first, then the labels."""
+    if isinstance(data, SystemData) or data.run_column is None:
+        return None
+    names = info.columns + [column.name for column in info.label_columns]
+    return position_of(data.run_column, names, "data.run_column")
+
+
+def event_position(events: Events, columns: list[str]) -> int | None:
+    """None for the energy. Raises SpecError."""
+    if events.of == "energy" and "energy" not in columns:
+        return None
+    return position_of(events.of, columns, "events.of")
+
+
+def _without_run_column(data: Data, catalog: Catalog) -> TableInfo:
+    info = source_info(data, catalog)
+    if (position := run_position(data, info)) is None:
+        return info
+    signals = [name for name in info.signals if name not in info.columns[position : position + 1]]
+    return info.model_copy(update={"signals": signals})
 
 
 def _matching(wanted: list[str], info: TableInfo) -> list[str | int]:
@@ -76,7 +135,7 @@ def _matching(wanted: list[str], info: TableInfo) -> list[str | int]:
     return list(info.signals)
 
 
-def _position(column: str | int, names: list[str]) -> int:
+def position_of(column: str | int, names: list[str], field: str = "data.columns") -> int:
     if isinstance(column, int):
         matches = [column] if 0 <= column < len(names) else []
     elif column in names:
@@ -86,5 +145,5 @@ def _position(column: str | int, names: list[str]) -> int:
     if len(matches) != 1:
         listing = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
         message = f"There is no numeric column {column!r}. Use {listing}, or a position from 0."
-        raise SpecError.at("data.columns", message)
+        raise SpecError.at(field, message)
     return matches[0]

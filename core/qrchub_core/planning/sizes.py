@@ -2,7 +2,7 @@
 
 import math
 
-from qrchub_core.specs import StabilitySpec
+from qrchub_core.specs import Reservoir, StabilitySpec
 
 MEMO_BYTES = 256 * 2**20
 MAX_AUTO_ORBIT_STEPS = 200_000
@@ -12,6 +12,7 @@ MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
 FREE_RUN_STEPS = 8000
 QERC_BLOCK_ROWS = 512
+ESN_LINKS = 3
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 32, 2))
 
 
@@ -23,6 +24,11 @@ def block_rows(features: int) -> int:
 def forgetting_steps(leak: float) -> int:
     """Steps after which the initial state counts for less than 1e-12."""
     return math.ceil(math.log(1e-12) / math.log1p(-leak)) if leak < 1 else 0
+
+
+def washout_for(reservoir: Reservoir) -> int:
+    """Feedback is taken to keep at most three quarters of what the leak replaces."""
+    return forgetting_steps(reservoir.leak / (4 if reservoir.recurrent else 1))
 
 
 def auto_orbit_steps(spec: StabilitySpec, features: int, inputs: int) -> tuple[int, int]:

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.backends.engine import Engine, LoopMap
-from qrchub_core.progress import Progress
+from qrchub_core.backends.engine import Expansion, LoopMap
 from qrchub_core.reservoirs.ridge import Readout
-from qrchub_core.reservoirs.scoring import valid_steps
-
-_CHUNK_STEPS = 128
 
 
 @dataclass(frozen=True)
@@ -21,10 +17,10 @@ class ClosedLoop:
     û ← (1 − ε) û + ε (Wᵀp(û) + b) is exactly the reservoir's loop, in D dimensions instead of N.
     """
 
-    engine: Engine
+    engine: Expansion
     leak: float
     alpha: Floats
-    """(members, qubits)."""
+    """(members, constants): the mixing angles, or a network's weights."""
     readout: Readout
     """Weights (members, N, D) and bias (members, D)."""
 
@@ -38,7 +34,7 @@ class ClosedLoop:
 
     @property
     def recurrent(self) -> bool:
-        return self.engine.feature_map.feedback > 0
+        return self.engine.feedback > 0
 
     def member_readout(self, member: int) -> Readout:
         return Readout(self.readout.weights[member], self.readout.bias[member])
@@ -80,34 +76,3 @@ class ClosedLoop:
         closed = by_input @ weights.T
         closed += conditional
         return closed, conditional
-
-    def valid_steps(
-        self,
-        first: Floats,
-        truth: Floats,
-        starts: Ints,
-        horizon: int,
-        variance: Floats,
-        threshold: float,
-        progress: Progress,
-    ) -> Ints:
-        """(members, starts): how long each forecast follows `truth`, (time, channels).
-
-        `first[m, s]` is member m's state as it predicts row `starts[s]`. Failed ones stop early.
-        """
-        members = np.repeat(np.arange(len(self)), len(starts))
-        rows, points = np.tile(starts, len(self)), first.reshape(len(members), -1)
-        valid = np.zeros(len(members), np.int64)
-        alive = np.arange(len(members))
-        chunk = int(np.clip(2**22 // (len(members) * self.size), 1, _CHUNK_STEPS))
-        done = 0
-        while len(alive) and done < horizon:
-            steps = min(chunk, horizon - done, 16 + done // 2)
-            orbits, points = self.run(points, steps, members[alive])
-            expected = truth[rows[alive, None] + np.arange(done, done + steps)]
-            lasted = valid_steps(expected, orbits[..., : truth.shape[1]], variance, threshold)
-            valid[alive] += lasted
-            alive, points = alive[lasted == steps], points[lasted == steps]
-            done += steps
-            progress(max(1 - len(alive) / len(members), done / horizon))
-        return valid.reshape(len(self), len(starts))

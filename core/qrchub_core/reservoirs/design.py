@@ -9,8 +9,10 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.planning.layout import delay_choices
+from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.reservoirs.validation import Choice
-from qrchub_core.specs.forecast import TrainedJob
+from qrchub_core.specs.fitting import FittedJob
+from qrchub_core.specs.reservoir import Reservoir
 
 _SCALES = (2.0, 1.0, 0.5, 0.25, 0.125, 0.03, 0.008)
 _JITTERS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -30,12 +32,16 @@ class Design:
     delays: int = 1
     lag: int = 1
     jitter: float = 0.0
-    qubits: int | None = None
-    """Default: what the spec gives for this many inputs."""
+    reservoir: Reservoir | None = None
+    """With its size settled. Default: what the spec gives for this many inputs."""
+
+    @property
+    def span(self) -> int:
+        return (self.delays - 1) * self.lag
 
 
 def choose_design(
-    spec: TrainedJob,
+    spec: FittedJob,
     training: Floats,
     max_span: int,
     whole_state: bool,
@@ -48,7 +54,8 @@ def choose_design(
     validate = cache(validate)
     scale, embedding = spec.reservoir.input_scale, spec.embedding
     # A given ridge only means something at a known scale, so the paper's stands.
-    scales = (scale,) if scale != "auto" else _SCALES if spec.ridge == "auto" else (1.0,)
+    free = spec.ridge == "auto" and spec.reservoir.architecture != "ngrc"
+    scales = (scale,) if scale != "auto" else _SCALES if free else (1.0,)
     jitter = embedding.jitter
     plain = Design(_nearest(scales, 1.0), jitter=0.0 if jitter == "auto" else jitter)
     choices = delay_choices(spec, training.shape[1], whole_state)
@@ -89,7 +96,7 @@ def _climb(
                 before = best
                 for value in path:
                     trial = replace(best, **{name: value})
-                    too_long = (trial.delays - 1) * trial.lag > max_span
+                    too_long = trial.span > max_span
                     if too_long or validate(trial).score > validate(best).score - _WORTHWHILE:
                         break
                     best = trial
@@ -104,7 +111,7 @@ def _nearest(values: Sequence[Any], target: float) -> Any:
 
 def _change(series: Floats, lag: int) -> float:
     """The normalised mean squared change over `lag` steps."""
-    return float(np.mean(np.square(series[lag:] - series[:-lag]) / series.var(axis=0)))
+    return float(np.mean(np.square(series[lag:] - series[:-lag]) / variances(series)))
 
 
 def _needs_no_history(training: Floats, plain: Choice) -> bool:

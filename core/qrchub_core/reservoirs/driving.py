@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.backends.engine import Engine
+from qrchub_core.backends.classical import EchoStateNetwork, Polynomial
+from qrchub_core.backends.engine import Expansion
 from qrchub_core.compiled.jit import kernel
 from qrchub_core.memo import Memo
 from qrchub_core.planning.sizes import block_rows, forgetting_steps
@@ -19,6 +20,13 @@ def mixing_angles(reservoir: Reservoir, qubits: int, seed: int, member: int) -> 
     if reservoir.alpha is not None:
         return np.array(reservoir.alpha)
     return stream(Purpose.MIXING_ANGLES, seed, member).uniform(0, 4 * np.pi, qubits)
+
+
+def member_constants(engine: Expansion, reservoir: Reservoir, seed: int, member: int) -> Floats:
+    """What is random in a member: a circuit's mixing angles, or a network's weights."""
+    if isinstance(engine, EchoStateNetwork | Polynomial):
+        return engine.draw(stream(Purpose.MIXING_ANGLES, seed, member))
+    return mixing_angles(reservoir, engine.features.bit_length() - 1, seed, member)
 
 
 @kernel
@@ -45,7 +53,7 @@ class Followed:
 class Driver:
     """One member's reservoir."""
 
-    engine: Engine
+    engine: Expansion
     alpha: Floats
     leak: float
     memo: Memo = field(default_factory=Memo)
@@ -53,7 +61,7 @@ class Driver:
 
     @property
     def features(self) -> int:
-        return self.engine.feature_map.features
+        return self.engine.features
 
     def states(self, inputs: Floats, state: Floats) -> Iterator[tuple[slice, Floats]]:
         """Blocks of the states after each input, with their rows. Updates `state` in place.
@@ -63,12 +71,20 @@ class Driver:
         buffer = np.empty((min(len(inputs), block_rows(self.features)), self.features))
         for rows in self._blocks(len(inputs)):
             states = buffer[: rows.stop - rows.start]
-            if self.engine.feature_map.feedback:
+            if self.engine.feedback:
                 engine = self._keyed(inputs, rows, state)
                 states[:] = engine.drive(inputs[rows], self.alpha, self.leak, state)
             else:
                 _leak(self._probabilities(inputs, rows), self.leak, state, states)
             yield rows, states
+
+    def read(self, inputs: Floats, first: int, readout: Readout) -> Floats:
+        """(…, time, outputs): what readouts give after each input from row `first` on."""
+        state, bias = np.zeros(self.features), readout.bias[..., None, :]
+        for _ in self.states(inputs[:first], state):
+            pass
+        blocks = self.states(inputs[first:], state)
+        return np.concatenate([states @ readout.weights + bias for _, states in blocks], axis=-2)
 
     def follow(
         self, inputs: Floats, first: int, readout: Readout, picks: Sequence[int]
@@ -79,7 +95,7 @@ class Driver:
         """
         shape, rows_picked = readout.bias.shape, np.array(picks, np.int64)
         weights = np.moveaxis(readout.weights, -2, 0).reshape(self.features, -1)
-        feedback = np.empty((len(picks), self.engine.feature_map.feedback))
+        feedback = np.empty((len(picks), self.engine.feedback))
         start = 0 if feedback.shape[1] else max(0, first - forgetting_steps(self.leak))
         driving = inputs[start:]
         outputs = np.empty((len(driving), weights.shape[1]))
@@ -105,7 +121,7 @@ class Driver:
         size = block_rows(self.features)
         return (slice(first, min(first + size, count)) for first in range(0, count, size))
 
-    def _keyed(self, inputs: Floats, rows: slice, *more: Floats) -> Engine:
+    def _keyed(self, inputs: Floats, rows: slice, *more: Floats) -> Expansion:
         """Members with equal angles, and blocks with equal inputs, still get their own shots."""
         return self.engine.keyed(np.array([self.member, rows.start], float), inputs[rows], *more)
 

@@ -5,6 +5,11 @@ import numpy as np
 from qrchub_core.arrays import Floats, Ints
 
 
+def variances(values: Floats) -> Floats:
+    """Each channel's; 1 for a constant one, so that it can be divided by."""
+    return np.where(np.ptp(values, axis=0) > 0, values.var(axis=0), 1.0)
+
+
 def nmse(truth: Floats, prediction: Floats, variance: Floats | None = None) -> float:
     """Mean squared error over the truth's variance, averaged over channels."""
     scale = truth.var(axis=0) if variance is None else variance
@@ -26,6 +31,13 @@ def valid_steps(truth: Floats, prediction: Floats, variance: Floats, threshold: 
     return steps
 
 
-def spread_starts(first: int, last: int, count: int) -> Ints:
-    """At most `count` distinct rows, evenly from `first` to `last`."""
-    return np.unique(np.linspace(first, last, count).round().astype(np.int64))
+def spread_starts(room: Ints, steps: int, count: int) -> Ints:
+    """At most `count` distinct rows, spread evenly over those with room for so many steps."""
+    able = np.flatnonzero(room >= steps)
+    return able[np.unique(np.linspace(0, len(able) - 1, count).round().astype(np.int64))]
+
+
+def spread(scores: Floats) -> float | None:
+    """The standard deviation over members, if there are several."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return float(scores.std(ddof=1)) if len(scores) > 1 else None

@@ -7,39 +7,52 @@ from itertools import chain
 
 import numpy as np
 
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.errors import DataError
 from qrchub_core.planning.sizes import MAX_VALIDATION_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.ridge import Block, Factor, Gram, Readout, gram_error, gram_refinements
+from qrchub_core.reservoirs.scoring import squared_errors, variances
 from qrchub_core.reservoirs.validation import Choice, choose, lead_errors, validation_starts
 from qrchub_core.stability.attractor import Attractor
+
+_LEAST_ROWS = 5
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    inputs: Floats
-    """(time, inputs), scaled and embedded. It ends where the test part begins."""
-    washout: int
-    span: int
-    """How far back the delays reach."""
-    channels: int
-    """The leading inputs, which are the undelayed series."""
+    """The rows before the test part."""
 
-    @property
-    def first_target(self) -> int:
-        return max(self.washout, 1) + self.span
+    inputs: Floats
+    """(time, D), scaled and embedded."""
+    targets: Floats
+    """(time, outputs): what the state after each input should give."""
+    room: Ints
+    """For each target, the rows left in its run from it on, or 0 if it is not to be fitted."""
+    fed_back: int
+    """In a forecast, the leading outputs, which are the undelayed series. Otherwise 0."""
+
+    def __post_init__(self) -> None:
+        if len(self.rows) < _LEAST_ROWS:
+            raise DataError(
+                f"Only {len(self.rows)} rows are left to train on after each run's washout and "
+                "delays. Lower washout_steps or the delays, or raise data.max_gap."
+            )
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.flatnonzero(self.room)
 
     @property
     def first_validated(self) -> int:
         """The last fifth of the training rows validates what the others fit."""
-        rows = len(self.inputs)
-        return rows - int(np.clip((rows - self.washout) // 5, 2, MAX_VALIDATION_STEPS))
+        return int(self.rows[-np.clip(len(self.rows) // 5, 2, MAX_VALIDATION_STEPS)])
 
     @cached_property
     def attractor(self) -> Attractor:
-        return Attractor(self.inputs[self.first_target :])
+        return Attractor(self.targets[self.rows])
 
 
 class Trainer:
@@ -48,8 +61,8 @@ class Trainer:
     def __init__(self, driver: Driver, data: TrainingData, drive: Floats) -> None:
         self._driver, self._data, self._drive = driver, data, drive
         self._state = np.zeros(driver.features)
-        self._next_target = 1
-        for _ in self._blocks(data.first_target, Progress()):
+        self._next_row = 0
+        for _ in self._blocks(data.rows[0], Progress()):
             pass
 
     def validate(self, ridges: tuple[float, ...], progress: Progress) -> Choice:
@@ -69,21 +82,25 @@ class Trainer:
         return loop.member_readout(best), ridges[best]
 
     def _blocks(self, stop: int, progress: Progress) -> Iterator[Block]:
-        """Go on to row `stop`: the states that predict the rows on the way, with those rows."""
-        first, self._next_target = self._next_target, stop
-        for rows, states in self._driver.states(self._drive[first - 1 : stop - 1], self._state):
-            yield states, self._data.inputs[first:stop][rows]
+        """Go on to row `stop`: the states to fit on the way, with their targets."""
+        first, self._next_row = self._next_row, stop
+        targets, room = self._data.targets[first:stop], self._data.room[first:stop]
+        for rows, states in self._driver.states(self._drive[first:stop], self._state):
+            if (fair := room[rows] > 0).all():
+                yield states, targets[rows]
+            elif fair.any():
+                yield states[fair], targets[rows][fair]
             progress(rows.stop / (stop - first))
 
     def _solve(self, ridge: float, progress: Progress) -> Readout:
         driver, data, stop = self._driver, self._data, len(self._drive)
         blocks = self._blocks(stop, progress)
         first = next(blocks)
-        error = gram_error(first[0], stop - data.first_target, ridge)
+        error = gram_error(first[0], len(data.rows), ridge)
         refinements = gram_refinements(error, driver.features)
         whole, origin = chain([first], blocks), first[0].mean(axis=0)
         reservoir = (driver.engine.key, driver.member, driver.alpha, driver.leak)
-        key = (*reservoir, self._drive, data.inputs, data.first_target)
+        key = (*reservoir, self._drive, data.targets, np.asarray(data.rows, float))
         if refinements is None:
             return driver.memo.get(lambda: Factor.of(whole, origin), "factor", *key).solve(ridge)
         again = (Trainer(driver, data, self._drive) for _ in range(refinements))
@@ -104,11 +121,16 @@ class Trainer:
 
     def _errors(self, loop: ClosedLoop) -> tuple[Floats, Floats]:
         """Each candidate's errors on the validation rows, and a state to run it freely from."""
-        data, first = self._data, self._data.first_validated - 1
-        series = data.inputs[:, : data.channels]
-        truth = series[first + 1 :]
-        picks = [*(first + validation_starts(len(truth))), first - 1]
-        followed = self._driver.follow(data.inputs[:-1], first, loop.readout, picks)
-        states = followed.states
-        errors = lead_errors(loop, followed.predictions, states[:, :-1], truth, series.var(axis=0))
-        return errors, states[:, -1]
+        data, first = self._data, self._data.first_validated
+        series, room = data.targets[:, : data.fed_back or None], data.room[first:]
+        truth, variance = series[first:], variances(series[data.rows])
+        if data.fed_back:
+            picks = [*(first + validation_starts(room)), first - 1]
+            followed = self._driver.follow(data.inputs, first, loop.readout, picks)
+            outputs, states = followed.predictions[..., : data.fed_back], followed.states
+            ahead = lead_errors(loop, states[:, :-1], truth, room, variance)
+        else:
+            outputs = self._driver.read(data.inputs, first, loop.readout)
+            states, ahead = np.empty((len(loop), 1, 0)), np.empty((len(loop), 0))
+        immediate = squared_errors(truth, outputs, variance)[:, room > 0].mean(axis=1)
+        return np.column_stack([immediate, ahead]), states[:, -1]

@@ -29,43 +29,42 @@ class Choice:
     one_step_error: float
 
 
-def validation_starts(rows: int) -> Ints:
-    return spread_starts(0, rows - _horizon(rows), _STARTS)
+def validation_starts(room: Ints) -> Ints:
+    return spread_starts(room, _horizon(room), _STARTS)
 
 
-def _horizon(rows: int) -> int:
-    return int(np.clip(rows // 2, 2, _HORIZON))
+def _horizon(room: Ints) -> int:
+    longest = int(room.max())
+    return min(longest, int(np.clip(longest // 2, 2, _HORIZON)))
 
 
 def lead_errors(
-    loop: ClosedLoop, one_step: Floats, states: Floats, truth: Floats, variance: Floats
+    loop: ClosedLoop, states: Floats, truth: Floats, room: Ints, variance: Floats
 ) -> Floats:
-    """(members, leads): normalised squared errors 1, 2, 4, … steps ahead.
+    """(members, leads): normalised squared errors 2, 4, 8, … steps ahead.
 
-    `one_step`, (members, time, inputs), holds each member's predictions of `truth`, and `states`
-    its states at the `validation_starts`.
+    `states` holds each member's as it predicts the `validation_starts` of `truth`.
     """
-    channels, starts = truth.shape[1], validation_starts(len(truth))
-    immediate: Floats = squared_errors(truth, one_step[..., :channels], variance).mean(axis=1)
-    if loop.engine.metered:
-        return immediate[:, None]
-    leads = 2 ** np.arange(1, _horizon(len(truth)).bit_length()) - 1
+    channels, starts = truth.shape[1], validation_starts(room)
+    leads = 2 ** np.arange(1, _horizon(room).bit_length()) - 1
+    if loop.engine.metered or not len(leads):
+        return np.empty((len(loop), 0))
     members = np.repeat(np.arange(len(loop)), len(starts))
     orbits, _ = loop.run(states.reshape(len(members), -1), leads[-1] + 1, members)
     forecasts = orbits[:, leads, :channels]
     forecasts = forecasts.reshape(len(loop), len(starts), len(leads), channels)
     ahead = squared_errors(truth[starts[:, None] + leads], forecasts, variance)
-    return np.column_stack([immediate, np.minimum(ahead, _ERROR_CAP).mean(axis=1)])
+    return np.asarray(np.minimum(ahead, _ERROR_CAP).mean(axis=1))
 
 
 def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attractor) -> Choice:
     """The best member. Half of a score is the error one step ahead, and half the longer leads.
 
     A long free run from its start that leaves the attractor adds a penalty. Ties go to the earlier
-    member, so ridges should descend. A metered loop is judged one step ahead alone.
+    member, so ridges should descend. With no longer leads, one step is all that counts.
     """
     logs = np.log10(np.maximum(errors, _ERROR_FLOOR))
-    if loop.engine.metered:
+    if logs.shape[1] == 1:
         best = int(np.argmax(logs[:, 0] <= logs.min() + _TIE))
         return Choice(best, float(logs[best, 0]), float(errors[best, 0]))
     scores = (logs[:, 0] + logs[:, 1:].mean(axis=1)) / 2

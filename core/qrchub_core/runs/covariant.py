@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.runs.study import Study, Trained
+from qrchub_core.runs.learner import Trained
+from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import flow_of
 from qrchub_core.specs import StabilitySpec, SystemData
 from qrchub_core.specs.stability import Covariant, SubspaceAngle
@@ -83,7 +84,7 @@ def analyse(
 def _true_flow(study: Study, trained: Trained) -> Flow | None:
     """The system's, if the model has the same coordinates."""
     data = study.spec.data
-    if not isinstance(data, SystemData) or trained.design.delays > 1:
+    if not isinstance(data, SystemData) or trained.design.delays > 1 or study.trending:
         return None
     flow = flow_of(data)
     return flow if tuple(study.series.columns) == flow.equations.variables else None

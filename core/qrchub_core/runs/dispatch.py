@@ -8,14 +8,18 @@ from qrchub_core.compiled.jit import on_compile
 from qrchub_core.memo import Memo
 from qrchub_core.progress import Progress
 from qrchub_core.runs import (
+    diagnostics,
     features,
     forecast,
     hardware,
     jacobians,
     predict,
     qerc,
+    regression,
     stability,
     sweep,
+    tune,
+    validate,
     weights,
 )
 from qrchub_core.runs.context import Outcome, RunContext
@@ -29,6 +33,10 @@ _RUNS: dict[type, Callable[[Any, Workspace], Outcome]] = {
     specs.JacobiansSpec: jacobians.run,
     specs.QercSpec: qerc.run,
     specs.WeightsSpec: weights.run,
+    specs.RegressionSpec: regression.run,
+    specs.DiagnosticsSpec: diagnostics.run,
+    specs.ValidateSpec: validate.run,
+    specs.TuneSpec: tune.run,
     specs.SweepSpec: sweep.run,
     specs.CleSweepSpec: sweep.run_cle,
 }
@@ -47,7 +55,7 @@ def execute(spec: specs.AnySpec, context: RunContext, unit: specs.Unit | None = 
     with on_compile(lambda: context.progress(reached, "compiling kernels")):
         if unit is None:
             return _run(spec, workspace)
-        assert isinstance(spec, specs.SweepSpec | specs.CleSweepSpec)
+        assert isinstance(spec, specs.SweepSpec | specs.CleSweepSpec | specs.TuneSpec)
         return sweep.run_unit(spec.base, unit, workspace, _run)
 
 

@@ -2,29 +2,23 @@
 
 import numpy as np
 
+from qrchub_core.arrays import Floats
 from qrchub_core.data.encoding import Scaling
-from qrchub_core.planning.layout import qubits_for
+from qrchub_core.data.series import Series
+from qrchub_core.planning.layout import sized
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.split import feature_rows
-from qrchub_core.reservoirs.driving import Driver, mixing_angles
+from qrchub_core.reservoirs.driving import Driver, member_constants
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import EnginePlan, Workspace, provenance
 from qrchub_core.specs import FeaturesResult, FeaturesSpec
+from qrchub_core.specs.reservoir import ReservoirJob
 
 
 def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
-    shape, reservoir = shape_of(spec.data, workspace.context), spec.reservoir
-    series = workspace.series(spec.data, shape, feature_rows(spec, shape))
-    values, (rows, inputs) = series.values, series.values.shape
-    scale = 1.0 if reservoir.input_scale == "auto" else reservoir.input_scale
-    start = reservoir.offset_at(scale)
-    scaling = Scaling.fit(values, scale, start)
-    angles = scaling.apply(values) if spec.scale else start + values * scale
-    qubits = qubits_for(spec, inputs)
-    engine = workspace.engine(EnginePlan(reservoir, spec.backend, spec.seed, rows), qubits, inputs)
-    alpha = mixing_angles(reservoir, qubits, spec.seed, member=0)
-    engine.expect(angles, alpha[None], reservoir.leak)
-    driver = Driver(engine, alpha, reservoir.leak, workspace.memo)
+    series, angles, driver = driven(spec, workspace, spec.steps, spec.scale)
+    values, rows = series.values, len(angles)
+    driver.engine.expect(angles, driver.alpha[None], driver.leak)
     progress = workspace.progress.part(0, 1, "driving the reservoir")
     states = np.empty((rows, driver.features))
     for block_rows, block in driver.states(angles, np.zeros(driver.features)):
@@ -34,11 +28,29 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
     result = FeaturesResult(
         provenance=provenance(series, spec.seed, members=1),
         warnings=[
-            f"Column {series.columns[i]!r} is constant, and so is its angle." for i in constant
+            *series.notes,
+            *(f"Column {series.columns[i]!r} is constant, and so is its angle." for i in constant),
         ],
         steps=rows,
-        qubits=qubits,
+        qubits=None if spec.reservoir.classical else len(driver.alpha),
         columns=series.columns,
-        alpha=alpha.tolist(),
+        alpha=[] if spec.reservoir.classical else driver.alpha.tolist(),
     )
-    return Outcome(result, {"states": states})
+    return Outcome(result, {"states": states, **series.data_rows()})
+
+
+def driven(
+    spec: ReservoirJob, workspace: Workspace, steps: int | str, scaled: bool
+) -> tuple[Series, Floats, Driver]:
+    """At most `steps` rows of a job's series, their angles, and its first member's reservoir."""
+    shape = shape_of(spec.data, workspace.context)
+    series = workspace.series(spec.data, shape, feature_rows(spec.data, steps, shape))
+    series = series.head(steps) if isinstance(steps, int) else series
+    values, (rows, inputs) = series.values, series.values.shape
+    reservoir = sized(spec, inputs)
+    scale = 1.0 if reservoir.input_scale == "auto" else reservoir.input_scale
+    start = reservoir.offset_at(scale)
+    angles = Scaling.fit(values, scale, start).apply(values) if scaled else start + values * scale
+    engine = workspace.engine(EnginePlan(reservoir, spec.backend, spec.seed, rows), inputs)
+    alpha = member_constants(engine, reservoir, spec.seed, member=0)
+    return series, angles, Driver(engine, alpha, reservoir.leak, workspace.memo)

@@ -2,40 +2,83 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qrchub_core.arrays import Floats, Ints
+from qrchub_core.arrays import Flags, Floats, Ints
+from qrchub_core.planning.shape import event_position
 from qrchub_core.planning.sizes import FREE_RUN_STEPS
 from qrchub_core.progress import Progress
-from qrchub_core.reservoirs.scoring import nmse
+from qrchub_core.reservoirs.exam import Exam, Forecaster, paired
+from qrchub_core.reservoirs.scoring import spread, spread_starts
 from qrchub_core.runs.clock import Clock
+from qrchub_core.runs.contest import Contest, Entrant
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.study import Study, Trained
+from qrchub_core.runs.learner import Trained
+from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import ForecastResult, ForecastSpec
 from qrchub_core.specs.forecast import (
     Climate,
     Ensemble,
+    EventScore,
+    ForecastBaseline,
     Member,
     MemberStatus,
-    ModelSummary,
+    TrainedJob,
     ValidTime,
 )
 from qrchub_core.stability.distributions import wasserstein
 
 _CLIMATE_SAMPLES = 20_000
+_EVENT_STEPS = 10
+_BAND = (0.05, 0.5, 0.95)
+
+
+@dataclass(frozen=True)
+class Tested:
+    """An ensemble that has followed the test part."""
+
+    trained: Trained
+    forecaster: Forecaster
+    orbit_starts: Floats
+    """The loop's states at training rows, all different, since close orbits share their error."""
+    last_states: Floats
+    """The model's, predicting the row after the test part."""
+
+    def free_run(self) -> tuple[Floats, list[MemberStatus]]:
+        orbits, _ = self.trained.model.loop.run(self.orbit_starts, FREE_RUN_STEPS)
+        return orbits, [self.trained.data.attractor.status(orbit) for orbit in orbits]
+
+
+@dataclass(frozen=True)
+class _Marks:
+    errors: Floats
+    valid: Ints
+    kept: list[int]
+    events: list[EventScore]
 
 
 def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
-    progress, study = workspace.progress, Study(spec, workspace)
-    design = study.choose_design(progress.part(0, 0.3, "choosing settings"))
-    trained = study.train(design, spec.seeds, progress.part(0.3, 0.8, "training"))
-    orbits, _ = trained.model.loop.run(trained.orbit_starts, FREE_RUN_STEPS)
-    statuses = [trained.attractor.status(orbit) for orbit in orbits]
-    return Outcome(*score(study, trained, orbits, statuses, progress.part(0.8, 1, "forecasting")))
+    progress = workspace.progress
+    contest = Contest(spec, workspace, progress.part(0, 0.3, "choosing settings"))
+    tested = train_and_follow(contest, contest.own, progress.part(0.3, 0.7, "training"))
+    part = progress.part(0.7, 1, "forecasting")
+    return Outcome(*score(spec, contest, tested, *tested.free_run(), part))
+
+
+def train_and_follow(contest: Contest, entrant: Entrant, progress: Progress) -> Tested:
+    study, trained = contest.study, entrant.train(progress.part(0, 0.9))
+    model, first, members = trained.model, study.test_start - 1, np.arange(len(trained.ridges))
+    rows = np.resize(spread_starts(trained.data.room, 1, len(members)), len(members))
+    picks = [*rows, *(first + contest.exam.starts), len(study.truth) - 1]
+    followed = model.follow(study.series, first, picks, study.workspace.memo, progress.part(0.9, 1))
+    early, starts, last = np.split(followed.states, [len(members), -1], axis=1)
+    forecaster = Forecaster(followed.predictions[:, :-1], starts, model.forecast)
+    return Tested(trained, forecaster, model.loop_states(early[members, members]), last[:, 0])
 
 
 def kept_members(statuses: list[MemberStatus]) -> list[int]:
@@ -43,41 +86,34 @@ def kept_members(statuses: list[MemberStatus]) -> list[int]:
 
 
 def score(
-    study: Study, trained: Trained, orbits: Floats, statuses: list[MemberStatus], progress: Progress
+    spec: TrainedJob,
+    contest: Contest,
+    tested: Tested,
+    orbits: Floats,
+    statuses: list[MemberStatus],
+    progress: Progress,
 ) -> tuple[ForecastResult, Mapping[str, NDArray[Any]]]:
     """Judge a trained ensemble on the test part, given its long free runs."""
-    spec, model, truth = study.spec, trained.model, study.test
-    # Short-term skill is still worth knowing when no member is right in the long run.
-    scored = kept_members(statuses) or list(range(len(statuses)))
-    variance = np.where(np.ptp(truth, axis=0) > 0, truth.var(axis=0), study.training.var(axis=0))
-    one_step = model.decode(trained.one_step)
-    errors = np.array([nmse(truth, prediction, variance) for prediction in one_step])
-    persistence = nmse(truth, study.series.values[study.test_start - 1 : -1], variance)
-
-    clock, horizon, starts = study.clock, study.horizon, study.starts
-    valid = model.loop.valid_steps(
-        trained.forecast_starts,
-        model.scaling.apply(truth),
-        starts,
-        horizon,
-        variance * model.scaling.gain**2,
-        spec.threshold,
-        progress,
-    )
-    times = valid * clock.per_step
+    study, exam, forecaster = contest.study, contest.exam, tested.forecaster
+    model, share = tested.trained.model, 1 / len(contest.rivals)
+    marks = _mark(spec, contest, forecaster, statuses, progress.part(0, share))
+    baselines = _baselines(spec, contest, marks, progress.part(share, 1, "baselines"))
+    errors, times, kept = marks.errors.mean(axis=1), marks.valid * study.clock.per_step, marks.kept
     members = [
         Member(status=status, ridge=ridge, vpt=vpt, one_step_nmse=error)
         for status, ridge, vpt, error in zip(
-            statuses, trained.ridges, times.mean(axis=1), errors, strict=True
+            statuses, tested.trained.ridges, times.mean(axis=1), errors, strict=True
         )
     ]
     stride = math.ceil(orbits.shape[0] * orbits.shape[1] / _CLIMATE_SAMPLES)
     result = ForecastResult(
         provenance=provenance(study.source, spec.seed, spec.seeds),
-        vpt=_valid_time(valid[scored], clock, spec.threshold, horizon),
-        one_step_nmse=errors[scored].mean(),
-        one_step_nmse_std=_spread(errors[scored]),
-        persistence_nmse=persistence,
+        vpt=_valid_time(marks.valid[kept], study.clock, exam),
+        one_step_nmse=errors[kept].mean(),
+        one_step_nmse_std=spread(errors[kept]),
+        persistence_nmse=baselines[0].nmse,
+        baselines=baselines,
+        events=marks.events,
         climate=_climate(study, model.decode(orbits[kept_members(statuses), ::stride])),
         split=study.split,
         ensemble=Ensemble(
@@ -87,24 +123,89 @@ def score(
             left_attractor=statuses.count("left_attractor"),
             members=members,
         ),
-        model=_summary(study, trained, scored),
+        model=contest.own.learner.summary(contest.own.design, kept),
     )
+    paths, _ = forecaster.advance(forecaster.states[:, 0], exam.horizon, np.arange(len(statuses)))
     arrays = {
-        "forecast": model.decode(model.loop.run(trained.forecast_starts[:, 0], horizon)[0]),
-        "truth": truth,
-        "one_step": one_step[scored].mean(axis=0),
+        "forecast": paths,
+        "forecast_band": _band(paths[kept]),
+        "truth": exam.truth,
+        "one_step": forecaster.one_step[kept].mean(axis=0),
         "vpt": times,
-        "starts": starts,
-        **model.arrays(state=trained.last_states),
+        "starts": exam.starts,
+        **study.series.data_rows(study.test_start),
+        **model.arrays(state=tested.last_states),
     }
     return result.model_copy(update={"warnings": study.warnings + _warnings(result)}), arrays
+
+
+def _mark(
+    spec: TrainedJob,
+    contest: Contest,
+    forecaster: Forecaster,
+    statuses: list[MemberStatus],
+    progress: Progress,
+) -> _Marks:
+    # Short-term skill is still worth knowing when no member is right in the long run.
+    kept = kept_members(statuses) or list(range(len(statuses)))
+    exam, clock, scores = contest.exam, contest.study.clock, []
+    if events := spec.events:
+        position = event_position(events, contest.study.series.columns)
+
+        def happens(values: Floats) -> Flags:
+            energy = position is None
+            size = np.einsum("...c,...c", values, values) / 2 if energy else values[..., position]
+            return np.asarray(size < events.threshold if events.below else size > events.threshold)
+
+        window = events.window_steps
+        if window == "auto":
+            window = math.ceil(1 / clock.per_step) if clock.exponent else _EVENT_STEPS
+        scores = list(exam.events(forecaster, kept, happens, window, events.windows))
+    return _Marks(
+        exam.errors(forecaster.one_step), exam.valid_steps(forecaster, progress), kept, scores
+    )
+
+
+def _baselines(
+    spec: TrainedJob, contest: Contest, ours: _Marks, progress: Progress
+) -> list[ForecastBaseline]:
+    study, per_step = contest.study, contest.study.clock.per_step
+
+    def compared(theirs: _Marks, entrant: Entrant | None) -> ForecastBaseline:
+        errors = [marks.errors[marks.kept].mean(axis=0) for marks in (ours, theirs)]
+        times = [marks.valid[marks.kept].mean(axis=0) * per_step for marks in (ours, theirs)]
+        return ForecastBaseline(
+            name=entrant.name if entrant else "persistence",
+            nmse=errors[1].mean(),
+            nmse_difference=paired(*errors),
+            vpt=times[1].mean(),
+            vpt_difference=paired(*times),
+            events=theirs.events,
+            model=entrant.learner.summary(entrant.design, theirs.kept) if entrant else None,
+        )
+
+    still = Forecaster.persistence(study.truth[study.test_start - 1 : -1], contest.exam.starts)
+    scores = [compared(_mark(spec, contest, still, ["ok"], Progress()), None)]
+    for rival, part in progress.over(contest.rivals):
+        tested = train_and_follow(contest, rival, part.part(0, 0.7))
+        alone: list[MemberStatus] = ["ok"]
+        statuses = tested.free_run()[1] if len(tested.last_states) > 1 else alone
+        marks = _mark(spec, contest, tested.forecaster, statuses, part.part(0.7, 1))
+        scores.append(compared(marks, rival))
+    return scores
+
+
+def _band(paths: Floats) -> Floats:
+    """Quantiles over members. Where one has diverged, they are NaN."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(np.quantile(paths, _BAND, axis=0))
 
 
 def _climate(study: Study, orbits: Floats) -> list[Climate]:
     """From the kept members' orbits, (members, steps, channels) in the data's units."""
     if not len(orbits):
         return []
-    model, data = orbits.reshape(-1, orbits.shape[2]), study.series.values
+    model, data = orbits.reshape(-1, orbits.shape[2]), study.signal
     distances = wasserstein(model, data)
     return [
         Climate(
@@ -113,7 +214,7 @@ def _climate(study: Study, orbits: Floats) -> list[Climate]:
             data_mean=theirs.mean(),
             std=ours.std(),
             data_std=theirs.std(),
-            distance=distance / theirs.std(),
+            distance=distance / (theirs.std() or 1),
         )
         for column, ours, theirs, distance in zip(
             study.series.columns, model.T, data.T, distances, strict=True
@@ -121,48 +222,21 @@ def _climate(study: Study, orbits: Floats) -> list[Climate]:
     ]
 
 
-def _valid_time(valid: Ints, clock: Clock, threshold: float, horizon: int) -> ValidTime:
+def _valid_time(valid: Ints, clock: Clock, exam: Exam) -> ValidTime:
     times = valid * clock.per_step
     return ValidTime(
         mean=times.mean(),
         median=float(np.median(times)),
         std=times.std(),
-        member_std=_spread(times.mean(axis=1)),
+        member_std=spread(times.mean(axis=1)),
         unit=clock.unit,
         mean_steps=valid.mean(),
-        threshold=threshold,
+        threshold=exam.threshold,
         lyapunov_exponent=clock.exponent,
         lyapunov_source=clock.source,
         starts=valid.shape[1],
-        horizon_steps=horizon,
-        reached_horizon=int((valid == horizon).sum()),
-    )
-
-
-def _spread(values: Floats) -> float | None:
-    return float(values.std(ddof=1)) if len(values) > 1 else None
-
-
-def _summary(study: Study, trained: Trained, kept: list[int]) -> ModelSummary:
-    design, reservoir = trained.design, study.spec.reservoir
-    return ModelSummary(
-        columns=study.series.columns,
-        dt=study.series.dt,
-        qubits=trained.model.loop.engine.feature_map.circuit.qubits,
-        leak=reservoir.leak,
-        architecture=reservoir.architecture,
-        feature_map=reservoir.feature_map,
-        feedback_gain=reservoir.feedback_gain,
-        uploads=reservoir.upload_count,
-        input_scale=design.input_scale,
-        input_offset=reservoir.offset_at(design.input_scale),
-        delays=design.delays,
-        lag=design.lag,
-        jitter=design.jitter,
-        backend=study.spec.backend,
-        seed=study.spec.seed,
-        members=study.spec.seeds,
-        kept=kept,
+        horizon_steps=exam.horizon,
+        reached_horizon=int((valid == exam.horizon).sum()),
     )
 
 
@@ -184,4 +258,7 @@ def _warnings(result: ForecastResult) -> list[str]:
         )
     if not result.one_step_nmse <= result.persistence_nmse:
         warnings.append("One step ahead, the model does worse than repeating the last value.")
+    for baseline in result.baselines[1:]:
+        if baseline.vpt_difference.high < 0:
+            warnings.append(f"The {baseline.name} baseline forecasts for longer than the model.")
     return warnings

@@ -25,6 +25,7 @@ from qrchub_core.specs import (
     Result,
     SweepResult,
     SweepSpec,
+    TuneSpec,
     Unit,
 )
 from qrchub_core.specs.base import HardwareUse
@@ -37,9 +38,9 @@ Run = Callable[[Any, Workspace], Outcome]
 
 def run(spec: AnySpec, workspace: Workspace, plain: Run, run_point: Run) -> Outcome:
     """`plain` is the kind's run function, and `run_point` runs a spec of any kind."""
-    if isinstance(spec, SweepSpec | CleSweepSpec):
-        if hardware_plans(spec, workspace.context):
-            return _sweep(spec, workspace, plain, run_point)
+    if isinstance(spec, SweepSpec | CleSweepSpec) and hardware_plans(spec, workspace.context):
+        return _sweep(spec, workspace, plain, run_point)
+    if isinstance(spec, SweepSpec | CleSweepSpec | TuneSpec):
         return plain(spec, workspace)
     if plan := plan_of(spec, workspace.context):
         session = DeviceSession(plan, workspace.context)

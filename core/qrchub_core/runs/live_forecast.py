@@ -1,64 +1,41 @@
 """Run a `forecast` job with every step measured on hardware."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.progress import Progress
-from qrchub_core.reservoirs.closed_loop import ClosedLoop
-from qrchub_core.reservoirs.scoring import valid_steps
+from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.forecast import score
-from qrchub_core.runs.study import Study
+from qrchub_core.runs.forecast import score, train_and_follow
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import ForecastSpec
 
 _UNTESTED = "No long free run was paid for, so the members' long-term behaviour is unknown."
 
 
-@dataclass(frozen=True)
-class _Played(ClosedLoop):
-    """A loop whose forecasts have all been run, and are only looked up to be scored."""
-
-    paths: Floats
-    """(members, starts, horizon, D)."""
-
-    def run(
-        self, states: Floats, steps: int, members: Ints | None = None, *, whole: bool = False
-    ) -> tuple[Floats, Floats]:
-        first = self.paths[:, 0]
-        assert np.array_equal(states[:, : self.size], first[:, 0]) and steps == first.shape[1]
-        return first, np.full_like(states, np.nan)
-
-    def valid_steps(
-        self,
-        first: Floats,
-        truth: Floats,
-        starts: Ints,
-        horizon: int,
-        variance: Floats,
-        threshold: float,
-        progress: Progress,
-    ) -> Ints:
-        expected = truth[starts[:, None] + np.arange(horizon)]
-        return valid_steps(expected, self.paths[..., : truth.shape[1]], variance, threshold)
-
-
 def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
-    progress, study = workspace.progress, Study(spec, workspace)
-    design = study.choose_design(Progress())
-    trained = study.train(design, spec.seeds, progress.part(0, 0.5, "training"))
-    loop, (members, starts, _) = trained.model.loop, trained.forecast_starts.shape
+    progress, contest = workspace.progress, Contest(spec, workspace, Progress())
+    tested = train_and_follow(contest, contest.own, progress.part(0, 0.5, "training"))
+    model, (members, starts, _) = tested.trained.model, tested.forecaster.states.shape
     # All forecasts share each round trip, and none stops early: the estimate said how many.
-    states, owners = trained.forecast_starts.reshape(members * starts, -1), np.arange(members)
-    paths = np.empty((len(states), study.horizon, loop.size))
-    paths[:, 0] = states[:, : loop.size]
-    for step, _ in progress.part(0.5, 1, "forecasting").over(range(1, study.horizon)):
-        _, states = loop.run(states, 1, owners.repeat(starts))
-        paths[:, step] = states[:, : loop.size]
-    played = _Played(**vars(loop), paths=paths.reshape(members, starts, *paths.shape[1:]))
-    trained = replace(trained, model=replace(trained.model, loop=played))
-    result, arrays = score(study, trained, played.paths[:, 0], ["ok"] * members, Progress())
+    first = tested.forecaster.states.reshape(members * starts, -1)
+    states, owners = model.loop_states(first), np.arange(members).repeat(starts)
+    orbits = np.empty((len(states), contest.exam.horizon, model.loop.size))
+    orbits[:, 0] = states[:, : model.loop.size]
+    for step, _ in progress.part(0.5, 1, "forecasting").over(range(1, contest.exam.horizon)):
+        _, states = model.loop.run(states, 1, owners)
+        orbits[:, step] = states[:, : model.loop.size]
+    paths = model.levelled(model.decode(orbits), first)
+
+    def look_up(places: Floats, steps: int, _: Ints) -> tuple[Floats, Floats]:
+        """A state is now a forecast's number, and the step that it has reached."""
+        numbers, reached = np.hsplit(places.astype(np.int64), 2)
+        return paths[numbers, reached + np.arange(steps)], places + np.array([0, steps])
+
+    places = np.arange(len(paths)).reshape(members, starts, 1) * np.array([1.0, 0.0])
+    played = replace(tested, forecaster=replace(tested.forecaster, states=places, advance=look_up))
+    result, arrays = score(spec, contest, played, orbits[::starts], ["ok"] * members, Progress())
     update = {"climate": [], "warnings": [*result.warnings, _UNTESTED]}
     return Outcome(result.model_copy(update=update), arrays)

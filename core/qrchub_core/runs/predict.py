@@ -2,17 +2,20 @@
 
 import numpy as np
 
+from qrchub_core.arrays import Floats
+from qrchub_core.data.series import Series, varies
 from qrchub_core.planning.models import prediction_shape, stored_model
 from qrchub_core.planning.qerc import stored_classifier
-from qrchub_core.planning.sizes import forgetting_steps
+from qrchub_core.planning.sizes import washout_for
+from qrchub_core.reservoirs.model import Model
 from qrchub_core.reservoirs.scoring import nmse
 from qrchub_core.runs import classify
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import PredictResult, PredictSpec
+from qrchub_core.specs.fitting import ModelSummary
 
 _CHUNK_STEPS = 4096
-_RECURRENT_WARMUP = 50
 
 
 def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
@@ -20,50 +23,63 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         return classify.run(spec, classifier, workspace)
     summary, series, rows = stored_model(spec.model, workspace.context), None, 0
     if spec.data is not None:
-        shape, rows = prediction_shape(spec.data, summary, workspace.context)
-        series = workspace.series(spec.data, shape, rows)
-    model, members = (
-        workspace.model(spec.model, summary, rows + spec.steps, spec.backend),
-        summary.members,
-    )
-    predictions = np.empty((members, rows + spec.steps, model.channels))
-    share = rows / (rows + spec.steps)
-
-    # The state is where each member predicts the first row that has not been given out.
-    state = np.array(workspace.context.job_array(spec.model, "model.state"))
+        series = workspace.series(
+            spec.data, *prediction_shape(spec.data, summary, workspace.context)
+        )
+        rows = len(series.values)
+    model = workspace.model(spec.model, summary, rows + spec.steps, spec.backend)
     if series is not None:
-        inputs = model.encode(series.values)
-        model.loop.engine.expect(inputs, model.loop.alpha, model.loop.leak)
-        for member, _ in workspace.progress.part(0, share, "following").over(range(members)):
-            followed = model.follow(member, inputs, 0, [rows - 1], workspace.memo)
-            predictions[member, :rows] = model.decode(followed.predictions)
-            state[member] = followed.states[0]
-        _, state = model.loop.run(state, 1)
-    progress = workspace.progress.part(share, 1, "forecasting")
-    for first, _ in progress.over(range(rows, rows + spec.steps, _CHUNK_STEPS)):
-        steps = min(_CHUNK_STEPS, rows + spec.steps - first)
-        path, state = model.loop.run(state, steps)
-        predictions[:, first : first + steps] = model.decode(path)
+        model.loop.engine.expect(model.encode(series), model.loop.alpha, model.loop.leak)
+    if series is not None and summary.targets:
+        predictions, state = model.regress(series, 0, workspace.memo, workspace.progress), None
+    else:
+        predictions, state = _follow_and_forecast(spec, model, series, workspace)
 
-    # A recurrent reservoir starts from r = 0, which it must forget.
-    forgetting = max(forgetting_steps(summary.leak), _RECURRENT_WARMUP) * model.loop.recurrent
-    mean, warmup = predictions[summary.kept].mean(axis=0), min(model.delays.span + forgetting, rows)
-    error, warnings = None, []
-    if series is not None:
-        truth = series.values[warmup + 1 :]
-        if len(truth) and np.ptp(truth, axis=0).all():
-            error = nmse(truth, mean[warmup : rows - 1])
-        reach = (model.scaling.apply(series.values) - summary.input_offset) / summary.input_scale
-        if reach.min() < -0.5 or reach.max() > 1.5:
-            warnings.append("The data lies far outside the range that the model was trained on.")
+    mean = predictions[summary.kept].mean(axis=0)
+    # Without feedback, a forecast can start in step with its input. All else must forget r = 0.
+    cold = model.loop.recurrent or bool(summary.targets)
+    warmup = model.delays.span + bool(summary.differenced) + cold * washout_for(summary.reservoir)
     result = PredictResult(
         provenance=provenance(series),
-        warnings=warnings,
+        warnings=_warnings(model, summary, series) if series else [],
         open_loop_steps=rows,
         closed_loop_steps=spec.steps,
-        warmup_steps=warmup,
-        one_step_nmse=error,
+        warmup_steps=min(warmup, rows),
+        one_step_nmse=_error(series, mean, warmup) if series and not summary.targets else None,
         model=summary,
     )
     arrays = {"predictions": mean, "member_predictions": predictions, **model.arrays(state)}
-    return Outcome(result, arrays)
+    return Outcome(result, arrays | (series.data_rows() if series else {}))
+
+
+def _follow_and_forecast(
+    spec: PredictSpec, model: Model, series: Series | None, workspace: Workspace
+) -> tuple[Floats, Floats]:
+    """The members' predictions, and their states at the first row that has not been given out."""
+    members, rows = np.arange(len(model.loop)), len(series.values) if series else 0
+    predictions = np.empty((len(members), rows + spec.steps, model.channels))
+    share = rows / (rows + spec.steps)
+    state = np.array(workspace.context.job_array(spec.model, "model.state"))
+    if series is not None:
+        part = workspace.progress.part(0, share, "following")
+        followed = model.follow(series, 0, [rows - 1], workspace.memo, part)
+        predictions[:, :rows] = followed.predictions
+        _, state = model.forecast(followed.states[:, 0], 1, members)
+    progress = workspace.progress.part(share, 1, "forecasting")
+    for first, _ in progress.over(range(rows, rows + spec.steps, _CHUNK_STEPS)):
+        steps = min(_CHUNK_STEPS, rows + spec.steps - first)
+        predictions[:, first : first + steps], state = model.forecast(state, steps, members)
+    return predictions, state
+
+
+def _error(series: Series, predictions: Floats, warmup: int) -> float | None:
+    rows = np.flatnonzero(series.room(warmup + 1))
+    truth = series.values[rows]
+    return nmse(truth, predictions[rows - 1]) if len(rows) and varies(truth).all() else None
+
+
+def _warnings(model: Model, summary: ModelSummary, series: Series) -> list[str]:
+    angles = model.scaling.apply(series.changes(model.differenced))
+    reach = (angles - summary.input_offset) / summary.input_scale
+    far = "The data lies far outside the range that the model was trained on."
+    return [*series.notes, *[far] * bool(reach.min() < -0.5 or reach.max() > 1.5)]

@@ -8,8 +8,10 @@ import numpy as np
 from qrchub_core.arrays import Flags
 from qrchub_core.planning.sizes import auto_orbit_steps, covariant_steps
 from qrchub_core.progress import Progress
-from qrchub_core.runs.forecast import kept_members
-from qrchub_core.runs.study import Study, Trained
+from qrchub_core.runs.contest import Contest
+from qrchub_core.runs.forecast import Tested, kept_members, train_and_follow
+from qrchub_core.runs.learner import Learner
+from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import flow_of
 from qrchub_core.specs import StabilitySpec, SystemData
 from qrchub_core.specs.forecast import MemberStatus
@@ -24,30 +26,32 @@ _CONTROL_JITTER = 1e-2
 
 
 def _settled(
-    trained: Trained, count: int, seed: int, steps: int, stored: int = 0, framed: int = 0
+    tested: Tested, count: int, seed: int, steps: int, stored: int = 0, framed: int = 0
 ) -> TangentOrbits:
-    orbits = TangentOrbits(trained.model.loop, trained.orbit_starts, count, seed, stored, framed)
+    orbits = TangentOrbits(
+        tested.trained.model.loop, tested.orbit_starts, count, seed, stored, framed
+    )
     orbits.settle(int(np.clip(steps // 10, 200, 2000)))
     return orbits
 
 
 def follow(
-    spec: StabilitySpec, study: Study, trained: Trained, count: int, progress: Progress
+    spec: StabilitySpec, study: Study, tested: Tested, count: int, progress: Progress
 ) -> tuple[TangentOrbits, list[MemberStatus]]:
     """Orbits of the length asked for, or as long as the tolerance needs."""
     if spec.test_steps == "auto":
-        stored, limit = auto_orbit_steps(spec, *trained.model.loop.readout.weights.shape[1:])
+        stored, limit = auto_orbit_steps(spec, *tested.trained.model.loop.readout.weights.shape[1:])
         if isinstance(spec.data, SystemData) and flow_of(spec.data).equations.transient:
             limit = stored  # A longer orbit would turn laminar, as the true ones do.
     else:
         stored = limit = spec.test_steps
     framed = min(limit, covariant_steps(spec.seeds, count)) if spec.covariant_vectors else 0
     steps = max(stored, framed)
-    orbits = _settled(trained, count, spec.seed, steps, stored, framed)
+    orbits = _settled(tested, count, spec.seed, steps, stored, framed)
     while True:
         done = orbits.steps / limit
         orbits.extend_to(steps, progress.part(done, steps / limit))
-        statuses = orbits.statuses(trained.attractor)
+        statuses = orbits.statuses(tested.trained.data.attractor)
         kept = kept_members(statuses)
         ratio = shortfall(spec, orbits.spectrum(kept, study.dt)) if kept else 0.0
         if ratio <= 1 or steps >= limit:
@@ -64,24 +68,24 @@ def shortfall(spec: StabilitySpec, spectrum: Spectrum) -> float:
 
 def spurious_by_delays(
     spec: StabilitySpec,
-    study: Study,
-    trained: Trained,
+    contest: Contest,
     spectrum: Spectrum,
     steps: int,
     progress: Progress,
 ) -> Flags:
     """Compare with a control that has one more delay and more jitter."""
-    design = trained.design
+    study, design = contest.study, contest.own.design
     jitter = max(design.jitter, min(10 * design.jitter, _CONTROL_JITTER))
-    qubits = trained.model.loop.engine.feature_map.circuit.qubits
     # A circuit of the user's own, or a measured map, has no room for another delay.
     full = isinstance(spec.reservoir.feature_map, QasmCircuit) or spec.backend.on_hardware
     delays = design.delays + (not full)
-    changed = replace(design, delays=delays, jitter=jitter, qubits=qubits)
-    control = study.train(changed, min(spec.seeds, _CONTROL_MEMBERS), progress.part(0, 0.6))
+    fewer = spec.model_copy(update={"seeds": min(spec.seeds, _CONTROL_MEMBERS)})
+    changed = replace(design, delays=delays, jitter=jitter)
+    entrant = replace(contest.own, learner=Learner(study, fewer), design=changed)
+    control = train_and_follow(contest, entrant, progress.part(0, 0.6))
     steps = min(steps, _CONTROL_STEPS)
     orbits = _settled(control, len(spectrum.exponents), spec.seed, steps)
     orbits.extend_to(steps, progress.part(0.6, 1))
-    kept = kept_members(orbits.statuses(control.attractor))
+    kept = kept_members(orbits.statuses(control.trained.data.attractor))
     other = orbits.spectrum(kept, study.dt) if kept else None
-    return flag_spurious(spectrum, other, trained.model.channels)
+    return flag_spurious(spectrum, other, len(study.series.columns))

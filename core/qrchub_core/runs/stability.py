@@ -4,8 +4,9 @@ import numpy as np
 
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.runs import covariant
+from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.forecast import kept_members, score
+from qrchub_core.runs.forecast import kept_members, score, train_and_follow
 from qrchub_core.runs.spectrum import follow, shortfall, spurious_by_delays
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import Workspace, flow_of
@@ -18,19 +19,20 @@ from qrchub_core.systems.reference import true_spectrum
 
 
 def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
-    progress, study = workspace.progress, Study(spec, workspace)
-    design = study.choose_design(progress.part(0, 0.2, "choosing settings"))
-    trained = study.train(design, spec.seeds, progress.part(0.2, 0.4, "training"))
+    progress = workspace.progress
+    contest = Contest(spec, workspace, progress.part(0, 0.2, "choosing settings"))
+    tested = train_and_follow(contest, contest.own, progress.part(0.2, 0.4, "training"))
+    study, trained = contest.study, tested.trained
     loop, scaling, dt = trained.model.loop, trained.model.scaling, study.dt
-    features = loop.engine.feature_map.features
+    features = loop.engine.features
     count = min(spec.exponent_count or loop.size, features if loop.recurrent else loop.size)
-    orbits, statuses = follow(spec, study, trained, count, progress.part(0.4, 0.7, "Jacobians"))
+    orbits, statuses = follow(spec, study, tested, count, progress.part(0.4, 0.7, "Jacobians"))
     part = progress.part(0.7, 0.8, "forecasting")
-    forecast, arrays = score(study, trained, orbits.points, statuses, part)
+    forecast, arrays = score(spec, contest, tested, orbits.points, statuses, part)
 
     part = progress.part(0.8, 0.9, "conditional exponents")
     conditional, cle_errors = conditional_exponents(
-        loop, trained.training, count, spec.seed, dt, part
+        loop, trained.data.inputs, count, spec.seed, dt, part
     )
     max_cle, kept = float(conditional.max()), kept_members(statuses)
     spectrum = orbits.spectrum(kept, dt) if kept else None
@@ -43,9 +45,9 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     )
     # In reservoir space, no more than D exponents can be the system's.
     spurious = (like_conditional & loop.recurrent) | (np.arange(len(exponents)) >= loop.size)
-    if spectrum and design.delays > 1:
+    if spectrum and trained.design.delays > 1:
         part = progress.part(0.9, 1, "checking the delays")
-        spurious |= spurious_by_delays(spec, study, trained, spectrum, orbits.steps, part)
+        spurious |= spurious_by_delays(spec, contest, spectrum, orbits.steps, part)
     genuine, genuine_errors = exponents[~spurious], errors[~spurious]
     dimension = lyapunov.kaplan_yorke(genuine)
     # The last genuine exponent stands for λ* only in the whole spectrum of a contracting map.
@@ -70,7 +72,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         conditional_exponents=conditional.tolist(),
         conditional_errors=cle_errors.tolist(),
         max_cle=max_cle,
-        echo_state=echo_state(exact, trained.training, spec.seed, dt),
+        echo_state=echo_state(exact, trained.data.inputs, spec.seed, dt),
         verdict=synchronisation.verdict(max_cle, lambda_star),
         covariant=analysis[0] if analysis else None,
         reference=reference,

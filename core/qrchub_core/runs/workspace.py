@@ -6,22 +6,23 @@ from functools import partial
 import numpy as np
 
 from qrchub_core import __version__
-from qrchub_core.arrays import Floats
 from qrchub_core.backends.choice import engine_for
+from qrchub_core.backends.classical import EchoStateNetwork, Polynomial
 from qrchub_core.backends.device.engines import measured_map
-from qrchub_core.backends.engine import Engine
+from qrchub_core.backends.engine import Expansion
 from qrchub_core.circuits.reservoirs import circuit_of
 from qrchub_core.data.series import Series
 from qrchub_core.errors import HardwareError
 from qrchub_core.memo import Memo, digest
+from qrchub_core.planning.recordings import load_recording
 from qrchub_core.planning.shape import Shape
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.model import Model
 from qrchub_core.runs.context import RunContext
 from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
 from qrchub_core.specs.base import Provenance
-from qrchub_core.specs.data import Data, DatasetData, SystemData
-from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.data import Data, SystemData
+from qrchub_core.specs.fitting import ModelSummary
 from qrchub_core.specs.reservoir import Backend, Reservoir
 from qrchub_core.systems.equations import SYSTEMS
 from qrchub_core.systems.flow import Flow
@@ -30,6 +31,7 @@ from qrchub_core.systems.flow import Flow
 @dataclass(frozen=True)
 class EnginePlan:
     reservoir: Reservoir
+    """With its size settled."""
     backend: Backend
     seed: int
     rows: int
@@ -44,39 +46,42 @@ class Workspace:
     device: DeviceSession | None = None
     """Present in a run that was planned for hardware."""
 
-    def engine(self, plan: EnginePlan, qubits: int, inputs: int) -> Engine:
-        circuit = circuit_of(plan.reservoir, qubits, inputs)
+    def engine(self, plan: EnginePlan, inputs: int) -> Expansion:
+        reservoir = plan.reservoir
+        if reservoir.architecture == "esn":
+            return EchoStateNetwork(reservoir.units, inputs, reservoir.feedback_gain)
+        if reservoir.architecture == "ngrc":
+            return Polynomial(inputs, int(reservoir.degree))
+        circuit = circuit_of(reservoir, int(reservoir.qubits), inputs)
         if plan.backend.on_hardware:
             if self.device is None:
                 raise HardwareError("This kind of job cannot run on hardware.")
-            return self.device.engine(circuit, plan.reservoir, plan.seed, self.memo)
+            return self.device.engine(circuit, reservoir, plan.seed, self.memo)
         return engine_for(plan.backend, circuit, seed=plan.seed, rows=plan.rows, memo=self.memo)
 
-    def series(self, data: Data, shape: Shape, rows: int) -> Series:
-        """The first `rows` of the chosen columns."""
+    def series(self, data: Data, shape: Shape, rows: int, *, by_length: bool = False) -> Series:
+        """The chosen columns: `rows` of a system, or all of a recording, prepared."""
 
-        def load() -> Floats:
-            if isinstance(data, SystemData):
-                return flow_of(data).trajectory(rows, data.substeps, data.seed)
-            if isinstance(data, DatasetData):
-                return self.context.dataset(data.dataset).values
-            return np.array(data.values)
+        def load() -> Series:
+            if not isinstance(data, SystemData):
+                return load_recording(data, shape, self.context, by_length=by_length)
+            values = flow_of(data).trajectory(rows, data.substeps, data.seed)
+            return Series(np.ascontiguousarray(values[:, shape.positions]), shape.columns, shape.dt)
 
-        values = self.memo.get(load, "series", data.model_dump_json(), rows)
-        chosen = np.ascontiguousarray(values[:rows, shape.positions], np.float64)
-        return Series(chosen, shape.columns, shape.dt)
+        return self.memo.get(load, "series", data.model_dump_json(), rows, *shape.positions)
 
     def model(
         self, job_id: str, summary: ModelSummary, rows: int, backend: Backend | None = None
     ) -> Model:
         """`backend` takes the place of the model's own."""
+        engine: Expansion
         array = partial(self.context.job_array, job_id)
         if backend is None and summary.backend.route == "map":
-            circuit = circuit_of(summary.reservoir, summary.qubits, summary.inputs)
+            circuit = circuit_of(summary.reservoir, int(summary.reservoir.qubits), summary.inputs)
             engine = measured_map(circuit, array("model.alpha"), array(MAP_ARRAY), self.memo)
         else:
             plan = EnginePlan(summary.reservoir, backend or summary.backend, summary.seed, rows)
-            engine = self.engine(plan, summary.qubits, summary.inputs)
+            engine = self.engine(plan, summary.inputs)
         return Model.restore(summary, engine, array)
 
 

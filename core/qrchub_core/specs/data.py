@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PositiveInt,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from qrchub_core.specs.base import MAX_INPUTS, Name, Spec
 from qrchub_core.systems.equations import SYSTEMS
@@ -39,18 +47,36 @@ class SystemData(_Source):
         return self
 
 
-class _Recording(_Source):
+class Recording(_Source):
     dt: TimeStep | None = None
     """Time between samples. Default: from the time column, or else one unit a step."""
     lyapunov_exponent: Annotated[float, Field(ge=1e-15, le=1e15)] | None = None
     """The leading exponent per unit time, if known. Forecasts are then timed in Lyapunov times."""
+    subsample: int = Field(default=1, ge=1, le=1_000_000)
+    """Use every so many rows. `dt` is that of the rows before this."""
+    gaps: Literal["mend", "refuse"] = "mend"
+    """With "mend", jobs interpolate short gaps and split the series at longer ones."""
+    max_gap: int = Field(default=5, ge=0, le=1000)
+    """The most rows in a row to interpolate."""
+    outliers: Literal["mend", "keep"] = "mend"
+    """With "mend", jobs interpolate isolated values that lie far beyond all the others."""
+    run_lengths: Annotated[list[PositiveInt], Field(min_length=1, max_length=100_000)] | None = None
+    """If the rows are several independent runs, one after another: how many each has."""
+    run_column: Column | None = None
+    """Or the column whose value changes from one run to the next."""
+
+    @model_validator(mode="after")
+    def _runs_named_once(self) -> Self:
+        if self.run_lengths and self.run_column is not None:
+            raise ValueError("give run_lengths or run_column, not both")
+        return self
 
 
-class DatasetData(_Recording):
+class DatasetData(Recording):
     """An uploaded dataset."""
 
     dataset: Name
-    """The id that the upload returned."""
+    """The id that the upload returned, or the built-in "narma10"."""
 
 
 def _as_rows(values: Any) -> Any:
@@ -60,7 +86,7 @@ def _as_rows(values: Any) -> Any:
     return values
 
 
-class InlineData(_Recording):
+class InlineData(Recording):
     """A series written into the spec."""
 
     values: Annotated[

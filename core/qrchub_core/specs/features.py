@@ -9,13 +9,13 @@ from qrchub_core.specs.reservoir import ReservoirJob
 
 
 class FeaturesResult(Result):
-    """Array `states`: (time, 2^qubits), the state after each input."""
+    """Array `states`: (time, features), the state after each input."""
 
     steps: int
-    qubits: int
+    qubits: int | None
     columns: list[str]
     alpha: list[float]
-    """The mixing angles used."""
+    """The mixing angles used; none in a classical reservoir."""
 
 
 class FeaturesSpec(ReservoirJob):

@@ -1,98 +1,46 @@
-"""The `forecast` kind, and the training settings that `stability` shares."""
+"""The `forecast` kind, and the settings that `stability` and `tune` share."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from qrchub_core.specs.base import MAX_STEPS, OrAuto, Record, Result, Spec
-from qrchub_core.specs.reservoir import (
-    Architecture,
-    Backend,
-    FeatureMapChoice,
-    Reservoir,
-    ReservoirJob,
-)
+from qrchub_core.specs.data import Column
+from qrchub_core.specs.fitting import BaselineScore, ComparedJob, Difference, ModelSummary, Split
 
-Steps = Annotated[int, Field(ge=2, le=MAX_STEPS)]
 MemberStatus = Literal["ok", "diverged", "left_attractor"]
+Differencing = Annotated[
+    OrAuto[bool],
+    Field(description='Model changes instead of values; "auto" does so for columns with a trend.'),
+]
 
 
-class Embedding(Spec):
-    """Delay coordinates: the input is (x[t], x[t − lag], ...), with `delays` copies of x."""
+class Events(Spec):
+    """Score how well forecasts foresee that a quantity passes a threshold."""
 
-    delays: OrAuto[Annotated[int, Field(ge=1, le=64)]] = "auto"
-    """Copies of each channel, so 1 is no embedding; "auto" is chosen on validation data."""
-    lag: OrAuto[Annotated[int, Field(ge=1, le=10_000)]] = "auto"
-    """Steps between copies; "auto" is chosen on validation data."""
-    jitter: OrAuto[Annotated[float, Field(ge=0, le=1)]] = "auto"
-    """Noise on the training inputs, as a share of their range; "auto" is 0 without delays."""
+    threshold: float
+    of: Column = 0
+    """A column by name or position among those used, or "energy" for half the sum of squares."""
+    below: bool = False
+    """Whether an event is a fall below the threshold, and not a rise above it."""
+    window_steps: OrAuto[Annotated[int, Field(ge=1, le=MAX_STEPS)]] = "auto"
+    """The length of each window of lead times; "auto" is a Lyapunov time, or else 10 steps."""
+    windows: int = Field(default=10, ge=1, le=1000)
+    """How many to score, as far as they fit in the horizon."""
 
 
-class TrainedJob(ReservoirJob):
+class TrainedJob(ComparedJob):
     """A job that trains an ensemble and scores its forecasts on the test part."""
 
-    embedding: Embedding = Embedding()
-    washout_steps: OrAuto[Annotated[int, Field(ge=0, le=MAX_STEPS)]] = "auto"
-    """Leading steps that only warm the reservoir up."""
-    train_steps: OrAuto[Annotated[int, Field(ge=10, le=MAX_STEPS)]] = "auto"
-    """Steps to train on, after the washout; "auto" ends at 80% of a recording."""
-    test_steps: OrAuto[Steps] = "auto"
-    """Steps to test on, after training; "auto" is the rest of a recording."""
-    ridge: OrAuto[Annotated[float, Field(ge=0, le=1e12)]] = "auto"
-    """The Tikhonov factor β, or "auto" to choose it for each member on validation data."""
-    seeds: int = Field(default=8, ge=1, le=1000)
-    """Members of the ensemble, each with its own mixing angles."""
+    difference: Differencing = "auto"
     starts: int = Field(default=32, ge=1, le=10_000)
     """Forecasts for each member, spread evenly over the test part."""
     horizon_steps: OrAuto[Annotated[int, Field(ge=1, le=MAX_STEPS)]] = "auto"
     """The longest forecast; "auto" is half of the test part, at most 50 Lyapunov times."""
     threshold: float = Field(default=0.5, gt=0, le=100)
     """The normalised error at which a forecast stops being valid."""
-
-    @model_validator(mode="after")
-    def _average_shots(self) -> Self:
-        if self.backend.shots is not None and "leak" not in self.reservoir.model_fields_set:
-            object.__setattr__(self, "reservoir", self.reservoir.model_copy(update={"leak": 0.1}))
-        return self
-
-
-class Split(Record):
-    """The steps given to each part of the series, in order."""
-
-    washout_steps: int
-    train_steps: int
-    test_steps: int
-
-
-class ModelSummary(Record):
-    """The settings of a stored model. Its numbers are the arrays named `model.*`."""
-
-    columns: list[str]
-    dt: float | None
-    architecture: Architecture
-    feature_map: FeatureMapChoice
-    qubits: int
-    leak: float
-    uploads: int
-    input_scale: float
-    input_offset: float
-    feedback_gain: float
-    delays: int
-    lag: int
-    jitter: float
-    backend: Backend
-    seed: int
-    members: int
-    kept: list[int]
-    """The members that predictions average."""
-
-    @property
-    def inputs(self) -> int:
-        return len(self.columns) * self.delays
-
-    @property
-    def reservoir(self) -> Reservoir:
-        return Reservoir(**{name: value for name, value in self if name in Reservoir.model_fields})
+    events: Events | None = None
+    """Also score precision and recall, such as {"threshold": 0.1, "of": "energy"}."""
 
 
 class Member(Record):
@@ -148,8 +96,26 @@ class Climate(Record):
     """The Wasserstein distance between the two distributions, over `data_std`."""
 
 
+class EventScore(Record):
+    """One window of lead times, over all of the kept members' forecasts."""
+
+    lead_steps: int
+    """Steps from a forecast's start to the window's."""
+    events: int
+    alarms: int
+    precision: float | None
+    recall: float | None
+    """Each is null if there is nothing to divide by."""
+
+
+class ForecastBaseline(BaselineScore):
+    vpt: float
+    vpt_difference: Difference
+    events: list[EventScore]
+
+
 class ForecastResult(Result):
-    """Arrays: `forecast`, `truth`, `one_step`, `vpt`, `starts` and the model."""
+    """Arrays: `forecast`, `forecast_band`, `truth`, `one_step`, `vpt`, `starts` and the model."""
 
     vpt: ValidTime
     one_step_nmse: float
@@ -158,6 +124,9 @@ class ForecastResult(Result):
     """Its spread over members."""
     persistence_nmse: float
     """The same score for repeating the last value."""
+    baselines: list[ForecastBaseline]
+    """Persistence, a linear model, and those asked for."""
+    events: list[EventScore]
     climate: list[Climate]
     split: Split
     ensemble: Ensemble

@@ -10,10 +10,11 @@ from pydantic_core import ErrorDetails
 from qrchub_core.errors import FieldProblem, SpecError
 from qrchub_core.specs.base import KindSpec, Spec
 from qrchub_core.specs.sweep import CleSweepSpec, SingleSpec, SweepSpec
+from qrchub_core.specs.tune import TuneSpec
 
 MAX_PROBLEMS = 10
 
-AnySpec = SingleSpec | SweepSpec | CleSweepSpec
+AnySpec = SingleSpec | SweepSpec | CleSweepSpec | TuneSpec
 JobSpec = Annotated[AnySpec, Field(discriminator="kind")]
 
 KINDS: dict[str, type[KindSpec]] = {

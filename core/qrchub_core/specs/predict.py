@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, Result
 from qrchub_core.specs.data import Data
-from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.fitting import ModelSummary
 from qrchub_core.specs.qerc import Classification
 from qrchub_core.specs.reservoir import Backend
 

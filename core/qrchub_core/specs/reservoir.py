@@ -7,11 +7,12 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 from qrchub_core.specs.base import MAX_QUBITS, KindSpec, Name, OrAuto, Spec
 from qrchub_core.specs.data import Data
 
+MAX_CLASSICAL_FEATURES = 16_384
 MAX_HARDWARE_SHOTS = 10_000_000
 _HARDWARE_SHOTS = 1024
 
 Angle = Annotated[float, Field(ge=-1e6, le=1e6)]
-Architecture = Literal["recurrence-free", "recurrent"]
+Architecture = Literal["recurrence-free", "recurrent", "esn", "ngrc"]
 
 
 class QasmCircuit(Spec):
@@ -31,10 +32,11 @@ FeatureMapChoice = Annotated[
 
 
 class Reservoir(Spec):
-    """A quantum reservoir. Its state follows r ← (1 − leak) r + leak · probabilities."""
+    """A reservoir. Its state follows r ← (1 − leak) r + leak · probabilities or other features."""
 
     architecture: Architecture = "recurrence-free"
-    """A "recurrent" circuit also reads the state r; a "recurrence-free" one does not."""
+    """A "recurrent" circuit also reads the state r; a "recurrence-free" one does not. Classical
+    are "esn", an echo state network, and "ngrc", next-generation reservoir computing."""
     feature_map: FeatureMapChoice = "fully-connected"
     """How inputs are encoded: "fully-connected", "chain", "zz" or {"qasm": TEXT}."""
     qubits: OrAuto[Annotated[int, Field(ge=1, le=MAX_QUBITS)]] = "auto"
@@ -48,9 +50,13 @@ class Reservoir(Spec):
     input_offset: OrAuto[Angle] = "auto"
     """The angle at which each range begins; "auto" is 0, but centres a small chosen scale on ½."""
     feedback_gain: float = Field(default=1.0, ge=-1e4, le=1e4)
-    """Radians for each unit of r, in a recurrent circuit."""
+    """Radians for each unit of r, in a recurrent circuit. In an esn, the spectral radius."""
     alpha: Annotated[list[Angle], Field(min_length=1, max_length=MAX_QUBITS)] | None = None
     """Mixing angles, one for each qubit, for every member. Default: random on [0, 4π]."""
+    units: int = Field(default=512, ge=4, le=MAX_CLASSICAL_FEATURES)
+    """The size of an esn."""
+    degree: OrAuto[Annotated[int, Field(ge=1, le=16)]] = "auto"
+    """Of an ngrc's monomials; "auto" is the highest, from 2 to 5, with at most 512 features."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -60,11 +66,18 @@ class Reservoir(Spec):
             )
         if isinstance(self.feature_map, QasmCircuit) and self.uploads not in ("auto", 1):
             raise ValueError("a circuit of your own runs once; write further uploads into it")
+        circuit = (self.feature_map, self.qubits, self.uploads, self.alpha)
+        if self.classical and circuit != ("fully-connected", "auto", "auto", None):
+            raise ValueError(f"an {self.architecture} has no feature_map, qubits, uploads or alpha")
         return self
 
     @property
     def recurrent(self) -> bool:
-        return self.architecture == "recurrent"
+        return self.architecture in ("recurrent", "esn")
+
+    @property
+    def classical(self) -> bool:
+        return self.architecture in ("esn", "ngrc")
 
     def offset_at(self, scale: float) -> float:
         if self.input_offset != "auto":
@@ -152,3 +165,9 @@ class ReservoirJob(KindSpec):
     backend: Backend = Backend()
     seed: int = Field(default=0, ge=0, lt=2**53)
     """Keys the job's random streams."""
+
+    @model_validator(mode="after")
+    def _backend_has_circuits(self) -> Self:
+        if self.reservoir.classical and not self.backend.fused:
+            raise ValueError(f"an {self.reservoir.architecture} has no circuit; leave backend out")
+        return self

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from qrchub_core.specs.base import MAX_INPUTS, MAX_STEPS, OrAuto, Record
-from qrchub_core.specs.forecast import ForecastResult, Steps, TrainedJob
+from qrchub_core.specs.fitting import Steps
+from qrchub_core.specs.forecast import ForecastResult, TrainedJob
 
 
 class ReferenceSpectrum(Record):

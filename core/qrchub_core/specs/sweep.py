@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 from qrchub_core.specs.base import KindSpec, Name, Record, Result, Spec
+from qrchub_core.specs.diagnostics import DiagnosticsResult, DiagnosticsSpec
 from qrchub_core.specs.features import FeaturesResult, FeaturesSpec
 from qrchub_core.specs.forecast import ForecastResult, ForecastSpec, ValidTime
 from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
 from qrchub_core.specs.predict import PredictResult, PredictSpec
 from qrchub_core.specs.qerc import QercResult, QercSpec
+from qrchub_core.specs.regression import RegressionResult, RegressionSpec
 from qrchub_core.specs.stability import StabilityResult, StabilitySettings, StabilitySpec, Verdict
+from qrchub_core.specs.validate import ValidateResult, ValidateSpec
 from qrchub_core.specs.weights import WeightsResult, WeightsSpec
 
 MAX_POINTS = 10_000
@@ -24,6 +27,9 @@ SingleSpec = (
     | JacobiansSpec
     | QercSpec
     | WeightsSpec
+    | RegressionSpec
+    | ValidateSpec
+    | DiagnosticsSpec
 )
 SingleResult = (
     StabilityResult
@@ -32,6 +38,9 @@ SingleResult = (
     | JacobiansResult
     | QercResult
     | WeightsResult
+    | RegressionResult
+    | ValidateResult
+    | DiagnosticsResult
     | PredictResult
 )
 """PredictResult is last, because its fields all have defaults and any result would pass for it."""
@@ -47,12 +56,12 @@ def _within_point_limit(grid: dict[str, list[JsonValue]]) -> dict[str, list[Json
     return grid
 
 
-def _as_list(values: Any) -> Any:
+def as_list(values: Any) -> Any:
     return values.tolist() if hasattr(values, "tolist") else values
 
 
 Grid = Annotated[
-    dict[Name, Annotated[list[JsonValue], Field(min_length=1), BeforeValidator(_as_list)]],
+    dict[Name, Annotated[list[JsonValue], Field(min_length=1), BeforeValidator(as_list)]],
     Field(
         min_length=1,
         max_length=16,

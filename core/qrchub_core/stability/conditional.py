@@ -30,7 +30,7 @@ def conditional_exponents(
         return np.full(count, leak_exponent(loop.leak, dt)), np.zeros(count)
     inputs, members = inputs[:_MAX_STEPS], len(loop)
     tangents, engine = ReservoirTangents(loop, count, seed, closed=False), loop.engine.keyed(inputs)
-    state = np.zeros((members, engine.feature_map.features))
+    state = np.zeros((members, engine.features))
     growth = np.empty((members, len(inputs), count))
     for first, _ in progress.over(range(0, len(inputs), _CHUNK)):
         rows = inputs[first : first + _CHUNK]

@@ -15,7 +15,7 @@ class ReservoirTangents:
 
     def __init__(self, loop: ClosedLoop, count: int, seed: int, closed: bool) -> None:
         self._loop, self._closed = loop, closed
-        features = loop.engine.feature_map.features
+        features = loop.engine.features
         self._bases = np.array([random_basis(count, features, seed, m) for m in range(len(loop))])
 
     def frames(self) -> Floats:

@@ -17,6 +17,7 @@ from qrchub_core.planning.labelled import sample_source_info
 from qrchub_core.planning.layout import delay_choices, qubits_for
 from qrchub_core.planning.models import prediction_shape, stored_model
 from qrchub_core.planning.qerc import stored_classifier
+from qrchub_core.planning.recordings import as_prepared
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.split import feature_rows, plan_split
 from qrchub_core.specs import (
@@ -32,6 +33,7 @@ from qrchub_core.specs import (
     QercSpec,
     StabilitySpec,
     SweepSpec,
+    TuneSpec,
     UnitaryReservoir,
 )
 from qrchub_core.specs.reservoir import QasmCircuit, Reservoir
@@ -44,6 +46,8 @@ _AUTO_LIVE_HORIZON = 20
 
 def hardware_plans(spec: AnySpec, catalog: Catalog) -> list[Plan]:
     """One for each point that measures anything. Raises SpecError."""
+    if isinstance(spec, TuneSpec):
+        return []
     if not isinstance(spec, SweepSpec | CleSweepSpec):
         return [plan] if (plan := plan_of(spec, catalog)) else []
     base, catalog, plans = spec.base, Remembered(catalog), []
@@ -92,17 +96,18 @@ def _hardware_of(spec: SingleSpec) -> Backend | None:
 
 
 def _features(spec: FeaturesSpec, catalog: Catalog) -> Plan:
-    shape = shape_of(spec.data, catalog)
+    shape = as_prepared(spec.data, shape_of(spec.data, catalog), catalog)
     inputs = len(shape.columns)
     circuit = circuit_of(spec.reservoir, qubits_for(spec, inputs), inputs)
     if spec.backend.route == "map":
         return _by_map(spec, circuit, 1, {})
-    rows, origin = feature_rows(spec, shape), _origin(spec, catalog)
+    rows, origin = feature_rows(spec.data, spec.steps, shape), _origin(spec, catalog)
     return Plan(spec, "live", [_series(spec.backend, circuit, rows, 1, origin)])
 
 
 def _trained(spec: ForecastSpec | StabilitySpec, catalog: Catalog) -> Plan:
-    shape, backend, members = shape_of(spec.data, catalog), spec.backend, spec.seeds
+    shape = as_prepared(spec.data, shape_of(spec.data, catalog), catalog)
+    backend, members = spec.backend, spec.seeds
     _require_distinct_members(spec.reservoir, members)
     channels, split = len(shape.columns), plan_split(spec, shape)
     choices = delay_choices(spec, channels, shape.whole_state)
@@ -147,7 +152,7 @@ def _stored(spec: PredictSpec | JacobiansSpec, backend: Backend, catalog: Catalo
         message = "A model's map is measured as it is trained. To use that, leave backend out."
         raise SpecError.at("backend.route", message)
     model, origin = stored_model(spec.model, catalog), _origin(spec, catalog)
-    circuit = circuit_of(model.reservoir, model.qubits, model.inputs)
+    circuit = circuit_of(model.reservoir, int(model.reservoir.qubits), model.inputs)
     if isinstance(spec, JacobiansSpec):
         if circuit.feedback:
             raise SpecError.at("backend", "A recurrent model's Jacobians can only be simulated.")
@@ -156,7 +161,8 @@ def _stored(spec: PredictSpec | JacobiansSpec, backend: Backend, catalog: Catalo
         return Plan(spec, "live", [stage])
     stages, steps = [], spec.steps
     if spec.data is not None:
-        _, rows = prediction_shape(spec.data, model, catalog)
+        shape, rows = prediction_shape(spec.data, model, catalog)
+        rows = as_prepared(spec.data, shape, catalog).rows or rows
         stages, steps = [_series(backend, circuit, rows, model.members, origin)], steps + 1
     stages.append(Stage("the closed loop", backend, circuit.circuit, model.members, steps, origin))
     return Plan(spec, "live", stages, model.members)

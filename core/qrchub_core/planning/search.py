@@ -1,0 +1,129 @@
+"""What a `tune` job searches: each model's axes, with "auto" ranges made to suit the data."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any
+
+from pydantic import JsonValue
+
+from qrchub_core.errors import SpecError
+from qrchub_core.planning.layout import MAX_SEARCHED_INPUTS
+from qrchub_core.planning.shape import Shape
+from qrchub_core.planning.sizes import washout_for
+from qrchub_core.planning.split import max_span, plan_split
+from qrchub_core.specs import Baseline, TuneSpec
+from qrchub_core.specs.fitting import Split
+from qrchub_core.specs.sweep import Parameters
+from qrchub_core.specs.tune import MAX_TRIALS, Axis, Span, open_fields
+
+_LEAST_LEAK = 0.05
+_LONGEST_LAG = 32
+_MAX_CORNERS = 1000
+
+
+@dataclass(frozen=True)
+class Space:
+    fixed: Parameters
+    """What every trial of this model changes in the job's base."""
+    axes: dict[str, Span | list[JsonValue]]
+    exhaustive: bool
+
+    @property
+    def defaults(self) -> Parameters:
+        """The model as it was given."""
+        return {name: v for name, v in self.fixed.items() if name != "reservoir.input_offset"}
+
+    def grid(self) -> list[Parameters]:
+        lists = [axis for axis in self.axes.values() if isinstance(axis, list)]
+        return [dict(zip(self.axes, values, strict=True)) for values in product(*lists)]
+
+    def corners(self) -> Iterator[Parameters]:
+        """Points that hold each axis's extremes, and the largest numbers all together."""
+        numbers, others = {}, {}
+        for name, axis in self.axes.items():
+            values: list[Any] = [axis.low, axis.high] if isinstance(axis, Span) else axis
+            if all(isinstance(value, int | float) for value in values):
+                numbers[name] = values
+            else:
+                others[name] = values
+        for values in islice(map(list, product(*others.values())), _MAX_CORNERS):
+            for pick in (min, max):
+                extremes = {name: pick(each) for name, each in numbers.items()}
+                yield self.fixed | dict(zip(others, values, strict=True)) | extremes
+
+
+def search_spaces(spec: TuneSpec, shape: Shape) -> list[Space]:
+    """The reservoir's, and then each baseline's. Raises SpecError."""
+    own = Baseline(reservoir=spec.reservoir, embedding=spec.embedding, ridge=spec.ridge)
+    # Trials can be compared only if they validate on the same rows.
+    slowest = spec.reservoir.model_copy(update={"leak": _least_leak(spec)})
+    reservoir = max(slowest, spec.reservoir, key=washout_for)
+    split = plan_split(spec.model_copy(update={"reservoir": reservoir}), shape)
+    common: Parameters = {"washout_steps": split.washout_steps, "train_steps": split.train_steps}
+    spaces = [_space(own, spec.search, common, shape, split, spec.method == "grid")]
+    for baseline in spec.baselines:
+        given = Baseline.model_validate(baseline.model_dump(exclude_defaults=True))
+        fixed: Parameters = common | baseline.model_dump(mode="json") | {"backend": {}}
+        spaces.append(_space(given, open_fields(given), fixed, shape, split, exhaustive=False))
+    return spaces
+
+
+def _least_leak(spec: TuneSpec) -> float:
+    axis = spec.search.get("reservoir.leak", [] if not spec.baselines else "auto")
+    values = [_LEAST_LEAK] if axis == "auto" else [axis.low] if isinstance(axis, Span) else axis
+    return min([1.0, *(v for v in values if isinstance(v, int | float) and v >= 1e-6)])
+
+
+def _space(
+    model: Baseline,
+    search: dict[str, Axis],
+    fixed: Parameters,
+    shape: Shape,
+    split: Split,
+    exhaustive: bool,
+) -> Space:
+    ranges, axes = _ranges(model, shape, split), dict[str, Span | list[JsonValue]]()
+    for name, axis in search.items():
+        if name.split(".")[0] not in ("reservoir", "embedding", "ridge", "difference"):
+            message = "Search the reservoir, the embedding or the ridge. For others, use a sweep."
+            raise SpecError.at(f"search.{name}", message)
+        if axis == "auto" and name not in ranges:
+            raise SpecError.at(f"search.{name}", "It has no range of its own. Give one, or a list.")
+        axes[name] = ranges[name] if axis == "auto" else axis
+        if exhaustive and not isinstance(axes[name], list):
+            raise SpecError.at(f"search.{name}", "A grid needs a list of values for each field.")
+    size = math.prod(len(axis) if isinstance(axis, list) else math.inf for axis in axes.values())
+    if exhaustive and size > MAX_TRIALS:
+        raise SpecError.at("search", f"The grid has {size:,} points; the limit is {MAX_TRIALS:,}.")
+    if model.reservoir.input_offset == "auto" and "reservoir.input_scale" in axes:
+        fixed = fixed | {"reservoir.input_offset": 0.5}
+    return Space(fixed, axes, exhaustive or size == 1)
+
+
+def _ranges(model: Baseline, shape: Shape, split: Split) -> dict[str, Span | list[JsonValue]]:
+    reservoir, channels = model.reservoir, shape.channels
+    network, polynomial = (reservoir.architecture == name for name in ("esn", "ngrc"))
+    delays = min(MAX_SEARCHED_INPUTS // channels, 1 + max_span(split))
+    if shape.whole_state:
+        delays = min(delays, 2 if polynomial else 1)
+    most = delays if model.embedding.delays == "auto" else model.embedding.delays
+    if model.embedding.lag != "auto":
+        delays = min(delays, 1 + max_span(split) // model.embedding.lag)
+    lag = 1 if shape.whole_state else min(_LONGEST_LAG, max_span(split) // max(1, most - 1))
+    inputs = max(1, most) * channels
+    degree = max((d for d in range(3, 9) if math.comb(inputs + d, d) <= 2000), default=2)
+    noisy = most > 1 and not shape.whole_state
+    return {
+        "reservoir.leak": Span(low=_LEAST_LEAK, high=1.0, log=True),
+        "reservoir.input_scale": Span(low=0.01, high=4.0, log=True),
+        "reservoir.uploads": Span(low=1, high=6),
+        "reservoir.qubits": Span(low=6, high=8 if reservoir.recurrent else 10),
+        "reservoir.feedback_gain": Span(low=0.01, high=1.5 if network else 10.0, log=True),
+        "reservoir.degree": Span(low=1, high=degree),
+        "embedding.delays": Span(low=1, high=delays) if delays > 1 else [1],
+        "embedding.lag": Span(low=1, high=lag, log=True) if most > 1 and lag > 1 else [1],
+        "embedding.jitter": Span(low=1e-6, high=0.1, log=True) if noisy else [0.0],
+        "ridge": ["auto"],
+    }
