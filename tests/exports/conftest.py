@@ -17,18 +17,17 @@ WAVES = np.column_stack([np.sin(TIME), 5 + 3 * np.cos(TIME)])
 SAMPLES = np.random.default_rng(0).normal(size=(120, 5)) * [1, 2, 3, 40, 500]
 LABELS = np.array(["=1+1", "plain", "-x"])[np.digitize(SAMPLES[:, 0], [-0.5, 0.5])]
 
-SERIES = {
-    "kind": "forecast",
+FEATURES = {"kind": "features", "data": {"dataset": "waves"}, "reservoir": {"qubits": 2}}
+FITTED = {
     "data": {"dataset": "waves"},
     "reservoir": {"qubits": 3, "leak": 0.5, "input_scale": 1},
     "embedding": {"delays": 1},
     "washout_steps": 50,
     "train_steps": 250,
-    "horizon_steps": 20,
-    "starts": 3,
     "ridge": 1e-8,
     "seeds": 2,
 }
+SERIES = FITTED | {"kind": "forecast", "horizon_steps": 20, "starts": 3}
 QERC = {"kind": "qerc", "data": {"dataset": "samples"}, "training": {"epochs": 5}}
 QASM = 'OPENQASM 3.0; include "stdgates.inc"; input float a; input float b; qubit[2] q; '
 QASM += "ry(a) q[0]; ry(b) q[1]; cp(a * b) q[0], q[1];"
@@ -61,6 +60,15 @@ SPECS = {
     "qasm": _series({"qubits": 2, "feature_map": {"qasm": QASM}}),
     "map": _series(backend=IBM | {"route": "map"}),
     "live": _series(backend=IBM | {"route": "live"}, horizon_steps=2),
+    "esn": SERIES | {"reservoir": {"architecture": "esn", "units": 16, "input_scale": 1}},
+    "ngrc": SERIES | {"reservoir": {"architecture": "ngrc", "degree": 2, "input_scale": 1}},
+    "differenced": _series(difference=True),
+    "compared": _series(baselines=["ngrc"], events={"threshold": 0.5}),
+    "tune": _series(kind="tune", method="grid", search={"reservoir.alpha": [[1, 2, 3], [3, 2, 1]]}),
+    "regression": FITTED | {"kind": "regression"},
+    "regress": {"kind": "predict", "model": "regression", "data": {"dataset": "waves"}},
+    "validate": FITTED | {"kind": "validate"},
+    "diagnostics": FEATURES | {"kind": "diagnostics", "steps": 500, "max_delay": 3},
     "predict": {"kind": "predict", "model": "forecast", "data": {"dataset": "waves"}, "steps": 7},
     "ddtc": _qerc("ddtc", {"shots": 500}, periods=5),
     "haar": _qerc("haar"),
@@ -68,7 +76,7 @@ SPECS = {
     "pca": _qerc("pca"),
     "live qerc": _qerc("dtc", IBM, periods=1),
     "classify": {"kind": "predict", "model": "haar", "data": {"dataset": "samples"}},
-    "features": {"kind": "features", "data": {"dataset": "waves"}, "reservoir": {"qubits": 2}},
+    "features": FEATURES,
     "jacobians": {"kind": "jacobians", "model": "stability"},
     "weights": {"kind": "weights", "reservoir": {"qubits": 4}, "at_periods": [0, 3]},
     "sweep": {"kind": "sweep", "base": SERIES, "grid": {"reservoir.alpha": [[1, 2, 3], None]}},

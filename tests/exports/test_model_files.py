@@ -16,6 +16,7 @@ ONWARD = {"steps": 30}
 FOLLOW = {"data": {"dataset": "waves"}, "steps": 5}
 CLASSIFY = {"data": {"dataset": "samples"}}
 SERIES = ["forecast", "delays", "recurrent", "shots", "qasm", "map", "predict"]
+SERIES += ["esn", "ngrc", "differenced", "tune"]
 
 
 def no_device(_):
@@ -60,6 +61,7 @@ def rewritten(content, settings=(), arrays=(), top=(), compression=zipfile.ZIP_D
     [
         *((name, [ONWARD, FOLLOW]) for name in SERIES),
         ("stability", [ONWARD]),
+        *((name, [{"data": {"dataset": "waves"}}]) for name in ("regression", "regress")),
         *((name, [CLASSIFY]) for name in ("ddtc", "haar", "unitary", "pca")),
     ],
 )
@@ -97,7 +99,7 @@ def test_an_imported_map_is_handed_on(outcome, datasets):
     np.testing.assert_array_equal(again.arrays["model.map"], outcome("map").arrays["model.map"])
 
 
-@pytest.mark.parametrize("name", ["features", "classify", "sweep"])
+@pytest.mark.parametrize("name", ["features", "classify", "sweep", "validate"])
 def test_a_job_without_a_model_leaves_no_file(outcome, tmp_path, name):
     with pytest.raises(NothingToExport, match="stores no model"):
         save_model(outcome(name), tmp_path / "model.npz")
@@ -121,7 +123,14 @@ def test_byte_order_layout_and_compression_do_not_matter(outcome, datasets):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("forecast", {"qubits": 4}, r"model\.\w+ must be|features"),
+        ("forecast", {"qubits": 4}, "feature count does not follow"),
+        ("forecast", {"qubits": None}, "feature count does not follow"),
+        ("forecast", {"qubits": 4, "features": 16}, r"model.alpha must be .* \(2, 4\)"),
+        ("forecast", {"differenced": ["@v"]}, "model.state must be"),
+        ("forecast", {"targets": ["y", "z"]}, "'model.state.npy', which is no part"),
+        ("esn", {"features": 2**20}, "less than or equal to 16384"),
+        ("esn", {"backend": {"name": "ibm", "route": "map"}}, "has no circuit"),
+        ("ngrc", {"degree": 16, "delays": 64}, "monomials"),
         ("forecast", {"qubits": 10**9}, "qubits: Input should be less than or equal to 24"),
         ("forecast", {"members": 10**9}, "less than or equal to 1000"),
         ("forecast", {"leak": "NaN"}, "leak: Input should be a finite"),
@@ -152,7 +161,7 @@ def test_settings_are_held_to_the_limits_of_specs(outcome, name, changes, messag
         read(rewritten(file_of(outcome(name)), changes))
 
 
-@pytest.mark.parametrize("name", ["recurrent", "map", "ddtc", "unitary"])
+@pytest.mark.parametrize("name", ["esn", "regression", "map", "ddtc", "unitary"])
 def test_every_array_is_checked(outcome, name):
     content = file_of(outcome(name))
     faults = [

@@ -11,10 +11,16 @@ from qrchub_core.exports.tidy import Tidy
 from qrchub_core.runs.local import run
 from qrchub_core.specs import KINDS
 
-FORECAST = "members climate forecast member_forecasts one_step valid_times"
+FORECAST = "members climate baselines forecast member_forecasts one_step valid_times"
 STABILITY = "exponents member_exponents convergence finite_time_exponents orbit"
 TABLES = {
     "forecast": FORECAST,
+    "compared": f"{FORECAST} events baseline_events",
+    "tune": f"{FORECAST} trials",
+    "regression": "baselines members targets predictions",
+    "regress": "predictions member_predictions",
+    "validate": "",
+    "diagnostics": "memory singular_values",
     "stability": f"{FORECAST} {STABILITY} angles angle_densities",
     "predict": "predictions member_predictions",
     "haar": "realisations per_class confusion curves controls predictions",
@@ -22,8 +28,8 @@ TABLES = {
     "features": "states",
     "jacobians": "",
     "weights": "realisations by_periods densities densities_by_periods weights",
-    "sweep": "points members climate",
-    "cle_sweep": "points members climate exponents",
+    "sweep": "points members climate baselines",
+    "cle_sweep": "points members climate baselines exponents",
 }
 
 
@@ -61,6 +67,40 @@ def test_forecasts_line_up_with_the_recording(outcome, datasets):
     by_member = done.table("valid_times").groupby("member").vpt.mean()
     assert_allclose(by_member, done.table("members").vpt)
     assert done.table("summary")["vpt.mean"].item() == done.result.vpt.mean
+
+
+@pytest.mark.parametrize(
+    "preparing",
+    [{"subsample": 2}, {"run_lengths": [150, 50, 80, 60, 60]}, {"run_lengths": [330, 70]}],
+)
+def test_rows_point_into_the_data_as_it_was_given(specs, datasets, preparing):
+    split = {"washout_steps": 20, "train_steps": "auto", "horizon_steps": 5}
+    spec = specs["forecast"] | split | {"data": {"dataset": "waves", **preparing}}
+    done = run(spec, datasets=datasets)
+    for name in ("forecast", "one_step"):
+        table = done.table(name).query("column == '@v'")
+        assert_array_equal(table.truth, datasets["waves"].values[table.row.astype(int), 2])
+    table = done.table("forecast")
+    assert table.row[0] == done.table("valid_times").row[0]
+    assert_allclose(table.forecast[:2], table.truth[:2], atol=0.2)
+
+
+def test_the_band_baselines_and_trials_are_the_results(outcome):
+    table = outcome("compared").table("forecast")
+    assert_array_equal(table.high, outcome("compared").arrays["forecast_band"][2].ravel())
+    assert ((table.low <= table.forecast) & (table.forecast <= table.high)).all()
+    baselines = outcome("compared").table("baselines").set_index("name")
+    assert baselines.index.tolist() == ["persistence", "linear", "ngrc"]
+    assert baselines["vpt_difference.mean"]["persistence"] > 0
+    trials = outcome("tune").table("trials")
+    assert trials["parameters.reservoir.alpha"].tolist() == ["[1,2,3]", "[3,2,1]"]
+
+
+def test_a_regression_predicts_the_row_that_it_is_given(outcome):
+    tested, applied = (outcome(name).table("predictions") for name in ("regression", "regress"))
+    both = tested.merge(applied, on=["row", "time", "column"])
+    assert len(both) == 100 and set(both.column) == {"@v"}
+    assert_allclose(both.prediction_x, both.prediction_y)
 
 
 def test_predictions_are_at_the_time_that_they_predict(outcome):

@@ -7,13 +7,16 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from qrchub_core.exports.tidy import Cell
+from qrchub_core.specs.base import Record
 
 
 def leaves(record: BaseModel | Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every value and list in nested records, by dotted name."""
     for name, value in record.items() if isinstance(record, Mapping) else record:
-        if isinstance(value, BaseModel | dict):
+        if isinstance(value, BaseModel):
             yield from leaves(value, f"{prefix}{name}.")
+        elif isinstance(value, dict):
+            yield from leaves(settings_row(value), f"{prefix}{name}.")
         else:
             yield prefix + name, value
 
@@ -31,10 +34,10 @@ def settings_row(settings: Mapping[str, Any]) -> dict[str, Cell]:
     }
 
 
-def record_lists(record: BaseModel) -> dict[str, list[BaseModel]]:
+def record_lists(record: BaseModel) -> dict[str, list[Record]]:
     """The lists of records that are not empty, each by the last part of its name."""
     return {
         name.rpartition(".")[2]: value
         for name, value in leaves(record)
-        if isinstance(value, list) and value and isinstance(value[0], BaseModel)
+        if isinstance(value, list) and value and isinstance(value[0], Record)
     }

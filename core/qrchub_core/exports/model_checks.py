@@ -11,11 +11,10 @@ from qrchub_core.circuits.degrees import point_count
 from qrchub_core.circuits.reservoirs import circuit_of
 from qrchub_core.errors import DataError
 from qrchub_core.planning.backends import check_runnable
-from qrchub_core.planning.layout import delay_choices, qubits_for
+from qrchub_core.planning.layout import delay_choices, sized
 from qrchub_core.planning.models import array_shapes
 from qrchub_core.specs import Embedding, ForecastSpec, InlineData, LabelledData, QercSpec
-from qrchub_core.specs.base import MAX_INPUTS
-from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.fitting import ModelSummary
 from qrchub_core.specs.labelled import MAX_FEATURES, MAX_LABEL_LENGTH
 from qrchub_core.specs.qerc import ClassifierSummary
 from qrchub_core.specs.unitary import MAX_QERC_QUBITS
@@ -44,8 +43,6 @@ def check_settings(model: Summary) -> None:
 
     Raises ValidationError, SpecError or DataError.
     """
-    most = MAX_INPUTS if isinstance(model, ModelSummary) else MAX_FEATURES
-    _require(0 < len(model.columns) <= most, "columns", f"1 to {most} names")
     if isinstance(model, ModelSummary):
         _check_series(model)
     else:
@@ -59,7 +56,7 @@ def forms(model: Summary, components: int = _MAX_COMPONENTS) -> dict[str, Form]:
         return _classifier_forms(model, components)
     found = {name: Form(shape) for name, shape in array_shapes(model).items()}
     if model.backend.route == "map":
-        found["model.map"] = Form((model.members, _map_points(model), 1 << model.qubits))
+        found["model.map"] = Form((model.members, _map_points(model), model.features))
     return found
 
 
@@ -93,7 +90,7 @@ def _check_series(model: ModelSummary) -> None:
         seed=model.seed,
     )
     delay_choices(spec, len(model.columns), whole_state=False)
-    qubits_for(spec, model.inputs)
+    sized(spec, model.inputs)
     check_runnable(model.backend, None)
     kept = sorted(set(model.kept) & set(range(model.members)))
     _require(kept and kept == model.kept, "kept", f"some of 0 to {model.members - 1}, in order")
@@ -101,7 +98,7 @@ def _check_series(model: ModelSummary) -> None:
 
 
 def _map_points(model: ModelSummary) -> int:
-    points = point_count(circuit_of(model.reservoir, model.qubits, model.inputs))
+    points = model.qubits and point_count(circuit_of(model.reservoir, model.qubits, model.inputs))
     _require(points, "backend.route", '"live" for this circuit, whose map cannot be measured')
     return points or 0
 
@@ -111,6 +108,7 @@ def _check_classifier(model: ClassifierSummary) -> None:
     QercSpec(data=data, reservoir=model.reservoir, backend=model.backend, seed=model.seed)
     check_runnable(model.backend, model.reservoir)
     _require(model.backend.route != "map", "backend.route", '"live" in a classifier')
+    _require(0 < len(model.columns) <= MAX_FEATURES, "columns", f"1 to {MAX_FEATURES} names")
     short = all(len(str(label)) <= MAX_LABEL_LENGTH for label in model.classes)
     _require(short, "classes", f"at most {MAX_LABEL_LENGTH} characters each")
     labels = np.array(model.classes)

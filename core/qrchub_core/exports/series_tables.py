@@ -1,54 +1,109 @@
-"""The tables of jobs on a time series. Rows count from 0, and `time` is in the data's units."""
+"""The tables of jobs on a time series."""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qrchub_core.arrays import Floats
-from qrchub_core.exports.flattening import leaves
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.exports.flattening import leaves, row_of
 from qrchub_core.exports.source import Arrays, Makers
 from qrchub_core.exports.tidy import Tidy, cells
-from qrchub_core.specs import FeaturesResult, ForecastResult, PredictResult, StabilityResult
-from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs import (
+    DiagnosticsResult,
+    FeaturesResult,
+    ForecastResult,
+    PredictResult,
+    RegressionResult,
+    StabilityResult,
+)
+from qrchub_core.specs.fitting import ModelSummary
 
 Columns = dict[str, NDArray[Any]]
 
 
+@dataclass(frozen=True)
+class _Part:
+    """The part of a prepared series that a job's arrays cover, from its step `first` on."""
+
+    model: ModelSummary
+    arrays: Arrays
+    first: int = 0
+
+    def at(self, steps: Ints) -> Columns:
+        time = _time(self.model, self.first + steps)
+        return {"row": _data_rows(self.arrays, steps, self.first), "time": time}
+
+    def channels(self, start: int, count: int) -> Columns:
+        """For an array that ends in the axes (time, channel)."""
+        names = cells(self.model.targets or self.model.columns)
+        return self.at(start + np.arange(count)[:, None]) | {"column": names}
+
+    def beside_truth(self, predictions: Floats) -> Tidy:
+        truth = self.arrays.load("truth")
+        return Tidy.of_grid(**self.channels(0, len(truth)), truth=truth, prediction=predictions)
+
+
 def of_features(_: FeaturesResult, arrays: Arrays) -> Makers:
     def states(values: Floats) -> Tidy:
-        row, outcome = np.arange(len(values))[:, None], np.arange(values.shape[1])
-        return Tidy.of_grid(row=row, outcome=outcome, state=values)
+        row = _data_rows(arrays, np.arange(len(values))[:, None])
+        return Tidy.of_grid(row=row, feature=np.arange(values.shape[1]), state=values)
 
     return arrays.tables(states=("states", states))
 
 
-def of_forecast(result: ForecastResult, arrays: Arrays) -> Makers:
-    model, first = result.model, result.split.washout_steps + result.split.train_steps
+def of_diagnostics(result: DiagnosticsResult, arrays: Arrays) -> Makers:
+    def singular(values: Floats) -> Tidy:
+        return Tidy.of_grid(number=np.arange(1, len(values) + 1), singular_value=values)
 
-    def against_truth(steps: int) -> Columns:
-        return _series(model, first, steps) | {"truth": arrays.load("truth")[:steps]}
+    memory = partial(Tidy.of_grid, delay=np.arange(len(result.memory)), memory=result.memory)
+    return {"memory": memory} | arrays.tables(singular_values=("singular_values", singular))
+
+
+def of_regression(result: RegressionResult, arrays: Arrays) -> Makers:
+    model = result.model
+    tables: Makers = {
+        "members": partial(Tidy.of_grid, **_members(model, 1), ridge=result.ridges),
+        "targets": partial(Tidy.of_grid, column=cells(model.targets), nmse=result.target_nmse),
+    }
+    return tables | arrays.tables(predictions=("predictions", _test(result, arrays).beside_truth))
+
+
+def of_forecast(result: ForecastResult, arrays: Arrays) -> Makers:
+    model, test = result.model, _test(result, arrays)
 
     def ahead(steps: int) -> Columns:
-        return {"lead_time": _time(model, np.arange(1, steps + 1))[:, None]} | against_truth(steps)
+        start, lead = int(arrays.load("starts")[0]), _time(model, np.arange(1, steps + 1)[:, None])
+        truth = arrays.load("truth")[start : start + steps]
+        return test.channels(start, steps) | {"lead_time": lead, "truth": truth}
 
+    @np.errstate(invalid="ignore", over="ignore")
     def forecast(each: Floats) -> Tidy:
-        return Tidy.of_grid(**ahead(each.shape[1]), forecast=each[model.kept].mean(axis=0))
+        low, median, high = arrays.load("forecast_band")
+        mean = each[model.kept].mean(axis=0)
+        return Tidy.of_grid(**ahead(len(mean)), forecast=mean, low=low, median=median, high=high)
 
     def member_forecasts(each: Floats) -> Tidy:
         return Tidy.of_grid(**_members(model, 3), **ahead(each.shape[1]), forecast=each)
 
-    def one_step(values: Floats) -> Tidy:
-        return Tidy.of_grid(**against_truth(len(values)), prediction=values)
-
     def valid_times(times: Floats) -> Tidy:
-        starts = _rows(model, first + arrays.load("starts"))
+        starts = test.at(arrays.load("starts"))
         return Tidy.of_grid(**_members(model, 2), **starts, vpt=times, unit=result.vpt.unit)
 
-    return arrays.tables(
+    def baseline_events() -> Tidy:
+        return Tidy.of_rows(
+            {"baseline": place, "name": baseline.name, **row_of(score)}
+            for place, baseline in enumerate(result.baselines)
+            for score in baseline.events
+        )
+
+    tables: Makers = {"baseline_events": baseline_events} if result.events else {}
+    return tables | arrays.tables(
         forecast=("forecast", forecast),
         member_forecasts=("forecast", member_forecasts),
-        one_step=("one_step", one_step),
+        one_step=("one_step", test.beside_truth),
         valid_times=("vpt", valid_times),
     )
 
@@ -75,10 +130,9 @@ def of_stability(result: StabilityResult, arrays: Arrays) -> Makers:
         return by_member(values, window=np.arange(values.shape[1])[:, None])
 
     def orbit(points: Floats) -> Tidy:
-        undelayed = points[..., : len(model.columns)]
-        return Tidy.of_grid(
-            **_members(model, 3), **_series(model, 0, points.shape[1]), value=undelayed
-        )
+        time = _time(model, np.arange(points.shape[1])[:, None])
+        column, undelayed = cells(model.columns), points[..., : len(model.columns)]
+        return Tidy.of_grid(**_members(model, 3), time=time, column=column, value=undelayed)
 
     pairs = [each.between for each in result.covariant.angles] if result.covariant else []
 
@@ -107,10 +161,10 @@ def of_predict(result: PredictResult, arrays: Arrays) -> Makers:
     given, steps = result.open_loop_steps, result.open_loop_steps + result.closed_loop_steps
 
     def predicted() -> Columns:
-        """Each row of data predicts the next. Without data, the first prediction is row 0."""
-        index = np.arange(steps)[:, None]
+        """In a forecast, each row of data predicts the next one."""
+        index, lead = np.arange(steps)[:, None], int(given > 0 and not model.targets)
         flags = {"closed_loop": index >= given, "warmup": index < result.warmup_steps}
-        return _series(model, min(given, 1), steps) | flags
+        return _Part(model, arrays).channels(lead, steps) | flags
 
     def of_members(each: Floats) -> Tidy:
         return Tidy.of_grid(**_members(model, 3), **predicted(), prediction=each)
@@ -125,13 +179,15 @@ def _time(model: ModelSummary, steps: NDArray[Any]) -> Floats:
     return np.asarray(steps * (model.dt or 1.0))
 
 
-def _rows(model: ModelSummary, rows: NDArray[Any]) -> Columns:
-    return {"row": rows, "time": _time(model, rows)}
+def _test(result: ForecastResult | RegressionResult, arrays: Arrays) -> _Part:
+    return _Part(result.model, arrays, result.split.washout_steps + result.split.train_steps)
 
 
-def _series(model: ModelSummary, first: int, steps: int) -> Columns:
-    """For an array that ends in the axes (time, channel)."""
-    return _rows(model, first + np.arange(steps)[:, None]) | {"column": cells(model.columns)}
+def _data_rows(arrays: Arrays, steps: Ints, first: int = 0) -> NDArray[Any]:
+    """Where steps lie in the data as it was given. After any preparing, NaN past its end."""
+    if "data_rows" not in arrays.names:
+        return first + steps
+    return np.append(arrays.load("data_rows"), np.nan).take(steps, mode="clip")
 
 
 def _members(model: ModelSummary, axes: int) -> Columns:

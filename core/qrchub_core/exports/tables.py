@@ -17,7 +17,12 @@ from qrchub_core.exports.flattening import record_lists, row_of, settings_row
 from qrchub_core.exports.source import NO_ARRAYS, Arrays, Makers
 from qrchub_core.exports.tidy import Row, Tidy, apart
 
-_COUNTERS = {"members": "member", "realisations": "realisation"}
+_COUNTERS = {
+    "members": "member",
+    "realisations": "realisation",
+    "baselines": "baseline",
+    "trials": "trial",
+}
 """Records that are known by their place in the list, from 0."""
 
 
@@ -81,6 +86,8 @@ _OF_KIND: list[tuple[type[specs.Result], Callable[[Any, Arrays], Makers]]] = [
     (specs.FeaturesResult, series_tables.of_features),
     (specs.ForecastResult, series_tables.of_forecast),
     (specs.StabilityResult, series_tables.of_stability),
+    (specs.RegressionResult, series_tables.of_regression),
+    (specs.DiagnosticsResult, series_tables.of_diagnostics),
     (specs.PredictResult, series_tables.of_predict),
     (specs.PredictResult, qerc_tables.of_classifying),
     (specs.QercResult, qerc_tables.of_qerc),

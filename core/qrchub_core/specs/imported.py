@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator, Tag
 
 from qrchub_core.specs.base import KindSpec, Result
-from qrchub_core.specs.forecast import ModelSummary
+from qrchub_core.specs.fitting import ModelSummary
 from qrchub_core.specs.qerc import ClassifierSummary
 
 

@@ -11,10 +11,11 @@ from qrchub_core.errors import FieldProblem, SpecError
 from qrchub_core.specs.base import KindSpec, Result, Spec
 from qrchub_core.specs.imported import ModelResult
 from qrchub_core.specs.sweep import CleSweepSpec, SingleSpec, SweepSpec
+from qrchub_core.specs.tune import TuneSpec
 
 MAX_PROBLEMS = 10
 
-AnySpec = SingleSpec | SweepSpec | CleSweepSpec
+AnySpec = SingleSpec | SweepSpec | CleSweepSpec | TuneSpec
 JobSpec = Annotated[AnySpec, Field(discriminator="kind")]
 
 KINDS: dict[str, type[KindSpec]] = {
