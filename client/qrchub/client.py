@@ -22,7 +22,7 @@ from qrchub_store.records import Dataset, Item, JobSummary, Page
 R = TypeVar("R", bound=Result, covariant=True)
 
 Uploadable = NDArray[Any] | str | os.PathLike[str]
-Data = Uploadable | tuple[ArrayLike, ArrayLike] | Dataset | None
+Data = Uploadable | list[NDArray[Any]] | tuple[ArrayLike, ArrayLike] | Dataset | None
 Document = Mapping[str, Any]
 
 
@@ -67,9 +67,9 @@ class Client:
     ) -> Job[Any]:
         """Queue a job. Submitting the same spec with the same `key` returns the same job.
 
-        `data` is an array, (time, channel), a pair of samples and labels, a file or a dataset. It
-        takes the place of the spec's source, and the other fields of the spec's `data` stay. A
-        dict may also hold the array itself under "data".
+        `data` is an array, (time, channel), a list of them for several runs, a pair of samples and
+        labels, a file or a dataset. It takes the place of the spec's source, and the other fields
+        of the spec's `data` stay. A dict may also hold the array itself under "data".
         """
         headers = JSON | {"Idempotency-Key": key or uuid.uuid4().hex}
         content = self._encode(spec, data)
@@ -133,7 +133,13 @@ class Client:
 
     def _encode(self, spec: object, data: Data) -> bytes:
         document, array = spec_documents.split_off_array(spec)
-        if (data := array if data is None else data) is not None:
+        data = array if data is None else data
+        if isinstance(data, list) and data and all(isinstance(run, np.ndarray) for run in data):
+            if len({run.shape[1:] for run in data}) > 1 or not data[0].ndim:
+                raise InvalidInput("The runs must all be (time, channel), with the same channels.")
+            joined, lengths = self.upload(np.concatenate(data)), [len(run) for run in data]
+            document = spec_documents.with_dataset(document, joined.id, run_lengths=lengths)
+        elif data is not None:
             dataset = self._as_dataset(data, document.get("kind"))
             document = spec_documents.with_dataset(document, dataset.id)
         return spec_documents.encode(document)
@@ -142,6 +148,8 @@ class Client:
         assert data is not None
         if isinstance(data, Dataset):
             return data
+        if isinstance(data, list):
+            return self.upload(np.asarray(data))
         if isinstance(data, tuple) and len(data) == 2:
             return self.upload_samples(*data)
         # Images, or a few long rows, would be refused as a series.

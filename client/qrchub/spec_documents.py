@@ -26,14 +26,16 @@ def split_off_array(spec: object) -> tuple[Document, NDArray[Any] | None]:
     return document, data if isinstance(data, np.ndarray) else None
 
 
-def with_dataset(document: Document, dataset_id: str) -> Document:
+def with_dataset(document: Document, dataset_id: str, **more: object) -> Document:
     """Change the source of the data. Fields that a dataset has too, such as `dt`, are kept."""
     if "base" in document:
-        return document | {"base": with_dataset(_as_dict(document["base"], "base"), dataset_id)}
+        return document | {
+            "base": with_dataset(_as_dict(document["base"], "base"), dataset_id, **more)
+        }
     data = document.get("data")
     fields = {} if data is None or isinstance(data, np.ndarray) else _as_dict(data, "data")
     kept = {name: value for name, value in fields.items() if name not in _OF_OTHER_SOURCES}
-    return document | {"data": kept | {"dataset": dataset_id}}
+    return document | {"data": kept | {"dataset": dataset_id, **more}}
 
 
 def encode(document: Document) -> bytes:
@@ -45,13 +47,13 @@ def encode(document: Document) -> bytes:
 
 
 def _as_dict(value: object, name: str) -> Document:
+    if not isinstance(value, BaseModel | Mapping):
+        raise InvalidInput(f"{name} must be an object with fields, not {type(value).__name__}.")
     if isinstance(value, BaseModel):
-        # Without defaults, so that a system's time step is not taken for a file's.
+        # Without defaults, since some follow from what is left out, as a file's time step does.
         given = value.model_fields_set | {"kind"}
-        return {field: content for field, content in value if field in given}
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise InvalidInput(f"{name} must be an object with fields, not {type(value).__name__}.")
+        value = {field: content for field, content in value if field in given}
+    return {k: _as_dict(v, k) if isinstance(v, BaseModel) else v for k, v in value.items()}
 
 
 def _from_numpy(value: object) -> object:

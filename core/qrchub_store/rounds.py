@@ -69,4 +69,5 @@ def progress(connection: sa.Connection, parent: sa.Row[Any]) -> Progress:
         jobs.c.parent_id == parent.id, jobs.c.round == parent.round
     )
     fraction, ended, total = connection.execute(query).one()
-    return Progress(fraction=fraction, stage=f"{ended} of {total} units done")
+    later = f"round {parent.round + 1}: " if parent.round else ""
+    return Progress(fraction=fraction, stage=f"{later}{ended} of {total} units done")

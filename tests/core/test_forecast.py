@@ -106,7 +106,7 @@ def test_useless_data_is_named():
         forecast(np.ones(100))
     rows = [f"{np.sin(row)},{'' if row == 7 else np.cos(row)}\n" for row in range(99)]
     table = read_table(("a,b\n" + "".join(rows)).encode(), "gap.csv")
-    with pytest.raises(DataError, match="'b' has a missing value in data row 8"):
+    with pytest.raises(DataError, match="'b' has no value in data row 8"):
         run({**QUICK, "data": {"dataset": "d"}}, datasets={"d": table})
 
 

@@ -13,11 +13,14 @@ from qrchub_core.specs import (
     ForecastResult,
     PredictResult,
     QercResult,
+    RegressionResult,
     Result,
     StabilityResult,
     SweepResult,
+    TuneResult,
     WeightsResult,
 )
+from qrchub_core.specs.fitting import Difference, ModelSummary
 from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
 from qrchub_store.records import RemoteJob, RemoteState, State
@@ -102,23 +105,56 @@ def _report(result: Result) -> None:
 
 
 def _skill(result: ForecastResult) -> dict[str, Cell]:
-    vpt, ensemble, model = result.vpt, result.ensemble, result.model
+    vpt, ensemble = result.vpt, result.ensemble
     error = _with_error(result.one_step_nmse, result.one_step_nmse_std)
-    delays = f", {model.delays} delays at lag {model.lag}" if model.delays > 1 else ""
     return {
         "Valid prediction time": f"{_with_error(vpt.mean, vpt.member_std)} {_TIME_UNITS[vpt.unit]}",
         "One-step NMSE": f"{error} (persistence: {text(result.persistence_nmse)})",
         "Ensemble": f"{ensemble.kept} of {ensemble.size} members kept; {ensemble.diverged} "
         f"diverged, {ensemble.left_attractor} left the attractor",
-        "Model": f"{model.qubits} qubits, leak {text(model.leak)}{delays}, "
-        f"on {', '.join(model.columns)}",
+        "Model": _settings(result.model),
     }
+
+
+def _settings(model: ModelSummary) -> str:
+    size = f"{model.qubits} qubits" if model.qubits else f"{model.features} features"
+    delays = f", {model.delays} delays at lag {model.lag}" if model.delays > 1 else ""
+    columns = ", ".join(model.columns)
+    return f"{model.architecture}, {size}, leak {text(model.leak)}{delays}, on {columns}"
+
+
+def _interval(difference: Difference) -> str:
+    return f"{difference.mean:+.3g} ({difference.low:+.2g} to {difference.high:+.2g})"
 
 
 @_report.register
 def _(result: ForecastResult) -> None:
     say()
     facts(_skill(result))
+    table(
+        ["Baseline", "VPT", "Ours − its (95%)", "One-step NMSE"],
+        ([b.name, b.vpt, _interval(b.vpt_difference), b.nmse] for b in result.baselines),
+    )
+    table(
+        ["Lead, steps", "Events", "Alarms", "Precision", "Recall"],
+        ([e.lead_steps, e.events, e.alarms, e.precision, e.recall] for e in result.events),
+    )
+    if isinstance(result, TuneResult):
+        own = [trial for trial in result.trials if trial.model == 0 and not trial.rejected]
+        rejected = sum(bool(trial.rejected) for trial in result.trials)
+        best = min(own, key=lambda trial: trial.score or 0.0)
+        say(f"The best of {len(result.trials)} trials, {rejected} of them rejected:")
+        facts({name: v if isinstance(v, float) else str(v) for name, v in best.parameters.items()})
+
+
+@_report.register
+def _(result: RegressionResult) -> None:
+    say()
+    facts({"NMSE": _with_error(result.nmse, result.nmse_std), "Model": _settings(result.model)})
+    table(
+        ["Baseline", "NMSE", "Ours − its (95%)"],
+        ([b.name, b.nmse, _interval(b.nmse_difference)] for b in result.baselines),
+    )
 
 
 @_report.register

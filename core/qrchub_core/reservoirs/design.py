@@ -19,6 +19,7 @@ _JITTERS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _FIRST_JITTER = 1e-3
 _FIRST_INPUTS = 9
 _LAG_DISTANCE = 0.4
+_LEAST_SIGNAL = 0.2
 _WORTHWHILE = 0.05
 _FULLY_OBSERVED = 1e-4
 _ROUNDS = 2
@@ -122,7 +123,8 @@ def _natural_lag(training: Floats, max_span: int) -> int:
     """The lag over which the series moves, beyond its noise, by a fair share of its spread."""
     # Smooth change grows with the square of the lag, and white noise not at all.
     noise = max(0.0, (4 * _change(training, 1) - _change(training, 2)) / 3)
-    lag = 1
-    while 2 * lag <= max_span // 4 and _change(training, lag) - noise < _LAG_DISTANCE**2:
+    lag, signal = 1, 1 - noise / 2
+    wanted = noise + signal * _LAG_DISTANCE**2
+    while signal > _LEAST_SIGNAL and 2 * lag <= max_span // 4 and _change(training, lag) < wanted:
         lag += 1 + lag // 8
     return lag

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from qrchub_core.errors import ScienceError, SpecError
+from qrchub_core.runs.local import run
+from qrchub_core.specs import parse_spec
+
+TUNE = {"kind": "tune", "data": {"system": "lorenz63"}, "train_steps": 1500, "seeds": 2}
+SMALL = {**TUNE, "reservoir": {"qubits": 7}, "trials": 12}
+
+
+def test_a_grid_picks_the_best_validated_point_and_tests_that_alone():
+    search = {"reservoir.input_scale": [3.0, 0.2], "reservoir.uploads": [1, 3]}
+    outcome = run({**TUNE, "method": "grid", "search": search})
+    result, best = outcome.result, outcome.result.best
+    assert len(result.trials) == 4
+    assert (best.reservoir.input_scale, best.reservoir.uploads) == (0.2, 3)
+    assert run(best).result.vpt == result.vpt
+    alone = {name: getattr(best, name) for name in ("data", "reservoir", "train_steps")}
+    assert run({"kind": "validate", **alone}).result.score == min(t.score for t in result.trials)
+    assert run({"kind": "predict", "model": "m", "steps": 3}, models={"m": outcome}).arrays
+
+
+def test_a_guided_search_repeats_beats_the_defaults_and_never_sees_the_test_part(lorenz):
+    values, spoilt = lorenz[:2500, :2], lorenz[:2500, :2].copy()
+    spoilt[2000:] = spoilt[2000:][::-1] * 0.5
+    spec = {**SMALL, "train_steps": "auto", "embedding": {"delays": 2}}
+    one, other = (run({**spec, "data": {"values": each}}).result for each in (values, spoilt))
+    assert one.trials == other.trials and len(one.trials) == 12
+    assert one.one_step_nmse != other.one_step_nmse
+    searched = {name for trial in one.trials for name in trial.parameters}
+    assert {"reservoir.leak", "embedding.lag"} <= searched
+    assert not {"reservoir.qubits", "embedding.delays"} & searched
+
+
+def test_settings_that_do_not_synchronise_are_rejected():
+    reservoir = {"architecture": "recurrent", "leak": 0.21, "input_scale": 1}
+    spec = {**TUNE, "reservoir": reservoir, "method": "grid", "ridge": 1e-9, "test_steps": 500}
+    result = run({**spec, "search": {"reservoir.feedback_gain": [25, 1]}}).result
+    wild, calm = result.trials
+    assert wild.max_cle > 0 > calm.max_cle and "synchronise" in wild.rejected
+    assert result.model.feedback_gain == 1
+    with pytest.raises(ScienceError, match="Every setting was rejected"):
+        run({**spec, "search": {"reservoir.feedback_gain": [25]}})
+
+
+def test_baselines_get_a_search_of_their_own():
+    result = run({**SMALL, "baselines": ["ngrc"], "test_steps": 3000}).result
+    assert np.bincount([trial.model for trial in result.trials]).tolist() == [12, 12]
+    winner = min((t for t in result.trials if t.model == 1), key=lambda t: t.score)
+    assert result.baselines[2].model.degree == winner.parameters["reservoir.degree"]
+
+
+def test_the_default_search_survives_storing_the_spec():
+    spec = parse_spec({**TUNE, "reservoir": {"leak": 1}})
+    assert "reservoir.leak" not in spec.search and "reservoir.qubits" in spec.search
+    assert parse_spec(spec.model_dump(mode="json")) == spec
+
+
+@pytest.mark.parametrize(
+    "changes, cause",
+    [
+        ({"search": {"reservoir.qubits": {"low": 5, "high": 22}}}, "GiB"),
+        ({"search": {"reservoir.leak": {"low": 0.0, "high": 1.0}}}, "search.*reservoir.leak"),
+        ({"search": {"reservoir.leak": {"low": 1, "high": 0.1}}}, "low must be below"),
+        ({"search": {"reservoir.leek": [0.1]}}, "Did you mean leak"),
+        ({"search": {"reservoir.units": "auto"}}, "no range of its own"),
+        ({"search": {"test_steps": [100, 200]}}, "use a sweep"),
+        ({"method": "grid"}, "needs a list"),
+        ({"backend": {"name": "external"}}, "tune on a simulator"),
+    ],
+)
+def test_refusals(changes, cause):
+    with pytest.raises(SpecError, match=cause):
+        run({**TUNE, **changes})
