@@ -79,6 +79,8 @@ def test_a_users_circuit_learns_a_map_and_its_exponent(architecture):
         (HEAD + "ry(a) q[7];", "cannot be read"),
         (HEAD + "wobble(a) q[0];", "wobble"),
         (HEAD + "h q;", "Declare and use"),
+        (HEAD + "ry(a - a) q;", "Declare and use"),
+        (HEAD + "input float x; ry(x) q;", "Rename it"),
         (HEAD + "ry(a*a*a) q[0];", "not supported"),
         (HEAD + "ry(1/a) q[0];", "not supported"),
         (HEAD + "ry(a*1e999) q[0];", "cannot be read"),

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.circuits.circuit import Term
+from qrchub_core.circuits.circuit import ONE, Term
 from qrchub_core.circuits.gates import GATES, GateName
 from qrchub_core.errors import SpecError
 from qrchub_core.specs.base import MAX_INPUTS, MAX_QUBITS
@@ -22,6 +22,7 @@ MAX_GATES = 5000
 _MAX_PRODUCT_INPUTS = 8
 _MAX_BITS = 1024
 _MAX_EXPANSION = 20_000
+_NEEDS_INPUTS = f"Declare and use 1 to {MAX_INPUTS} inputs, each as `input float a;`."
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,8 @@ def read_qasm(text: str) -> UserCircuit:
         raise
     except Exception as error:  # Three libraries, each with errors of many kinds.
         raise _refusal(f"The circuit cannot be read: {_cause(error)}") from None
-    if not 0 < len(inputs) <= MAX_INPUTS or not any(
-        step.is_parameterized() for step in circuit.data
-    ):
-        raise _refusal(f"Declare and use 1 to {MAX_INPUTS} inputs, each as `input float x;`.")
+    if not 0 < len(inputs) <= MAX_INPUTS:
+        raise _refusal(_NEEDS_INPUTS)
     if not 0 < circuit.num_qubits <= MAX_QUBITS or circuit.size() > MAX_GATES:
         raise _refusal(f"A circuit may have {MAX_QUBITS} qubits and {MAX_GATES} elementary gates.")
     gates = []
@@ -61,6 +60,8 @@ def read_qasm(text: str) -> UserCircuit:
             raise _refusal(f"`{step.name}` is not supported in the middle of a circuit.")
         qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
         gates.append((step.name, qubits, _terms(step.params[0], inputs) if step.params else ()))
+    if all(term.first == ONE for _, _, terms in gates for term in terms):
+        raise _refusal(_NEEDS_INPUTS)
     return UserCircuit(circuit.num_qubits, inputs, gates)
 
 
@@ -73,7 +74,10 @@ def _cause(error: BaseException) -> str:
     for argument in getattr(error.__cause__, "args", ()):
         if token := getattr(argument, "offendingToken", None):
             return f"line {token.line} has an unexpected {token.text[:40]!r}."
-    return (str(error) or type(error).__name__)[:300]
+    cause = (str(error) or type(error).__name__)[:300]
+    if "already inserted" in cause:
+        return f"{cause}. Rename it: x, y, z, h, p, s and t are standard gates."
+    return cause
 
 
 def _survey(statements: Sequence[Any]) -> list[str]:
