@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from qrchub_core.backends.simulator.engine import Simulator
+from qrchub_core.errors import SpecError
 from qrchub_core.planning.grid import group_points
 from qrchub_core.reservoirs.ridge import Factor
 from qrchub_core.runs.local import run
-from qrchub_core.specs import CleSweepResult, SweepResult
+from qrchub_core.specs import CleSweepResult, SweepResult, parse_spec
 
 BASE = {
     "kind": "forecast",
@@ -91,3 +92,28 @@ def test_memory_is_flat_in_the_number_of_points():
     peak(2)
     # Only each point's result stays, which is a few kilobytes.
     assert peak(100) < peak(10) + 90 * 20_000
+
+
+@pytest.mark.parametrize("grid", [{"backend.shots": [1000]}, {"backend": [{"shots": 1000}]}])
+def test_swept_shots_get_the_leak_of_a_single_job_also_from_a_stored_spec(grid):
+    def stored(**spec):
+        return parse_spec(parse_spec({**spec, "grid": grid}).model_dump())
+
+    (point,) = run(stored(kind="sweep", base=BASE)).result.points
+    assert point.result == run({**BASE, "backend": {"shots": 1000}}).result
+    assert stored(kind="cle_sweep", data=BASE["data"]).base.reservoir.leak == 0.1
+    assert stored(kind="sweep", base={**BASE, "reservoir": {"leak": 1}}).base.reservoir.leak == 1
+
+
+def test_a_grid_can_fill_in_a_group():
+    points = sweep({"reservoir.leak": [0.5, 1], "reservoir": [{"qubits": 3}]}).points
+    assert [(p.result.model.leak, p.result.model.qubits) for p in points] == [(0.5, 3), (1, 3)]
+    (point,) = sweep({"backend.noise.p": [0], "backend.noise.channel": ["depolarizing"]}).points
+    assert point.result.model.backend.noise.channel == "depolarizing"
+
+
+def test_systems_are_swept_as_whole_data():
+    with pytest.raises(SpecError, match="the whole of data"):
+        sweep({"data.system": ["lorenz63", "rossler"]})
+    points = sweep({"data": [{"system": "lorenz63"}, {"system": "rossler"}]}).points
+    assert [point.result.model.dt for point in points] == [0.01, 0.05]

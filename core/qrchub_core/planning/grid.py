@@ -37,11 +37,14 @@ def grid_points(spec: SweepSpec | CleSweepSpec) -> list[Parameters]:
 def point_spec(base: SingleSpec, parameters: Parameters) -> SingleSpec:
     """The base with a point's values. Raises SpecError, naming the grid."""
     document: dict[str, Any] = dict(base)
-    for name, value in parameters.items():
+    # A group comes before its fields, so that it does not overwrite them.
+    for name, value in sorted(parameters.items()):
         *parents, last = name.split(".")
         holder = document
         for parent in parents:
             part = holder.get(parent)
+            if part is None and parent in holder:  # An optional group, such as the noise.
+                part = {}
             if not isinstance(part, dict | Spec):
                 raise SpecError.at(f"grid.{name}", f"A {base.kind} spec has no group {parent!r}.")
             holder[parent] = dict(part)
@@ -49,6 +52,9 @@ def point_spec(base: SingleSpec, parameters: Parameters) -> SingleSpec:
         holder[last] = value
     if document["kind"] != base.kind:
         raise SpecError.at("grid.kind", "A sweep keeps the kind of its base.")
+    if "data.system" in parameters:
+        message = "Each system has its own parameters and dt, so sweep the whole of data"
+        raise SpecError.at("grid.data.system", f'{message}: "data": [{{"system": ...}}, ...].')
     try:
         return cast(SingleSpec, _parse_keeping_values(document, base))
     except SpecError as error:

@@ -1,15 +1,16 @@
 """The `sweep` kind, and its preset `cle_sweep`."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from qrchub_core.specs.base import KindSpec, Name, Record, Result, Spec
 from qrchub_core.specs.features import FeaturesResult, FeaturesSpec
-from qrchub_core.specs.forecast import ForecastResult, ForecastSpec, ValidTime
+from qrchub_core.specs.forecast import ForecastResult, ForecastSpec, TrainedJob, ValidTime
 from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
 from qrchub_core.specs.predict import PredictResult, PredictSpec
+from qrchub_core.specs.reservoir import Backend, Reservoir
 from qrchub_core.specs.stability import StabilityResult, StabilitySettings, StabilitySpec, Verdict
 
 MAX_POINTS = 10_000
@@ -43,6 +44,15 @@ Grid = Annotated[
 ]
 
 
+def _reservoir_for(base: TrainedJob, grid: dict[str, list[JsonValue]]) -> Reservoir:
+    """The default leak follows the shots, which a grid may bring in after the base is stored."""
+    backends = [backend for backend in grid.get("backend", []) if isinstance(backend, dict)]
+    shots = [*grid.get("backend.shots", []), *(backend.get("shots") for backend in backends)]
+    if not any(shots):
+        return base.reservoir
+    return type(base)(data=base.data, reservoir=base.reservoir, backend=Backend(shots=1)).reservoir
+
+
 class Unit(Spec):
     """The points of a sweep that one worker computes together."""
 
@@ -74,6 +84,13 @@ class SweepSpec(KindSpec):
     """The spec that each point changes, with its kind."""
     grid: Grid
 
+    @model_validator(mode="after")
+    def _follow_swept_shots(self) -> Self:
+        if isinstance(self.base, TrainedJob):
+            reservoir = _reservoir_for(self.base, self.grid)
+            object.__setattr__(self, "base", self.base.model_copy(update={"reservoir": reservoir}))
+        return self
+
 
 class ClePoint(Point):
     """A point with the headline figures of its `stability` result beside it."""
@@ -102,6 +119,11 @@ class CleSweepSpec(StabilitySettings):
     covariant_vectors: bool = False
     """Also give each point's angles between covariant subspaces."""
     grid: Grid = Field(default={"reservoir.leak": [step / 20 for step in range(1, 21)]})
+
+    @model_validator(mode="after")
+    def _follow_swept_shots(self) -> Self:
+        object.__setattr__(self, "reservoir", _reservoir_for(self.base, self.grid))
+        return self
 
     @property
     def base(self) -> StabilitySpec:
