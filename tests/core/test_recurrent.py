@@ -100,3 +100,11 @@ def test_a_stored_recurrent_model_predicts_and_continues(lorenz):
     )
     np.testing.assert_array_equal(halves, predict(model, steps=40).arrays["predictions"])
     np.testing.assert_allclose(halves, lorenz[3000:3040], atol=0.5)
+
+
+def test_fewer_features_than_inputs_give_a_result_and_a_warning(paper_spec):
+    reservoir = {"architecture": "recurrent", "qubits": 1}
+    outcome = run({**paper_spec, "reservoir": reservoir, "seeds": 1, "test_steps": 100})
+    assert len(outcome.result.conditional_exponents) == 2
+    assert np.isnan(outcome.arrays["jacobians"]).all()
+    assert "Raise the qubits" in outcome.result.warnings[-1]

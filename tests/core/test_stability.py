@@ -171,3 +171,28 @@ def test_with_no_member_left_there_is_no_spectrum(paper_spec, leak):
 def test_jacobians_outside_the_stored_orbit_are_refused(paper, change):
     with pytest.raises(SpecError, match=next(reversed(change))):
         run({"kind": "jacobians", "model": "m", **change}, models={"m": paper})
+
+
+def test_a_member_at_rest_is_left_out_of_a_short_run_too(paper_spec):
+    result = run({**paper_spec, "ridge": 1e9, "test_steps": 1000}).result
+    assert (result.ensemble.left_attractor, result.exponents) == (3, [])
+
+
+def test_a_member_may_rest_where_the_data_does():
+    steps = np.arange(600)
+    values = 0.95 ** steps[:, None] * np.column_stack([np.cos(steps), np.sin(steps)])
+    spec = {"kind": "stability", "data": {"values": values}, "seeds": 1, "test_steps": 600}
+    result = run({**spec, "embedding": {"delays": 1}}).result
+    np.testing.assert_allclose(result.exponents, np.log(0.95), atol=1e-3)
+    assert result.kaplan_yorke == 0
+
+
+def test_a_limit_cycle_has_dimension_one_whichever_side_of_zero_its_exponent_falls():
+    data = {"system": "rossler", "parameters": {"c": 2.5}}
+    spec = {"kind": "stability", "data": data, "seeds": 1, "train_steps": 2000}
+    results = [run({**spec, "test_steps": steps}).result for steps in (3000, 3030, 3060, 3090)]
+    assert {np.sign(result.exponents[0]) for result in results} == {-1, 1}
+    for result in results:
+        assert result.kaplan_yorke == pytest.approx(1, abs=0.1)
+        assert result.reference.kaplan_yorke == pytest.approx(1, abs=0.1)
+        assert result.kaplan_yorke_error < 0.5

@@ -47,6 +47,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         part = progress.part(0.9, 1, "checking the delays")
         spurious |= spurious_by_delays(spec, study, trained, spectrum, orbits.steps, part)
     genuine, genuine_errors = exponents[~spurious], errors[~spurious]
+    genuine = lyapunov.neutral_as_zero(genuine, genuine_errors)
     dimension = lyapunov.kaplan_yorke(genuine)
     # The last genuine exponent stands for λ* only in the whole spectrum of a contracting map.
     whole = count == loop.size and dimension is not None and not loop.recurrent
@@ -57,6 +58,8 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
 
     stored, spread = orbits.jacobians.shape[1], spectrum.spread if spectrum else None
     notes = _warnings(spec, study, spectrum, orbits.steps, has_vectors=analysis is not None)
+    if loop.recurrent and features < loop.size:
+        notes.append("With fewer features than inputs, the Jacobians are NaN. Raise the qubits.")
     result = StabilityResult(
         **{**dict(forecast), "warnings": forecast.warnings + notes},
         exponents=exponents.tolist(),
@@ -121,10 +124,11 @@ def _reference(spec: StabilitySpec) -> ReferenceSpectrum | None:
     if not isinstance(spec.data, SystemData):
         return None
     spectrum = true_spectrum(flow_of(spec.data))
+    exponents = lyapunov.neutral_as_zero(spectrum.exponents, spectrum.errors)
     return ReferenceSpectrum(
         exponents=spectrum.exponents.tolist(),
         errors=spectrum.errors.tolist(),
-        kaplan_yorke=lyapunov.kaplan_yorke(spectrum.exponents),
+        kaplan_yorke=lyapunov.kaplan_yorke(exponents),
     )
 
 

@@ -12,9 +12,11 @@ from qrchub_core.specs.forecast import MemberStatus
 _MARGIN = 0.5
 _DIVERGENCE = 10.0
 _NEAR = 0.02
+_STILL = 1e-3
 
 _DRIFT = 2.0
 _MIN_CYCLES = 15
+_MIN_STILL_CYCLES = 3
 _WINDOW_CYCLES = 100
 _WINDOW = 5000
 _SAMPLES = 100
@@ -37,9 +39,18 @@ class Attractor:
         overshoot = np.max(np.abs(extremes - self._centre) / self._range) - 0.5
         if not overshoot < _DIVERGENCE:
             return "diverged"
-        if overshoot > _MARGIN:
+        if overshoot > _MARGIN or self._has_stopped(orbit):
             return "left_attractor"
         return "left_attractor" if self._traces_another_set(orbit) else "ok"
+
+    def _has_stopped(self, orbit: Floats) -> bool:
+        """At rest while the data still moves. This shows long before the set can be judged."""
+        window = min(len(orbit) // 2, _WINDOW)
+        if min(len(self._training), window) < _MIN_STILL_CYCLES * self._cycle:
+            return False
+        ours, theirs = (_thinned(part[-window:], _SAMPLES) for part in (orbit, self._training))
+        moved, expected = (np.max(np.ptp(part, axis=0) / self._range) for part in (ours, theirs))
+        return bool(moved < _STILL and expected > _NEAR)
 
     def _traces_another_set(self, orbit: Floats) -> bool:
         """As on a fixed point, a cycle or a ghost attractor. Too few cycles cannot tell."""

@@ -151,6 +151,13 @@ def _block_sums(growth: Floats, blocks: int) -> tuple[Floats, Ints]:
     return np.add.reduceat(growth, edges[:-1], axis=1), edges[1:]
 
 
+def neutral_as_zero(exponents: Floats, errors: Floats) -> Floats:
+    """A cycle's leading exponent is 0. Measured just below, it would give a point's dimension."""
+    if len(exponents) and -3 * errors[0] <= exponents[0] < 0:
+        return np.concatenate([[0.0], exponents[1:]])
+    return exponents
+
+
 def kaplan_yorke(exponents: Floats) -> float | None:
     """l + (λ1 + … + λl) / |λ(l+1)|, or None if the partial sums never turn negative."""
     ordered = np.sort(exponents)[::-1]
@@ -164,7 +171,9 @@ def kaplan_yorke(exponents: Floats) -> float | None:
 def kaplan_yorke_error(exponents: Floats, errors: Floats) -> float | None:
     """The dimension's error if the exponents' errors are independent."""
     centre = kaplan_yorke(exponents)
-    lowered = [kaplan_yorke(exponents - shift) for shift in np.diag(errors)]
+    lowered = [
+        kaplan_yorke(neutral_as_zero(exponents - shift, errors)) for shift in np.diag(errors)
+    ]
     if centre is None:
         return None
     return math.hypot(*(centre - value for value in lowered if value is not None))

@@ -27,7 +27,8 @@ class TangentOrbits:
         members, size = len(loop), loop.size
         if loop.recurrent:
             # The D×D Jacobians need D vectors, however few exponents are asked for.
-            self._tangents = ReservoirTangents(loop, max(count, size), seed, closed=True)
+            vectors = min(max(count, size), loop.engine.feature_map.features)
+            self._tangents = ReservoirTangents(loop, vectors, seed, closed=True)
         else:
             self._bases = [random_basis(count, size, seed, member) for member in range(members)]
         self.points, self.growth = np.empty((members, 0, size)), np.empty((members, 0, count))
@@ -86,7 +87,9 @@ class TangentOrbits:
         self.growth[:, rows] = record.growth[..., :count]
         _fill(self.frames[:, rows], record.frames[:, :, :count])
         _fill(self.triangles[:, rows], record.triangles[..., :count, :count])
-        if stored := self.jacobians[:, rows].shape[1]:
+        if record.growth.shape[2] < size:
+            self.jacobians[:, rows] = np.nan  # The reservoir has fewer than D directions.
+        elif stored := self.jacobians[:, rows].shape[1]:
             # The leading D directions are the system's. On them, J F(t) = F(t + 1) R(t).
             frames = np.concatenate([record.frames, self._tangents.frames()[:, None]], axis=1)
             frames = frames[:, : stored + 1, :size]
