@@ -11,7 +11,9 @@ from typing import Any
 import pytest
 from celery.worker.consumer import Consumer
 
+from qrchub_store import repair
 from qrchub_store.settings import ServiceSettings
+from qrchub_worker.broker import Broker
 from support.commands import Commands, is_gone
 from support.inspection import history, let_time_pass, row
 from support.rig import working_rig
@@ -79,3 +81,22 @@ def test_a_consumer_that_gives_up_is_started_again(
     with working_rig(new_settings(mode)) as rig:
         assert rig.ended(rig.submit("succeed")).state == "succeeded"
     assert Consumer.on_ready is not fail_once
+
+
+def test_a_lost_message_is_replaced_even_while_another_repair_pass_fails(
+    new_settings: NewSettings, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    sent: list[str] = []
+    publish = Broker.publish
+
+    def lose_the_first(broker: Broker, job_id: str) -> None:
+        sent.append(job_id)
+        if len(sent) > 1:
+            publish(broker, job_id)
+
+    monkeypatch.setattr(Broker, "publish", lose_the_first)
+    monkeypatch.setattr(repair, "reclaim_expired_leases", lambda _: 1 / 0)
+    with working_rig(new_settings("embedded")) as rig:
+        job_id = rig.submit("succeed")
+        let_time_pass(rig.database, 5)
+        assert rig.ended(job_id).state == "succeeded"

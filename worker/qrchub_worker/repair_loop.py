@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from qrchub_store import repair
@@ -17,16 +17,21 @@ _PAUSE_SECONDS = 1.0
 def repairing(database: Database, after_number: int = 0) -> Iterator[None]:
     """Repair now and once a second. Jobs up to `after_number` are not published."""
     done = threading.Event()
+    passes: tuple[Callable[[], None], ...] = (
+        lambda: repair.reclaim_expired_leases(database),
+        lambda: repair.publish_due_jobs(database, after_number),
+        lambda: repair.delete_orphaned_arrays(database),
+        database.tidy,
+    )
 
     def loop() -> None:
         while not done.is_set():
-            try:
-                repair.reclaim_expired_leases(database)
-                repair.publish_due_jobs(database, after_number)
-                repair.delete_orphaned_arrays(database)
-                database.tidy()
-            except Exception as error:
-                log.warning("A repair pass failed: %s", error)
+            # One pass that keeps failing must not keep queued jobs from being published.
+            for repair_pass in passes:
+                try:
+                    repair_pass()
+                except Exception as error:
+                    log.warning("A repair pass failed: %r", error)
             done.wait(_PAUSE_SECONDS)
 
     thread = threading.Thread(target=loop, daemon=True)
