@@ -12,7 +12,7 @@ from qrchub_core.runs.local import run
 from tests.core.oracles import assert_tangents_match_differences, differences
 
 LORENZ = {"data": {"system": "lorenz63"}, "train_steps": 2200, "test_steps": 4000, "seeds": 2}
-ESN = {"architecture": "esn", "units": 100, "input_scale": 0.5}
+ESN = {"architecture": "esn", "units": 100, "input_scale": 0.5, "feedback_gain": 0.5}
 NGRC = {"architecture": "ngrc", "degree": 4}
 
 

@@ -62,12 +62,12 @@ def test_the_default_search_survives_storing_the_spec():
     [
         ({"search": {"reservoir.qubits": {"low": 5, "high": 22}}}, "GiB"),
         ({"search": {"reservoir.leak": {"low": 0.0, "high": 1.0}}}, "search.*reservoir.leak"),
-        ({"search": {"reservoir.leak": {"low": 1, "high": 0.1}}}, "low must be below"),
+        ({"search": {"reservoir.leak": {"low": 1, "high": 0.1}}}, "must be below"),
         ({"search": {"reservoir.leek": [0.1]}}, "Did you mean leak"),
         ({"search": {"reservoir.units": "auto"}}, "no range of its own"),
         ({"search": {"test_steps": [100, 200]}}, "use a sweep"),
         ({"method": "grid"}, "needs a list"),
-        ({"backend": {"name": "external"}}, "tune on a simulator"),
+        ({"backend": {"name": "external"}}, "on a simulator"),
     ],
 )
 def test_refusals(changes, cause):

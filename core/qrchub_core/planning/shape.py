@@ -129,7 +129,8 @@ def _matching(wanted: list[str], info: TableInfo) -> list[str | int]:
     missing = [name for name in wanted if name.casefold() not in names]
     if not missing:
         return list(wanted)
-    if len(missing) < len(wanted) <= len(info.signals):
+    unnamed = all(name.isdecimal() for name in wanted)
+    if len(missing) < len(wanted) <= len(info.signals) and not unnamed:
         message = f"The model's column {missing[0]!r} is not there, though others are."
         raise SpecError.at("data.columns", f"{message} List the columns in the model's order.")
     return list(info.signals)

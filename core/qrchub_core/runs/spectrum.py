@@ -39,9 +39,10 @@ def follow(
     spec: StabilitySpec, study: Study, tested: Tested, count: int, progress: Progress
 ) -> tuple[TangentOrbits, list[MemberStatus]]:
     """Orbits of the length asked for, or as long as the tolerance needs."""
+    flow = flow_of(spec.data) if isinstance(spec.data, SystemData) else None
     if spec.test_steps == "auto":
         stored, limit = auto_orbit_steps(spec, *tested.trained.model.loop.readout.weights.shape[1:])
-        if isinstance(spec.data, SystemData) and flow_of(spec.data).equations.transient:
+        if flow and flow.equations.transient:
             limit = stored  # A longer orbit would turn laminar, as the true ones do.
     else:
         stored = limit = spec.test_steps
@@ -52,6 +53,10 @@ def follow(
         done = orbits.steps / limit
         orbits.extend_to(steps, progress.part(done, steps / limit))
         statuses = orbits.statuses(tested.trained.data.attractor)
+        if flow and flow.equations.transient:
+            for member in kept_members(statuses):
+                if flow.escaped(tested.trained.model.decode(orbits.points[member])).any():
+                    statuses[member] = "left_attractor"
         kept = kept_members(statuses)
         ratio = shortfall(spec, orbits.spectrum(kept, study.dt)) if kept else 0.0
         if ratio <= 1 or steps >= limit:
