@@ -106,8 +106,8 @@ def test_useless_data_is_named():
         forecast(np.ones(100))
     rows = [f"{np.sin(row)},{'' if row == 7 else np.cos(row)}\n" for row in range(99)]
     table = read_table(("a,b\n" + "".join(rows)).encode(), "gap.csv")
-    with pytest.raises(DataError, match="'b' has a missing value in data row 8"):
-        run({**QUICK, "data": {"dataset": "d"}}, datasets={"d": table})
+    with pytest.raises(DataError, match="'b' has no value in data row 8"):
+        run({**QUICK, "data": {"dataset": "d", "gaps": "refuse"}}, datasets={"d": table})
 
 
 @pytest.mark.parametrize("rows", [13, 14, 20, 45])

@@ -167,3 +167,12 @@ def test_default_settings_average_the_shot_noise():
     spec = {"kind": "stability", "data": {"system": "lorenz63"}, "seeds": 1, "train_steps": 4000}
     result = run({**spec, "test_steps": 6000, "backend": {"shots": 10_000}}).result
     np.testing.assert_allclose(result.exponents, [0.906, 0, -14.57], rtol=0.1, atol=0.15)
+
+
+def test_chained_forecasts_under_shots_equal_one_long_one(paper_spec):
+    def onward(model, steps):
+        return run({"kind": "predict", "model": "m", "steps": steps}, models={"m": model})
+
+    model = run({**paper_spec, "seeds": 1, "test_steps": 50, "backend": {"shots": 1000}})
+    second = onward(onward(model, 30), 20).arrays["predictions"]
+    np.testing.assert_array_equal(second, onward(model, 50).arrays["predictions"][30:])

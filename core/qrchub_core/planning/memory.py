@@ -47,7 +47,9 @@ def features_bytes(spec: ReservoirJob, shape: Shape, rows: int) -> int:
 def diagnostics_bytes(spec: DiagnosticsSpec, shape: Shape) -> int:
     outputs = (spec.max_delay + 1) * shape.channels
     size = feature_count(sized(spec, shape.channels), shape.channels) + outputs
-    readouts = len(sizes.AUTO_RIDGES) * outputs * 3 * (size + min(spec.steps, 5000))
+    readouts = (
+        len(sizes.AUTO_RIDGES) * outputs * 3 * (size + min(spec.steps, sizes.MAX_VALIDATION_STEPS))
+    )
     solver = 8 * size * min(size, spec.steps) + 4 * sizes.block_rows(size - outputs) * size
     recording = 4 * (shape.rows or spec.steps) * shape.width
     fitting = _FLOAT * (solver + readouts + recording + 4 * spec.steps * outputs)

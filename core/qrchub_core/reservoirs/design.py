@@ -120,6 +120,8 @@ def _needs_no_history(training: Floats, plain: Choice) -> bool:
 
 def _natural_lag(training: Floats, max_span: int) -> int:
     """The lag over which the series moves, beyond its noise, by a fair share of its spread."""
+    if _change(training, 1) >= 1:  # A map, or noise: each step brings something new.
+        return 1
     # Smooth change grows with the square of the lag, and white noise not at all.
     noise = max(0.0, (4 * _change(training, 1) - _change(training, 2)) / 3)
     lag = 1

@@ -5,11 +5,9 @@ from scipy import linalg
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.encoding import Delays
-from qrchub_core.planning.sizes import AUTO_RIDGES, washout_for
-from qrchub_core.progress import Progress
+from qrchub_core.planning.sizes import AUTO_RIDGES, MAX_VALIDATION_STEPS, washout_for
 from qrchub_core.reservoirs.driving import Driver
-from qrchub_core.reservoirs.ridge import Factor
-from qrchub_core.reservoirs.training import Trainer, TrainingData
+from qrchub_core.reservoirs.ridge import Factor, Readout
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.features import driven
 from qrchub_core.runs.workspace import Workspace, provenance
@@ -20,8 +18,9 @@ from qrchub_core.streams import Purpose, stream
 def run(spec: DiagnosticsSpec, workspace: Workspace) -> Outcome:
     series, angles, driver = driven(spec, workspace, spec.steps, scaled=True)
     washout = min(washout_for(spec.reservoir), len(angles) // 4)
-    values = _singular_values(driver, angles, washout)
-    memory = _memory(spec, driver, angles, workspace.progress.part(0.3, 1, "memory"))
+    values = linalg.svdvals(_factor(driver, angles, angles[:, :0], washout).matrix[:, 1:])
+    workspace.progress(0.3, "memory")
+    memory = _memory(spec, driver, angles)
     warnings = list(series.notes)
     if len(angles) - washout <= driver.features:
         warnings.append("There are fewer rows than features, so the rank is a lower bound.")
@@ -38,24 +37,28 @@ def run(spec: DiagnosticsSpec, workspace: Workspace) -> Outcome:
     return Outcome(result, {"singular_values": values})
 
 
-def _singular_values(driver: Driver, angles: Floats, washout: int) -> Floats:
+def _factor(driver: Driver, inputs: Floats, targets: Floats, washout: int) -> Factor:
     state = np.zeros(driver.features)
-    for _ in driver.states(angles[:washout], state):
+    for _ in driver.states(inputs[:washout], state):
         pass
-    blocks = ((states, states[:, :0]) for _, states in driver.states(angles[washout:], state))
-    return np.asarray(linalg.svdvals(Factor.of(blocks, 0 * state).matrix[:, 1:]))
+    blocks = driver.states(inputs[washout:], state)
+    return Factor.of(((states, targets[washout:][rows]) for rows, states in blocks), 0 * state)
 
 
-def _memory(spec: DiagnosticsSpec, driver: Driver, angles: Floats, progress: Progress) -> Floats:
-    """Jaeger's memory function, for uniform noise over the data's range, on held-out rows."""
+def _memory(spec: DiagnosticsSpec, driver: Driver, angles: Floats) -> Floats:
+    """Jaeger's memory function, for uniform noise over the data's range.
+
+    After the training rows, some choose each delay's ridge, and the last ones score it.
+    """
     random, channels = stream(Purpose.MEMORY, spec.seed), angles.shape[1]
     warmup = spec.max_delay + min(washout_for(spec.reservoir), spec.steps)
     noise = random.random((warmup + spec.steps, channels))
     inputs = angles.min(axis=0) + np.ptp(angles, axis=0) * noise
-    past, first = Delays(spec.max_delay + 1).apply(noise), warmup + spec.steps // 2
-    room = (np.arange(first) >= warmup).astype(np.int64)
-    data = TrainingData(inputs[:first], past[:first], room, fed_back=0)
-    readout, _ = Trainer(driver, data, data.inputs).fit(AUTO_RIDGES, progress)
-    errors = np.square(driver.read(inputs, first, readout) - past[first:]).mean(axis=0)
-    shares = 1 - errors / past[first:].var(axis=0)
-    return np.asarray(shares.reshape(-1, channels).mean(axis=1).clip(min=0))
+    past = Delays(spec.max_delay + 1).apply(noise)
+    first = len(noise) - min(spec.steps // 2, MAX_VALIDATION_STEPS)
+    readouts = _factor(driver, inputs[:first], past, warmup).solve_each(AUTO_RIDGES)
+    errors = np.square(driver.read(inputs, first, Readout.stack(readouts)) - past[first:])
+    choosing, scoring = (part.mean(axis=1) for part in np.array_split(errors, 2, axis=1))
+    best = np.take_along_axis(scoring, choosing.argmin(axis=0)[None], axis=0)
+    variance = np.array_split(past[first:], 2)[1].var(axis=0)
+    return np.asarray((1 - best / variance).reshape(-1, channels).mean(axis=1).clip(min=0))

@@ -101,7 +101,9 @@ class InlineData(Recording):
     def _rectangular(cls, values: list[list[float]]) -> list[list[float]]:
         width = len(values[0])
         for index, row in enumerate(values):
-            if len(row) != width or not row:
+            if not row:
+                raise ValueError(f"row {index} is empty")
+            if len(row) != width:
                 raise ValueError(f"row {index} has {len(row)} values, but row 0 has {width}")
         return values
 
