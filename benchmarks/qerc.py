@@ -14,7 +14,7 @@ import qerc_peers
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from timing import best_seconds, one_thread_server
+from timing import best_seconds
 
 from qrchub_core.data.builtin import load_built_in
 from qrchub_core.memo import Memo
@@ -53,18 +53,16 @@ def main() -> None:
     for name, spec in {"Paper's protocol": PAPER_JOB, "Default job": DEFAULT_JOB}.items():
         seconds, accuracy = fastest_of_two(lambda spec=spec: local.run(spec).result.test_accuracy)
         add(f"{name} (test {accuracy:.4f})", seconds, numpy, plain)
-    with one_thread_server() as client:
-        seconds = best_seconds(partial(client.run, DEFAULT_JOB, progress=False), repeats=2)
-    add("Default job by the SDK, wall time", seconds, numpy, plain)
 
     _, scaled = Components.fit(load_built_in("mnist").values, standardise=False)
-    ours = best_seconds(partial(reservoir_features, scaled, model, chain, 0, Memo(), Progress()), 2)
+    features = partial(reservoir_features, scaled, model, chain, 0, Memo(), Progress())
+    ours = best_seconds(features, 2, time.process_time)
     angles = bloch_angles(scaled[:QULACS_SAMPLE], chain.qubits, model.encoding)
     meter = meter_for(chain, model.backend, seed=0, member=0, rows=len(angles), memo=Memo())
     for way, circuit in qerc_peers.qulacs_circuits(chain).items():
         peer = partial(qerc_peers.qulacs_probabilities, circuit, angles)
         np.testing.assert_allclose(peer(), meter.probabilities(angles), atol=1e-5)
-        theirs = best_seconds(peer, repeats=3) * len(scaled) / len(angles)
+        theirs = best_seconds(peer, 3, time.process_time) * len(scaled) / len(angles)
         add("70,000 feature vectors", ours, f"Qulacs, {way}", theirs)
     Console(width=140).print(table)
 

@@ -13,10 +13,12 @@ from socket import create_server
 import qrchub
 
 
-def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
+def best_seconds(
+    work: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The fastest of several runs, after one to warm up."""
     work()
-    return min(timeit.repeat(work, number=1, repeat=repeats))
+    return min(timeit.repeat(work, timer=clock, number=1, repeat=repeats))
 
 
 @contextmanager
