@@ -82,11 +82,11 @@ def test_failed_and_empty_reads_are_tried_again(lab, ibm):
     assert eventually(lambda: job.refresh().remote_jobs[0].charged_seconds) == pytest.approx(4.8)
 
 
-@pytest.mark.parametrize("route", ["GET /backends", "POST /identity/token", SUBMIT])
+@pytest.mark.parametrize("route", ["GET /backends", SUBMIT, None])
 def test_a_401_before_anything_is_paid_for_fails_the_job(lab, ibm, route):
-    """In this order: the first drops the worker's connection, and the second meets a new one."""
-    if route == SUBMIT:
-        ibm.faults[route].append(failing(401))
+    if route:
+        # Twice, since a worker that is still connecting takes no notice of the first.
+        ibm.faults[route] += [failing(401)] * 2
     else:
         ibm.authorised = False
     job = lab.client.submit(TINY).wait()

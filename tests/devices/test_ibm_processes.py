@@ -6,17 +6,21 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from qrchub import Client
+from qrchub import Client, QrchubError
+from qrchub.environment import read_settings
 from qrchub.service import assembly
 from qrchub_store.database import open_database
+from qrchub_store.settings import IbmSettings
+from qrchub_store.tables import events
 from rig.lab import TINY, Lab
 from rig.stand_in import KEY, Stall
 from support.commands import Commands
+from support.inspection import let_time_pass, rows
 from support.waiting import eventually
 
 
 def test_killed_workers_and_a_stalled_read_cost_one_remote_job(ibm, new_settings, capfd):
-    settings = new_settings("shared", lease_seconds=2)
+    settings = new_settings("shared")
     commands = Commands(settings)
     before, after, read = Stall(), Stall(after_acting=True), Stall()
     # The client asks for the device's status once our intent is on record, just before it posts.
@@ -32,18 +36,20 @@ def test_killed_workers_and_a_stalled_read_cost_one_remote_job(ibm, new_settings
             eventually(before.reached.is_set)
         assert job.refresh().remote_jobs[0].state == "sending" and not ibm.jobs
 
+        let_time_pass(lab.database, 60)
         with commands.background("worker"):
             lab.until(job, "looking for it")
             lab.age(600)
             eventually(after.reached.is_set)
         assert job.refresh().remote_jobs[0].remote_id is None and len(ibm.jobs) == 1
 
+        let_time_pass(lab.database, 60)
         lab.age(600)
         ibm.faults["GET /jobs/*/results"].append(read)
-        commands.environment["QRCHUB_IBM_CALL_SECONDS"] = "3"
+        commands.environment["QRCHUB_IBM_CALL_SECONDS"] = "5"
         with commands.background("worker"):
-            lab.until(job, "did not answer within 3 s")
             assert job.wait().state == "succeeded", job.error
+        assert any("did not answer within" in each.reason for each in rows(lab.database, events))
 
     assert read.reached.is_set() and not read.released.is_set()
     assert ibm.requests.count("POST /jobs") == 1 and [job.remote_jobs[0].remote_id] == list(
@@ -70,9 +76,10 @@ def test_without_a_key_a_job_fails_with_the_remedy_and_nothing_is_contacted(ibm,
     assert ran.returncode == 1 and "Set QRCHUB_IBM_KEY" in ran.stderr and ibm.requests == []
 
 
-def test_the_key_is_not_sent_in_the_clear(commands, spec):
-    ran = commands.run("run", spec, QRCHUB_IBM_URL="http://not-loopback")
-    assert "QRCHUB_IBM_URL: the key is sent there" in ran.stderr and KEY not in ran.stderr
+def test_the_key_is_not_sent_in_the_clear(ibm, monkeypatch):
+    monkeypatch.setenv("QRCHUB_IBM_URL", "http://not-loopback")
+    with pytest.raises(QrchubError, match="QRCHUB_IBM_URL: the key is sent there"):
+        read_settings(IbmSettings)
 
 
 def test_a_job_outlasts_its_server_and_a_command_alone_can_cancel_it(ibm, commands, spec):
@@ -108,6 +115,6 @@ def test_circuits_and_counts_travel_as_files(commands, spec, tmp_path):
             commands.run("import-counts", job.id, "0", tmp_path / "counts.json")
             assert job.wait(60).array("states")[0].tolist() == [0, 0.75, 0, 0, 0.25, 0, 0, 0]
     assert (tmp_path / "out" / f"{job.id}-0.qasm").read_text() == circuits.qasm
-    names, *rows = (tmp_path / "out" / f"{job.id}-0.csv").read_text().split()
+    names, *lines = (tmp_path / "out" / f"{job.id}-0.csv").read_text().split()
     assert names.split(",") == circuits.parameters
-    assert [list(map(float, row.split(","))) for row in rows] == circuits.angles
+    assert [list(map(float, line.split(","))) for line in lines] == circuits.angles

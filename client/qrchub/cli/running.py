@@ -11,7 +11,7 @@ from qrchub.cli.output import note
 from qrchub.job import Job
 from qrchub_store.records import Dataset
 
-_CANCEL_SECONDS = 30
+_CANCEL_SECONDS = 60
 
 
 def treat_termination_as_interrupt() -> None:

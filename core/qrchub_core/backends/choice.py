@@ -9,6 +9,9 @@ from qrchub_core.circuits.circuit import FeatureMap
 from qrchub_core.memo import Memo
 from qrchub_core.specs.reservoir import Backend
 
+# A map takes Aer seconds, and a search for settings asks for the same one at each trial.
+_AER_TABLES = Memo(32 * 2**20)
+
 
 def engine_for(
     backend: Backend, feature_map: FeatureMap, *, seed: int, rows: int, memo: Memo
@@ -18,15 +21,16 @@ def engine_for(
 
     def exact(circuit: FeatureMap) -> Engine:
         costly: Engine
+        tables = memo
         if backend.name == "aer":
             from qrchub_core.backends.aer.engine import Aer  # Qiskit is slow to import.
 
-            costly = Aer(circuit, backend.noise, backend.device)
+            costly, tables = Aer(circuit, backend.noise, backend.device), _AER_TABLES
         elif backend.noise is None or backend.noise.p == 0:
             return Simulator(circuit)
         else:
             costly = DensityMatrix(circuit, backend.noise)
-        return Interpolated(costly, memo) if pays_off(circuit, rows) else costly
+        return Interpolated(costly, tables) if pays_off(circuit, rows) else costly
 
     if backend.shots is None:
         return exact(feature_map)

@@ -95,6 +95,7 @@ def _use(session: DeviceSession) -> HardwareUse:
         summary += f" The counts of {reused:,} circuits are from job {plan.backend.counts_from}."
     if plan.route == "map":
         summary += f" All else, any closed loop included, {_ON_THE_MAP} those counts."
+        summary += " A good score on it does not show that the device was accurate."
     else:
         summary += " Every probability is a measured one; the readout is classical."
     return HardwareUse(
