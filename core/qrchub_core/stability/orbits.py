@@ -27,7 +27,7 @@ class TangentOrbits:
         members, size = len(loop), loop.size
         if loop.recurrent:
             # The D×D Jacobians need D vectors, however few exponents are asked for.
-            vectors = min(max(count, size), loop.engine.feature_map.features)
+            vectors = min(max(count, size), loop.engine.features)
             self._tangents = ReservoirTangents(loop, vectors, seed, closed=True)
         else:
             self._bases = [random_basis(count, size, seed, member) for member in range(members)]
