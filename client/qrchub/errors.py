@@ -29,7 +29,7 @@ class Unauthorized(ApiError):
 
 
 class NotFound(ApiError):
-    """There is no such job, array or dataset."""
+    """There is no such job, array, table, model or dataset."""
 
 
 class InvalidInput(ApiError):

@@ -92,6 +92,7 @@ def test_the_band_baselines_and_trials_are_the_results(outcome):
     baselines = outcome("compared").table("baselines").set_index("name")
     assert baselines.index.tolist() == ["persistence", "linear", "ngrc"]
     assert baselines["vpt_difference.mean"]["persistence"] > 0
+    assert "model" not in baselines and baselines["model.degree"]["linear"] == 1
     trials = outcome("tune").table("trials")
     assert trials["parameters.reservoir.alpha"].tolist() == ["[1,2,3]", "[3,2,1]"]
 

@@ -24,7 +24,9 @@ def samples(page: str, language: str) -> list[str]:
     return found
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/jobs.md", "docs/interfaces.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/jobs.md", "docs/interfaces.md", "docs/exports.md"]
+)
 def test_the_python_samples_run(
     page: str, service: Service, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
 ) -> None:

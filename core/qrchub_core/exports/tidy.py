@@ -41,6 +41,11 @@ class Tidy:
     def of_rows(cls, rows: Iterable[Row]) -> Self:
         rows = list(rows)
         names = dict.fromkeys(name for row in rows for name in row)
+        # A group that is null in some rows needs no column besides those of its fields.
+        groups = {name[:dot] for name in names for dot, char in enumerate(name) if char == "."}
+        for group in groups & names.keys():
+            if all(row.get(group) is None for row in rows):
+                del names[group]
         return cls([{name: cells(row.get(name) for row in rows) for name in names}])
 
     @classmethod
