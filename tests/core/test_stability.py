@@ -6,9 +6,10 @@ import pytest
 from qrchub_core.backends.simulator.engine import Simulator
 from qrchub_core.circuits.reservoirs import reservoir_circuit
 from qrchub_core.errors import SpecError
-from qrchub_core.runs import study
+from qrchub_core.reservoirs.training import Trainer
 from qrchub_core.runs.local import run
 from qrchub_core.specs import StabilityResult
+from qrchub_core.stability.attractor import Attractor
 from tests.core.oracles import differences
 
 
@@ -141,17 +142,30 @@ def test_the_henon_map_needs_two_delays_and_has_no_spurious_leading_pair():
     result = run({**spec, "embedding": {"delays": 2, "lag": 1, "jitter": 0}}).result
     np.testing.assert_allclose(result.exponents, [0.419, np.log(0.3) - 0.419], atol=0.015)
     assert not result.spurious[0]
+    assert run({**spec, "seeds": 1}).result.exponents[0] == pytest.approx(0.419, abs=0.015)
+
+
+@pytest.mark.parametrize("architecture", ["recurrence-free", "recurrent"])
+def test_with_no_member_left_the_spectrum_is_taken_along_the_data(
+    paper_spec, monkeypatch, architecture
+):
+    monkeypatch.setattr(Attractor, "status", lambda *_: "diverged")
+    reservoir = {**paper_spec["reservoir"], "architecture": architecture}
+    spec = {**paper_spec, "reservoir": reservoir, "train_steps": 8000, "test_steps": 100}
+    result = run({**spec, "seeds": 1}).result
+    assert result.exponents == []
+    np.testing.assert_allclose(result.along_data.exponents, [0.906, 0, -14.57], rtol=0.02, atol=0.1)
 
 
 def test_a_member_that_strays_is_counted_and_never_averaged_in(paper_spec, paper, monkeypatch):
-    fit, members = study.Trainer.fit, iter(range(3))
+    fit, members = Trainer.fit, iter(range(3))
 
     def spoil_the_second(*arguments):
         readout, ridge = fit(*arguments)
         readout.bias[:] += 0.5 * (next(members) == 1)
         return readout, ridge
 
-    monkeypatch.setattr(study.Trainer, "fit", spoil_the_second)
+    monkeypatch.setattr(Trainer, "fit", spoil_the_second)
     result = run(paper_spec).result
     assert result.ensemble.kept == 2 and result.model.kept == [0, 2]
     assert result.ensemble.diverged + result.ensemble.left_attractor == 1

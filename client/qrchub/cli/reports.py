@@ -172,6 +172,9 @@ def _(result: StabilityResult) -> None:
         ["Exponent", "Inferred", "From the equations", "In reservoir space", "Note"],
         ([f"λ{n}", *row] for n, row in enumerate(rows, 1)),
     )
+    if along := result.along_data:
+        each = map(_with_error, along.exponents, along.errors)
+        table(["Exponent", "Along the data"], ([f"λ{n}", cell] for n, cell in enumerate(each, 1)))
     if result.covariant and result.covariant.angles:
         table(
             ["Angle between subspaces", "Mean, °", "From the equations", "Distance, °"],

@@ -2,17 +2,20 @@
 
 import numpy as np
 
+from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.runs import covariant
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.forecast import kept_members, score, train_and_follow
+from qrchub_core.runs.learner import Trained
 from qrchub_core.runs.spectrum import follow, shortfall, spurious_by_delays
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import Workspace, flow_of
 from qrchub_core.specs import StabilityResult, StabilitySpec, SystemData
-from qrchub_core.specs.stability import ReferenceSpectrum
+from qrchub_core.specs.stability import DataSpectrum, ReferenceSpectrum
 from qrchub_core.stability import lyapunov, synchronisation
+from qrchub_core.stability.along_data import spectrum_along
 from qrchub_core.stability.conditional import conditional_exponents, echo_state
 from qrchub_core.stability.lyapunov import Spectrum
 from qrchub_core.systems.reference import true_spectrum
@@ -56,6 +59,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     reference = _reference(spec)
     lambda_star = _lambda_star(spec, reference, float(genuine[-1]) if whole else None)
     analysis = covariant.analyse(spec, study, trained, orbits, kept, genuine, genuine_errors)
+    along_data = None if kept else _along_data(spec, trained, count, dt, progress.part(0.9, 1))
     exact = Driver(loop.engine.exact, loop.alpha[0], loop.leak)
 
     stored, spread = orbits.jacobians.shape[1], spectrum.spread if spectrum else None
@@ -70,6 +74,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         spurious=spurious.tolist(),
         kaplan_yorke=dimension,
         kaplan_yorke_error=lyapunov.kaplan_yorke_error(genuine, genuine_errors),
+        along_data=along_data,
         reservoir_exponents=in_reservoir.tolist(),
         like_conditional=like_conditional.tolist(),
         conditional_exponents=conditional.tolist(),
@@ -106,7 +111,9 @@ def _warnings(
 ) -> list[str]:
     warnings = []
     if spectrum is None:
-        warnings.append("With no member on the attractor, there is no spectrum.")
+        warnings.append(
+            "With no member on the attractor, the closed loop has no spectrum. See along_data."
+        )
     elif spec.test_steps == "auto" and shortfall(spec, spectrum) > 1:
         warnings.append(
             f"After {steps} steps the leading exponent's error is still above the tolerance. "
@@ -120,6 +127,17 @@ def _warnings(
     if study.series.dt is None:
         warnings.append("Exponents are per step. Give data.dt to get them per unit of time.")
     return warnings
+
+
+def _along_data(
+    spec: StabilitySpec, trained: Trained, count: int, dt: float, progress: Progress
+) -> DataSpectrum:
+    loop, points = trained.model.loop, trained.data.inputs[trained.data.rows]
+    spectrum = spectrum_along(loop, points, count, spec.seed, dt, progress)
+    with np.errstate(invalid="ignore"):
+        # The members share one orbit, so averaging over them does not shrink its error in time.
+        errors = np.maximum(spectrum.errors, spectrum.time_errors * np.sqrt(len(loop)))
+        return DataSpectrum(exponents=spectrum.exponents.tolist(), errors=errors.tolist())
 
 
 def _reference(spec: StabilitySpec) -> ReferenceSpectrum | None:

@@ -17,6 +17,13 @@ class ReferenceSpectrum(Record):
     kaplan_yorke: float | None
 
 
+class DataSpectrum(Record):
+    """From all members' Jacobians at the recorded points. With delays, trust the leading ones."""
+
+    exponents: list[float]
+    errors: list[float]
+
+
 class Verdict(Record):
     """Generalised synchronisation, by Table 1 of Ahmed, Tennie and Magri (2025)."""
 
@@ -82,6 +89,8 @@ class StabilityResult(ForecastResult):
     kaplan_yorke: float | None
     """Null while the sum of the genuine exponents is still positive."""
     kaplan_yorke_error: float | None
+    along_data: DataSpectrum | None
+    """Only if no member stayed on the attractor: the spectrum along the training data instead."""
     reservoir_exponents: list[float]
     """The leading exponents in reservoir space, which the paper reports."""
     like_conditional: list[bool]

@@ -28,10 +28,22 @@ def conditional_exponents(
     """The members' mean of the leading ones, and their errors, by the paper's Algorithm 1."""
     if not loop.recurrent:
         return np.full(count, leak_exponent(loop.leak, dt)), np.zeros(count)
-    inputs, members = inputs[:_MAX_STEPS], len(loop)
-    tangents, engine = ReservoirTangents(loop, count, seed, closed=False), loop.engine.keyed(inputs)
-    state = np.zeros((members, engine.features))
-    growth = np.empty((members, len(inputs), count))
+    inputs = inputs[:_MAX_STEPS]
+    growth = driven_growth(loop, inputs, count, seed, progress, closed=False)
+    # A tangent vector that is wiped out leaves NaN behind it.
+    growth = np.nan_to_num(growth[:, len(inputs) // 5 :], nan=-np.inf, neginf=-np.inf)
+    with np.errstate(invalid="ignore"):
+        spectrum = average(growth, dt)
+        return spectrum.exponents, np.nan_to_num(spectrum.errors)
+
+
+def driven_growth(
+    loop: ClosedLoop, inputs: Floats, count: int, seed: int, progress: Progress, *, closed: bool
+) -> Floats:
+    """(members, steps, count): of `ReservoirTangents`, while the inputs drive the reservoir."""
+    tangents, engine = ReservoirTangents(loop, count, seed, closed), loop.engine.keyed(inputs)
+    members = len(loop)
+    state, growth = np.zeros((members, engine.features)), np.empty((members, len(inputs), count))
     for first, _ in progress.over(range(0, len(inputs), _CHUNK)):
         rows = inputs[first : first + _CHUNK]
         states = np.empty((members, len(rows), rows.shape[1] + state.shape[1]))
@@ -40,11 +52,7 @@ def conditional_exponents(
             after = engine.drive(rows, loop.alpha[member], loop.leak, state[member])
             states[member, 1:, loop.size :] = after[:-1]
         growth[:, first : first + len(rows)] = tangents.follow(states).growth
-    # A tangent vector that is wiped out leaves NaN behind it.
-    growth = np.nan_to_num(growth[:, len(inputs) // 5 :], nan=-np.inf, neginf=-np.inf)
-    with np.errstate(invalid="ignore"):
-        spectrum = average(growth, dt)
-        return spectrum.exponents, np.nan_to_num(spectrum.errors)
+    return growth
 
 
 def echo_state(driver: Driver, inputs: Floats, seed: int, dt: float) -> EchoState:

@@ -1,0 +1,31 @@
+"""Lyapunov exponents from a model's Jacobians at the recorded points (Eckmann et al., 1986).
+
+They need no long closed-loop run, so they exist where every member leaves the attractor.
+"""
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+from qrchub_core.progress import Progress
+from qrchub_core.reservoirs.closed_loop import ClosedLoop
+from qrchub_core.stability.conditional import driven_growth
+from qrchub_core.stability.lyapunov import Spectrum, TangentRecord, average, random_basis
+
+_MAX_STEPS = 20_000
+
+
+def spectrum_along(
+    loop: ClosedLoop, inputs: Floats, count: int, seed: int, dt: float, progress: Progress
+) -> Spectrum:
+    inputs = inputs[:_MAX_STEPS]
+    if loop.recurrent:
+        growth = driven_growth(loop, inputs, count, seed, progress, closed=True)
+    else:
+        growth = np.empty((len(loop), len(inputs), count))
+        for member, _ in progress.over(range(len(loop))):
+            record = TangentRecord.empty(len(inputs), 0, count, loop.size)
+            basis = random_basis(count, loop.size, seed, member)
+            record.follow(loop.jacobians(member, inputs), basis)
+            growth[member] = record.growth
+    with np.errstate(invalid="ignore"):
+        return average(growth[:, len(inputs) // 10 :], dt)
