@@ -162,7 +162,7 @@ def test_a_member_that_strays_is_counted_and_never_averaged_in(paper_spec, paper
 
     def spoil_the_second(*arguments):
         readout, ridge = fit(*arguments)
-        readout.bias[:] += 0.5 * (next(members) == 1)
+        readout.bias[:] += 0.5 * (next(members, None) == 1)
         return readout, ridge
 
     monkeypatch.setattr(Trainer, "fit", spoil_the_second)

@@ -38,7 +38,7 @@ def test_a_job_from_submission_to_its_array(service: Service) -> None:
 
     assert service.http.get(accepted.headers["location"]).json() == job
     assert (job["state"], job["error"], job["version"]) == ("succeeded", None, __version__)
-    assert job["spec"]["reservoir"]["uploads"] == 2
+    assert job["spec"]["reservoir"]["uploads"] == "auto"
     assert job["arrays"] == [{"name": "states", "shape": [3, 4], "dtype": "float64"}]
     file = service.http.get(f"/v1/jobs/{job['id']}/arrays/states").content
     np.testing.assert_array_equal(np.load(io.BytesIO(file)), local.run(FEATURES).arrays["states"])

@@ -26,7 +26,7 @@ class DiagnosticsSpec(ReservoirJob):
     result_type = DiagnosticsResult
 
     kind: Literal["diagnostics"] = "diagnostics"
-    steps: int = Field(default=10_000, ge=500, le=1_000_000)
+    steps: int = Field(default=30_000, ge=500, le=1_000_000)
     """Random inputs to measure the memory with, and the most rows of data to use."""
     max_delay: int = Field(default=50, ge=1, le=1000)
     """How far back to probe."""
