@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from qrchub_core.data.reader import read_table
+from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
 
 CLEAN = "t,x,y\n0.0,1.5,-2.25\n0.5,-3.125,1004.5\n1.0,0.75,6.0\n1.5,2.0,-0.5\n"
@@ -245,3 +246,13 @@ def test_any_text_gives_a_consistent_table_or_a_data_error(text):
         table = read(text)
         assert table.values.shape == (table.info.rows, len(set(table.info.columns)))
         assert set(table.info.signals) <= set(table.info.columns) - {table.info.time_column}
+
+
+def test_times_survive_packing_beside_labels():
+    table = read("date,site,x\n2024-01-30,A,1.5\n2024-01-31,B,0.5\n2024-02-03,A,2.5\n")
+    stored = Table.unpack(table.info, table.packed())
+    assert stored.times.tolist() == [0, 1, 4]
+    assert (stored.values.tolist(), stored.codes.tolist()) == (
+        [[1.5], [0.5], [2.5]],
+        [[1], [2], [1]],
+    )

@@ -47,15 +47,18 @@ class Table:
     codes: NDArray[np.uint8] | None = None
     """(rows, label columns): each label's place in its column's list, from 1. 0 is missing."""
     times: NDArray[np.float64] | None = None
-    """(rows): the time column in the unit of `dt`, if there is one."""
+    """(rows): the time column in the unit of `dt`, if there is one. It has no NaN."""
 
     def packed(self) -> NDArray[Any]:
-        """The values and the codes as one array."""
-        return self.values if self.codes is None else np.hstack([self.values, self.codes])
+        """The values, the codes and the times as one array."""
+        extras = [each for each in (self.codes, self.times) if each is not None]
+        return np.column_stack([self.values, *extras]) if extras else self.values
 
     @classmethod
     def unpack(cls, info: TableInfo, packed: NDArray[Any]) -> Self:
-        if not info.label_columns:
-            return cls(info, packed)
-        values, codes = np.hsplit(packed, [len(info.columns)])
-        return cls(info, values, codes.astype(np.uint8))
+        times = codes = None
+        if info.time_column is not None:
+            packed, times = packed[:, :-1], packed[:, -1]
+        if labelled := len(info.label_columns):
+            packed, codes = packed[:, :-labelled], packed[:, -labelled:].astype(np.uint8)
+        return cls(info, packed, codes, times)

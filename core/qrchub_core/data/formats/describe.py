@@ -35,15 +35,16 @@ def describe(sheet: Sheet) -> Table:
         cause = f"The file has only time or index columns ({names}). Rename any that is a signal."
         raise DataError(" ".join([cause, *warnings[:5]]))
 
+    time = timeline.time
     warnings += timeline.warnings
     warnings += [
         f"Column {quoted(column.name)} holds dates or times and was left out."
         for column in columns
-        if column.kind == "date" and column.name != timeline.time
+        if column.kind == "date" and column.name != (time and time.name)
     ]
     warnings += [warning for column in signals for warning in _flaws(column, sheet)]
     # With a time column, a lost row shows as an uneven step.
-    if sheet.empty_lines and timeline.time is None:
+    if sheet.empty_lines and time is None:
         lines = listed([f"line {n}" for n in sheet.empty_lines[:5]], len(sheet.empty_lines))
         warnings.append(f"Empty rows were skipped: {lines}. If values are missing, write NaN.")
     values = np.column_stack([column.values for column in numeric])
@@ -55,7 +56,7 @@ def describe(sheet: Sheet) -> Table:
     info = TableInfo(
         rows=len(values),
         columns=[column.name for column in numeric],
-        time_column=timeline.time,
+        time_column=time.name if time else None,
         signals=[column.name for column in signals],
         dt=timeline.dt,
         label_columns=[
@@ -65,7 +66,9 @@ def describe(sheet: Sheet) -> Table:
         warnings=warnings,
     )
     codes = [labels.codes for _, _, labels in labelled]
-    return Table(info, values, np.column_stack(codes) if codes else None)
+    return Table(
+        info, values, np.column_stack(codes) if codes else None, time.values if time else None
+    )
 
 
 def _uniquely_named(columns: list[Column]) -> list[Column]:

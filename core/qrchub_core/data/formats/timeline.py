@@ -19,7 +19,7 @@ _INDEX = re.compile(r"index|idx|id|i|k|n|no\.?|nr\.?|row|step|sample|frame|unnam
 
 @dataclass(frozen=True)
 class Timeline:
-    time: str | None
+    time: Column | None
     dt: float | None
     not_signals: set[str]
     warnings: list[str]
@@ -64,7 +64,7 @@ def find_timeline(sheet: Sheet) -> Timeline:
     # A year or month that repeats from row to row is only a part of the time.
     if _CALENDAR.fullmatch(time.name) and not even_steps(time.values).any():
         return Timeline(None, None, known, warnings)
-    return Timeline(time.name, _time_step(time, sheet, warnings), known, warnings)
+    return Timeline(time, _time_step(time, sheet, warnings), known, warnings)
 
 
 def _dates(sheet: Sheet) -> list[Column]:
