@@ -2,41 +2,25 @@
 
 from pathlib import PurePath
 
-from qrchub_core.data.formats.describe import describe
-from qrchub_core.data.formats.idx import is_idx, read_idx
-from qrchub_core.data.formats.npy import read_matrix, read_npy
-from qrchub_core.data.formats.npz import read_npz
+from qrchub_core.data.formats.choice import format_of, read_as
+from qrchub_core.data.formats.isolation import read_isolated
 from qrchub_core.data.formats.packing import without_gzip
-from qrchub_core.data.formats.samples import sample_table
-from qrchub_core.data.formats.text import read_text
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import Table
-from qrchub_core.errors import DataError
 
-_NOT_READ = {
-    ".mat": "MATLAB files",
-    ".parquet": "Parquet files",
-    ".json": "JSON files",
-    ".jsonl": "JSON files",
-    **dict.fromkeys([".xlsx", ".xls", ".ods"], "Spreadsheets"),
-    **dict.fromkeys([".h5", ".hdf5", ".nc"], "HDF5 and NetCDF files"),
-    **dict.fromkeys([".zip", ".bz2", ".xz", ".zst"], "Compressed files"),
-    **dict.fromkeys([".pkl", ".pickle"], "Pickles"),
-}
+_HARMLESS_BYTES = 32 * 2**20
 
 
-def read_table(content: bytes, filename: str) -> Table:
-    """Read delimited text, `.npy`, `.npz` or IDX, gzipped or not. Raises DataError with the fix."""
-    suffix = PurePath(filename.lower().removesuffix(".gz")).suffix
-    if suffix in _NOT_READ:
-        raise DataError(
-            f"{_NOT_READ[suffix]} ({suffix}) are not read. "
-            "Save the table as plain CSV, or as one .npy array of shape (time, channel)."
-        )
-    content = without_gzip(content)
-    if suffix == ".npz" or content.startswith(b"PK\x03\x04"):
-        return read_npz(content)
-    if is_idx(content):
-        return sample_table(read_idx(content))
-    if suffix == ".npy" or content.startswith(b"\x93NUMPY"):
-        return read_matrix(content) or describe(read_npy(content))
-    return describe(read_text(content))
+def read_table(content: bytes, filename: str, options: ReadOptions | None = None) -> Table:
+    """Read text, `.npy`, `.npz`, `.mat`, Parquet, `.xlsx` or IDX, gzipped or not.
+
+    Raises DataError, with the place, the cause and the fix.
+    """
+    options = options or ReadOptions()
+    unpacked = without_gzip(content)
+    kind = format_of(unpacked, PurePath(filename.lower().removesuffix(".gz")).suffix)
+    # These readers can crash on a damaged file, or blow a small one up.
+    inflated_text = kind == "text" and len(unpacked) > max(len(content), _HARMLESS_BYTES)
+    if kind in (".mat", ".parquet", ".xlsx") or inflated_text:
+        return read_isolated(kind, unpacked, options, len(content))
+    return read_as(kind, unpacked, options)

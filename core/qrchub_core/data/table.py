@@ -1,7 +1,7 @@
 """A dataset as the reader understood it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,21 @@ class LabelColumn(Record):
     labels: list[int | float | str]
 
 
+class Flaws(Record):
+    """Where a recording is imperfect. The warnings give the lines."""
+
+    missing_cells: dict[str, int] = Field(default={})
+    """How many, in each column that has any."""
+    outliers: dict[str, int] = Field(default={})
+    """How many, in each column that has any."""
+    gaps: int = 0
+    """Steps at which the time skips rows."""
+    absent_rows: int = 0
+    """The rows that the gaps skip, in all."""
+    restarts: int = 0
+    """Steps at which the time goes back."""
+
+
 class TableInfo(Record):
     """All that is known of a table apart from its numbers."""
 
@@ -27,10 +42,17 @@ class TableInfo(Record):
     """The numeric columns in file order, with unique names."""
     time_column: str | None = None
     """The column that gives each row's time. It is in `columns` only if it is numeric."""
+    time_span: tuple[str, str] | None = None
+    """The first and the last time, as they were understood."""
     signals: list[str]
-    """The columns that a job uses by default: neither time nor a row index."""
+    """The columns that a job uses by default: no time, row index, count or flag."""
     dt: float | None = None
     """Time between rows, from the time column."""
+    dt_unit: Literal["days"] | None = None
+    """Null if it is the unit of the file's own numbers."""
+    first_rows: list[list[float | None]] = Field(default=[])
+    """Up to five, of `columns`. A missing cell is null."""
+    flaws: Flaws = Flaws()
     label_columns: list[LabelColumn] = Field(default=[])
     test_rows: int = 0
     """How many rows, at the end, the file itself sets aside as a test set."""

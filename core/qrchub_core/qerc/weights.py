@@ -3,7 +3,6 @@
 G = i log U is expanded in the generalised Gell-Mann matrices. Their coefficients are the weights.
 """
 
-
 import numpy as np
 from scipy.optimize import least_squares
 

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from qrchub_core.arrays import Floats
-from qrchub_core.data.formats.sheet import quoted
-from qrchub_core.data.formats.timeline import even_steps
+from qrchub_core.data.formats.sheet import Column, Kind, Sheet, quoted
+from qrchub_core.data.formats.steps import even_steps
 from qrchub_core.errors import DataError
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -36,23 +36,68 @@ _DAYS = [
 _CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%H:%M:%S,%f", "%I:%M %p", "%I:%M:%S %p"]
 
 
-def to_days(cells: Sequence[str], lines: Sequence[int], examples: Sequence[str]) -> Floats:
-    """Days from the first midnight, NaN where a cell does not fit the column's one spelling."""
-    readings = [_read(cells, spelling) for spelling in _spellings(examples)]
-    if not readings:
-        return np.full(len(cells), np.nan)
-    fewest = min(np.isnan(days).sum() for days in readings)
-    readings = [days for days in readings if np.isnan(days).sum() == fewest]
+def read_dates(
+    name: str,
+    cells: list[str],
+    kind: Kind,
+    examples: Sequence[str],
+    sheet: Sheet,
+    date_format: str | None,
+) -> Column | None:
+    """NaN where a cell does not fit the column's one spelling. None if no spelling fits."""
+    if date_format and (kind == "date" or any(fits(cell, date_format) for cell in examples)):
+        spellings = [date_format]
+    else:
+        spellings = sorted(_spellings(examples))
+    readings = {each: dated(name, stamps_of(cells, each), kind) for each in spellings}
+    if not (most := max((len(column.present) for column in readings.values()), default=0)):
+        return None
+    fullest = [each for each, column in readings.items() if len(column.present) == most]
     # Monthly data read as days would jump at each new year.
-    best, *others = [days for days in readings if even_steps(days).all()] or readings
+    first, *others = [
+        each for each in fullest if even_steps(readings[each].values).all()
+    ] or fullest
+    best = readings[first]
     for other in others:
-        differ = np.flatnonzero(np.abs(best - other) > 1e-9)
+        differ = np.flatnonzero(np.abs(best.values - readings[other].values) > 1e-9)
         if differ.size:
             raise DataError(
                 f"The order of day, month and year is ambiguous in {quoted(cells[differ[0]])} on "
-                f"line {lines[differ[0]]}, and no other row settles it. Write dates as YYYY-MM-DD."
+                f"{sheet.place(int(differ[0]))}, and no other row settles it. "
+                f"Set the option date_format, to {first!r} or {other!r}."
             )
+        # The steps are the same either way, and only they matter.
+        if readings[other].origin != best.origin:
+            best = replace(best, origin=None)
     return best
+
+
+def stamps_of(cells: list[str], spelling: str) -> pd.DatetimeIndex:
+    stamps = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True)
+    # Python reads the years 68 and 69 as 2068 and 1969.
+    if "%y" in spelling and (wraps := np.flatnonzero(np.diff(stamps.year) < -50)).size:
+        early = stamps[: wraps[0] + 1] - pd.DateOffset(years=100)
+        return pd.DatetimeIndex(early.append(stamps[wraps[0] + 1 :]))
+    return stamps
+
+
+def dated(name: str, stamps: pd.DatetimeIndex, kind: Kind = "date") -> Column:
+    """Days from the first midnight: a near origin keeps fractions of a second in a float."""
+    known = stamps.dropna()
+    if known.empty:
+        return Column(name, np.full(len(stamps), np.nan), kind)
+    origin = known[0].normalize()
+    days = np.asarray((stamps - origin) / pd.Timedelta(days=1), dtype=np.float64)
+    return Column(name, days, kind, origin=origin if kind == "date" else None)
+
+
+def spelled(time: Column, row: int) -> str:
+    """A row's time, for a person to check."""
+    value = float(time.values[row])
+    if time.origin is None:
+        return f"{value:.12g}"
+    moment = np.datetime64(time.origin.replace(tzinfo=None), "ms") + round(value * 86_400_000)
+    return str(np.datetime_as_string(moment, unit="auto"))
 
 
 def _spellings(examples: Sequence[str]) -> set[str]:
@@ -61,30 +106,21 @@ def _spellings(examples: Sequence[str]) -> set[str]:
         if re.match(r"\d{4}-\d\d(-\d\d|$)", cell) and not cell.lower().endswith("m"):
             found.add("ISO8601")
         elif CLOCK.fullmatch(cell):
-            found.update(clock for clock in _CLOCKS if _fits(cell, clock))
+            found.update(clock for clock in _CLOCKS if fits(cell, clock))
         elif clock := CLOCK.search(cell):
             day = cell[: clock.start()].rstrip("T, ")
             gap, zone = cell[len(day) : clock.start()], cell[clock.end() :]
             tail = zone and (" %Z" if zone == " UTC" else " %z" if zone[0] == " " else "%z")
-            clocks = [each for each in _CLOCKS if _fits(clock[0], each)]
-            found.update(d + gap + c + tail for d in _DAYS if _fits(day, d) for c in clocks)
+            clocks = [each for each in _CLOCKS if fits(clock[0], each)]
+            found.update(d + gap + c + tail for d in _DAYS if fits(day, d) for c in clocks)
         else:
-            found.update(day for day in _DAYS if _fits(cell, day))
+            found.update(day for day in _DAYS if fits(cell, day))
     return found
 
 
-def _fits(cell: str, spelling: str) -> bool:
+def fits(cell: str, spelling: str) -> bool:
     try:
         datetime.strptime(cell, spelling)
     except ValueError:
         return False
     return True
-
-
-def _read(cells: Sequence[str], spelling: str) -> Floats:
-    stamps = pd.to_datetime(list(cells), format=spelling, errors="coerce", utc=True)
-    known = stamps.dropna()
-    if known.empty:
-        return np.full(len(cells), np.nan)
-    # Counting from a near origin keeps fractions of a second in a float.
-    return np.asarray((stamps - known[0].normalize()) / pd.Timedelta(days=1), dtype=np.float64)

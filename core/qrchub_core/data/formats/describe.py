@@ -4,49 +4,59 @@ from dataclasses import replace
 
 import numpy as np
 
+from qrchub_core.arrays import Floats
+from qrchub_core.data.formats.dates import spelled
+from qrchub_core.data.formats.flaws import column_flaws, time_flaws
 from qrchub_core.data.formats.sheet import TRANSPOSE, Column, Sheet, listed, quoted
+from qrchub_core.data.formats.signals import find_signals
+from qrchub_core.data.formats.steps import time_step
 from qrchub_core.data.formats.timeline import find_timeline
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import LabelColumn, Table, TableInfo
 from qrchub_core.errors import DataError
 
-_MAX_NAME = 190
-"""A spec takes names of 200 characters, and a repeated name needs room for its number."""
+_PREVIEW_ROWS = 5
 
 
-def describe(sheet: Sheet) -> Table:
+# Steps between huge values may overflow; such a column is simply no clock.
+@np.errstate(over="ignore", invalid="ignore")
+def describe(sheet: Sheet, options: ReadOptions) -> Table:
     warnings = list(sheet.warnings)
-    columns = []
-    for column in _uniquely_named(sheet.columns):
-        finite = np.isfinite(column.values)
-        if finite.any():
-            columns.append(replace(column, values=np.where(finite, column.values, np.nan)))
-        else:
-            warnings.append(f"Column {quoted(column.name)} has no values and was left out.")
+    columns = _filled([_without(column, [np.inf, -np.inf]) for column in sheet.columns], warnings)
+    timeline = find_timeline(columns, options)
+    time = timeline.time
+    # -1 is a time like any other. A code saved as float32 is no longer quite -99.9.
+    codes = [*options.missing, *np.array(options.missing, np.float32)]
+    columns = [c if c.name in timeline.not_signals else _without(c, codes) for c in columns]
+    columns = _filled(columns, warnings)
+
     numeric = [column for column in columns if column.kind == "number"]
     if not numeric:
         raise DataError(" ".join(["The file has no column of numbers.", *warnings[:5]]))
+    candidates = [column for column in numeric if column.name not in timeline.not_signals]
+    if not candidates:
+        names = listed([quoted(column.name) for column in numeric[:8]], len(numeric))
+        cause = f"The file has only time or index columns ({names})."
+        remedy = "Rename any that is a signal, with the option names."
+        raise DataError(" ".join([cause, remedy, *warnings[:5]]))
 
-    # Steps between huge values may overflow; such a column is simply no clock.
-    with np.errstate(over="ignore", invalid="ignore"):
-        timeline = find_timeline(replace(sheet, columns=columns))
-    signals = [column for column in numeric if column.name not in timeline.not_signals]
-    if not signals:
-        names = ", ".join(quoted(column.name) for column in numeric)
-        cause = f"The file has only time or index columns ({names}). Rename any that is a signal."
-        raise DataError(" ".join([cause, *warnings[:5]]))
-
-    time = timeline.time
-    warnings += timeline.warnings
+    signals, doubts = find_signals(candidates, timed=time is not None)
+    flaws, faults = column_flaws(candidates, sheet)
+    warnings += [*timeline.warnings, *doubts, *faults]
+    times, dt = None, options.dt
+    if time:
+        times, dt = _in_unit_of(options.dt, time, time_step(time, sheet))
+        flaws, faults = time_flaws(flaws, time.name, times, dt, sheet)
+        warnings += faults
+    # With a time column, a lost row shows as a gap.
+    elif sheet.empty_lines:
+        lines = listed([f"line {n}" for n in sheet.empty_lines[:5]], len(sheet.empty_lines))
+        warnings.append(f"Empty rows were skipped: {lines}. If values are missing, write NaN.")
     warnings += [
         f"Column {quoted(column.name)} holds dates or times and was left out."
         for column in columns
         if column.kind == "date" and column.name != (time and time.name)
     ]
-    warnings += [warning for column in signals for warning in _flaws(column, sheet)]
-    # With a time column, a lost row shows as an uneven step.
-    if sheet.empty_lines and time is None:
-        lines = listed([f"line {n}" for n in sheet.empty_lines[:5]], len(sheet.empty_lines))
-        warnings.append(f"Empty rows were skipped: {lines}. If values are missing, write NaN.")
     values = np.column_stack([column.values for column in numeric])
     if len(signals) > len(values):
         warnings.append(f"There are more channels than rows; is it transposed? {TRANSPOSE}")
@@ -57,42 +67,38 @@ def describe(sheet: Sheet) -> Table:
         rows=len(values),
         columns=[column.name for column in numeric],
         time_column=time.name if time else None,
+        time_span=(spelled(time, 0), spelled(time, -1)) if time else None,
         signals=[column.name for column in signals],
-        dt=timeline.dt,
+        dt=dt,
+        dt_unit="days" if time and time.kind != "number" and dt and not options.dt else None,
+        first_rows=[[v if v == v else None for v in r] for r in values[:_PREVIEW_ROWS].tolist()],
+        flaws=flaws,
         label_columns=[
             LabelColumn(name=name, position=position, labels=labels.distinct)
             for position, name, labels in labelled
         ],
         warnings=warnings,
     )
-    codes = [labels.codes for _, _, labels in labelled]
-    return Table(
-        info, values, np.column_stack(codes) if codes else None, time.values if time else None
-    )
+    classes = [labels.codes for _, _, labels in labelled]
+    return Table(info, values, np.column_stack(classes) if classes else None, times)
 
 
-def _uniquely_named(columns: list[Column]) -> list[Column]:
-    """A second x becomes x.1, as in pandas."""
-    given = {column.name[:_MAX_NAME] for column in columns}
-    unique: dict[str, Column] = {}
-    for column in columns:
-        name = base = column.name[:_MAX_NAME]
-        repeat = 0
-        while name in unique or (repeat and name in given):
-            repeat += 1
-            name = f"{base}.{repeat}"
-        unique[name] = replace(column, name=name)
-    return list(unique.values())
+def _without(column: Column, codes: list[float]) -> Column:
+    if column.kind != "number" or not (coded := np.isin(column.values, codes)).any():
+        return column
+    return replace(column, values=np.where(coded, np.nan, column.values))
 
 
-def _flaws(column: Column, sheet: Sheet) -> list[str]:
-    title, missing = f"Column {quoted(column.name)}", np.isnan(column.values)
-    flaws = []
-    if missing.any():
-        flaws.append(
-            f"{title} has no finite value on {sheet.places(missing)}. "
-            "A job cannot use it until these are filled in."
-        )
-    if (lowest := np.nanmin(column.values)) == np.nanmax(column.values):
-        flaws.append(f"{title} is constant ({lowest:g}).")
-    return flaws
+def _filled(columns: list[Column], warnings: list[str]) -> list[Column]:
+    empty = [column.name for column in columns if not column.present.size]
+    warnings += [f"Column {quoted(name)} has no values and was left out." for name in empty]
+    return [column for column in columns if column.present.size]
+
+
+def _in_unit_of(dt: float | None, time: Column, step: float | None) -> tuple[Floats, float | None]:
+    """The times, scaled so that their usual step is a given dt; and that step."""
+    if dt is None:
+        return time.values, step
+    if step is None:
+        return np.arange(len(time.values)) * dt, dt
+    return (time.values - time.values[0]) / step * dt, dt

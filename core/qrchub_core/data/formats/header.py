@@ -54,10 +54,24 @@ def find_header(lines: Lines, start: int, separator: str, widths: range) -> Head
         return Header(problem=open_quote(text, line))
     if len(cells) > 1 and separator not in (SPACES, GAPS):
         return Header(
-            problem=f"{mismatch}. Correct it, or start it with # if it is a title. "
+            problem=f"{mismatch}. Correct it, or set the option skip_lines to {line} if it is a "
+            "title. "
             "Numbers with decimal commas need semicolons between them."
         )
-    return Header(warning=f"{mismatch}, so it was skipped and the columns are numbered from 0.")
+    return Header(
+        warning=f"{mismatch}, so it was skipped and the columns are numbered from 0. "
+        "To name them, give the option names."
+    )
+
+
+def given_header(text: str, line: int, separator: str, widths: range) -> Header:
+    """The line that the user calls the header, which may be a comment."""
+    if names := _names(re.sub(r"^\s*(#+|%+|//) *", "", text), separator, widths):
+        return Header(names)
+    return Header(
+        problem=f"Line {line} ({quoted(text)}) does not hold one name for each of the {widths[0]} "
+        "columns. Set the option header to another line, or give the option names."
+    )
 
 
 def _names(text: str, separator: str, widths: range) -> list[str]:
@@ -105,6 +119,6 @@ def _numbered(lines: Lines, start: int, separator: str, widths: range) -> Header
             first,
             rows=1,
             warning=f"Line {lines.numbers[0]} ({quoted(lines.texts[0])}) was taken for column "
-            "names. If it is data, add a header line above it.",
+            "names. If it is data, set the option header to none.",
         )
     return None

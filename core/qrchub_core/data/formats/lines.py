@@ -1,8 +1,8 @@
 """The lines of a text file and their cells."""
 
 import csv
-import io
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ SPACES = " "
 GAPS = "  "
 """Two or more spaces: aligned columns whose names or dates have a space inside."""
 
-_SAVE = "Save the table as UTF-8 text ('CSV UTF-8' in Excel) or as .npy."
+_SAVE = "Save the table as UTF-8, or set the option encoding, to cp1252 or utf-16, say."
 # A spreadsheet's error values start with # too, and their rows are data.
 ERROR_CELL = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)")
 _COMMENT = re.compile(rf"\s*(?:%|//|\"?(?!{ERROR_CELL.pattern})#)|sep=.$")
@@ -30,14 +30,28 @@ class Lines:
     """Counted from 1, as an editor does."""
     skipped: dict[int, str]
 
+    def text_of(self, number: int) -> str:
+        if number in self.skipped:
+            return self.skipped[number]
+        if number > len(self.texts) + len(self.skipped):
+            raise DataError(f"The file has no line {number}.")
+        return self.texts[bisect_right(self.numbers, number) - 1]
 
-def read_lines(content: bytes) -> Lines:
+    def after(self, number: int) -> "Lines":
+        start = bisect_right(self.numbers, number)
+        skipped = {line: text if line > number else "" for line, text in self.skipped.items()}
+        skipped |= dict.fromkeys(self.numbers[:start], "")
+        return Lines(self.texts[start:], self.numbers[start:], skipped)
+
+
+def read_lines(content: bytes, encoding: str) -> Lines:
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        byte = error.object[error.start]
-        raise DataError(f"Line {line} is not UTF-8 text (byte {byte:#x}). {_SAVE}") from error
+        cause = f"Line {line} is not {encoding} text (byte {error.object[error.start]:#x})."
+        raise DataError(f"{cause} {_SAVE}") from error
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise DataError(f"Line {line} holds a zero byte, so this is not plain text. {_SAVE}")

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from qrchub_core.data.formats.sheet import Column, Sheet, check_shape
+from qrchub_core.data.formats.sheet import Sheet
+from qrchub_core.data.formats.variables import columns_of
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import DataError
 
@@ -19,24 +21,22 @@ _ONLY_REAL = (
 )
 
 
-def read_npy(content: bytes) -> Sheet:
-    array = parse_npy(content, "fiu", _ONLY_REAL)
+def read_npy(content: bytes, options: ReadOptions) -> Sheet | Table:
+    array = parse_npy(content, "fiuc", _ONLY_REAL)
+    if array.dtype.kind == "c":
+        return _square_matrix(array.T if options.transpose else array)
     if array.ndim not in (1, 2):
         raise DataError(
             f"The array has shape {array.shape}. Reshape it to (time,) or (time, channel), or "
             "save images in a .npz file."
         )
-    rows, columns = (*array.shape, 1)[:2]
-    check_shape(rows, columns)
-    array = array.reshape(rows, columns)
-    return Sheet([Column(str(i), array[:, i].astype(np.float64)) for i in range(columns)])
+    matrix = array[:, None] if array.ndim == 1 else array.T if options.transpose else array
+    return Sheet(columns_of({"0": matrix}, options))
 
 
-def read_matrix(content: bytes) -> Table | None:
-    """A square complex matrix, such as a unitary. None for any other array."""
-    array = parse_npy(content, "fiuc", _ONLY_REAL)
-    if array.dtype.kind != "c" or array.ndim != 2 or not len(array) == array.shape[1] > 0:
-        return None
+def _square_matrix(array: NDArray[Any]) -> Table:
+    if array.ndim != 2 or not len(array) == array.shape[1] > 0:
+        raise DataError(f"The array has dtype {array.dtype} and shape {array.shape}. {_ONLY_REAL}")
     return Table(TableInfo(rows=len(array), columns=[], signals=[], complex_matrix=True), array)
 
 

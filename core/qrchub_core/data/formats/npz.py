@@ -1,58 +1,83 @@
-"""NumPy archives of samples and their labels, with or without a test set."""
+"""NumPy archives: samples and their labels, with or without a test set; or a series."""
 
-import io
 import re
 import zipfile
-import zlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qrchub_core.data.formats.npy import parse_npy
-from qrchub_core.data.formats.packing import MAX_UNPACKED_BYTES, TOO_LARGE
+from qrchub_core.data.formats.packing import open_zip
 from qrchub_core.data.formats.samples import label_vector, sample_table
-from qrchub_core.data.formats.sheet import listed, quoted
+from qrchub_core.data.formats.sheet import MAX_COLUMNS, Sheet, listed, quoted
+from qrchub_core.data.formats.variables import Arrays, sheet_of_variables
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
+from qrchub_core.specs.labelled import MAX_CLASSES
 
 _SAMPLES = re.compile(r"x|data|images?|imgs?|samples|features|inputs?|arr0")
 _LABELS = re.compile(r"y|labels?|targets?|class|arr1")
 _PART = re.compile(r"train(?:ing)?|test(?:ing)?")
+_TIME = re.compile(r"(t|time)s?", re.I)
 _NAMES = "Name the arrays x and y, or x_train, y_train, x_test and y_test."
+_SERIES = "For a series, choose with the option variables."
 
 
-def read_npz(content: bytes) -> Table:
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise DataError(TOO_LARGE)
-            roles, unused = _roles(archive.namelist())
-            arrays = {role: _array(archive, name) for role, name in roles.items()}
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise DataError("This is no .npz file, or it is damaged. Use numpy.savez.") from error
-    table = _joined(arrays)
+def read_npz(content: bytes, options: ReadOptions) -> Sheet | Table:
+    with open_zip(content) as archive:
+        members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+        if len(members) > MAX_COLUMNS:
+            raise DataError(f"The archive holds over {MAX_COLUMNS:,} arrays. Stack them into one.")
+        wanted = members.keys() & options.variables or members
+        arrays = {name: _array(archive, members[name]) for name in members if name in wanted}
+    # Every option is about a series.
+    if options != ReadOptions() or not _holds_samples(arrays):
+        return sheet_of_variables(arrays, options)
+    roles, unused = _roles(list(arrays))
+    table = _joined({role: arrays[name] for role, name in roles.items()})
     if unused:
         table.info.warnings.append(f"These arrays were left out: {_listing(unused)}.")
     return table
+
+
+def _holds_samples(arrays: Arrays) -> bool:
+    if any(map(_TIME.fullmatch, arrays)):
+        return False
+    if len(arrays) == 1:
+        ((name, array),) = arrays.items()
+        return array.ndim > 2 or (array.ndim == 2 and name.lower() in ("x", "images", "samples"))
+    labels = [array for name, array in arrays.items() if _LABELS.fullmatch(_stem(name))]
+    return any(map(_could_be_classes, labels)) or any(each.ndim > 2 for each in arrays.values())
+
+
+def _could_be_classes(array: NDArray[Any]) -> bool:
+    if array.dtype.kind not in "iuf":
+        return True
+    levels = np.unique(array[np.isfinite(array)])
+    return len(levels) <= MAX_CLASSES and (2 * len(levels) <= array.size or not (levels % 1).any())
+
+
+def _stem(name: str) -> str:
+    return _PART.sub("", re.sub(r"[\W_]", "", name.lower()))
 
 
 def _roles(members: list[str]) -> tuple[dict[str, str], list[str]]:
     """The members that are x, y, x_test and y_test, and the others."""
     roles: dict[str, str] = {}
     for member in members:
-        name = re.sub(r"[\W_]", "", member.removesuffix(".npy").lower())
-        stem = _PART.sub("", name)
+        stem = _stem(member)
         if _SAMPLES.fullmatch(stem) or _LABELS.fullmatch(stem) or len(members) == 1:
             axis = "y" if _LABELS.fullmatch(stem) and len(members) > 1 else "x"
-            role = axis + "_test" * ("test" in name)
+            role = axis + "_test" * ("test" in member.lower())
             if roles.setdefault(role, member) != member:
                 both = _listing([roles[role], member])
                 raise DataError(f"The archive has two arrays that could be {role}: {both}.")
     if not roles.keys() & {"x", "y"}:
         roles = {role.removesuffix("_test"): member for role, member in roles.items()}
     if roles.keys() not in ({"x"}, {"x", "y"}, {"x", "y", "x_test", "y_test"}):
-        raise DataError(f"The archive holds {_listing(members) or 'nothing'}. {_NAMES}")
+        raise DataError(f"The archive holds {_listing(members) or 'nothing'}. {_NAMES} {_SERIES}")
     return roles, [member for member in members if member not in roles.values()]
 
 
@@ -61,7 +86,10 @@ def _listing(members: list[str]) -> str:
 
 
 def _array(archive: zipfile.ZipFile, member: str) -> NDArray[Any]:
-    advice = "Save numbers as floats and labels as text, with astype(float) or astype(str)."
+    advice = (
+        "Save numbers as floats and labels as text, with astype(float) or astype(str), or choose "
+        "other arrays with the option variables."
+    )
     try:
         return parse_npy(_unpacked(archive, member), "biufUS", advice)
     except DataError as error:

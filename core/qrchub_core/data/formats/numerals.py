@@ -45,7 +45,7 @@ def decimal_mark(cells: Iterable[tuple[int, str]], separator: str, warnings: lis
     if len(proof) == 2:
         raise DataError(
             f"The file mixes decimal points ({proof['.']}) and decimal commas ({proof[',']}). "
-            "Write all numbers with a decimal point."
+            "Write all numbers with a decimal point, or set the option decimal."
         )
     if proof:
         return next(iter(proof))
@@ -53,12 +53,12 @@ def decimal_mark(cells: Iterable[tuple[int, str]], separator: str, warnings: lis
     if len(doubt) == 2 or (mark == "," and separator != ";"):
         raise DataError(
             f"The comma in {doubt[',']} could mark decimals or thousands. "
-            "Write the numbers with a decimal point and no thousands separator."
+            "Set the option decimal, to ',' or '.'."
         )
     if doubt and separator == ";":
         warnings.append(
             f"The {mark!r} in {doubt[mark]} was read as the decimal mark. "
-            "If it groups thousands, save the numbers without it."
+            "If it groups thousands, set the option decimal to the other mark."
         )
     return mark
 

@@ -2,12 +2,20 @@
 
 import gzip
 import io
+import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from qrchub_core.errors import DataError
 
 MAX_UNPACKED_BYTES = 512 * 2**20
-TOO_LARGE = f"Unpacked, the file exceeds the limit of {MAX_UNPACKED_BYTES >> 20} MiB. Save a part."
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        limit = f"{MAX_UNPACKED_BYTES >> 20} MiB"
+        raise DataError(f"Unpacked, the file exceeds the limit of {limit}. Save a part.")
 
 
 def without_gzip(content: bytes) -> bytes:
@@ -18,6 +26,17 @@ def without_gzip(content: bytes) -> bytes:
         unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_UNPACKED_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"The gzip file is cut short or damaged: {error}.") from error
-    if len(unpacked) > MAX_UNPACKED_BYTES:
-        raise DataError(TOO_LARGE)
+    check_unpacked_size(len(unpacked))
     return unpacked
+
+
+@contextmanager
+def open_zip(content: bytes) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_unpacked_size(sum(member.file_size for member in archive.infolist()))
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise DataError(
+            "This is no .npz or .xlsx file, or it is damaged. Save it again."
+        ) from error

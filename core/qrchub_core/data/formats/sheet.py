@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qrchub_core.arrays import Flags, Floats
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.errors import DataError
 from qrchub_core.specs.labelled import Label
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 1024
 MAX_CELLS = 50_000_000
-TRANSPOSE = "Rows must be time steps and columns channels: save the transpose (array.T)."
+TRANSPOSE = (
+    "Rows must be time steps and columns channels: save the transpose (array.T), or for an array "
+    "set the option transpose."
+)
+_MAX_NAME = 190
+"""A spec takes names of 200 characters, and a repeated name needs room for its number."""
 
 Kind = Literal["number", "date", "clock", "label"]
 
@@ -34,6 +42,17 @@ class Column:
     kind: Kind = "number"
     labels: Labels | None = None
     """Of the kind label, whose values are these codes."""
+    origin: datetime | None = None
+    """The midnight from which dates are counted."""
+
+    @cached_property
+    def present(self) -> Floats:
+        missing = np.isnan(self.values)
+        return self.values[~missing] if missing.any() else self.values
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool((self.present == np.rint(self.present)).all())
 
 
 @dataclass(frozen=True)
@@ -53,6 +72,24 @@ class Sheet:
     def places(self, flags: Flags) -> str:
         rows = np.flatnonzero(flags)
         return listed([self.place(int(row)) for row in rows[:5]], len(rows))
+
+    def places_after(self, steps: Flags) -> str:
+        return self.places(np.concatenate([[False], steps]))
+
+
+def column_names(found: Sequence[str], options: ReadOptions) -> list[str]:
+    """The user's names, or else the file's. A second x becomes x.1, as in pandas."""
+    if options.names and len(options.names) != len(found):
+        raise DataError(f"The option names has {len(options.names)} for {len(found)} columns.")
+    given = [name[:_MAX_NAME] or str(i) for i, name in enumerate(options.names or found)]
+    taken, unique = set(given), dict[str, None]()
+    for base in given:
+        name, repeat = base, 0
+        while name in unique or (repeat and name in taken):
+            repeat += 1
+            name = f"{base}.{repeat}"
+        unique[name] = None
+    return list(unique)
 
 
 def listed(first: Sequence[str], total: int) -> str:

@@ -1,7 +1,6 @@
 """Delimited text."""
 
 import io
-from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qrchub_core.arrays import Floats
-from qrchub_core.data.formats.dates import CLOCK, DATE, to_days
-from qrchub_core.data.formats.labels import coded
+from qrchub_core.data.formats.cells import column_of_cells, kind_of
 from qrchub_core.data.formats.layout import Layout, find_layout
 from qrchub_core.data.formats.lines import (
     SPACES,
@@ -21,36 +19,36 @@ from qrchub_core.data.formats.lines import (
     read_lines,
     split,
 )
-from qrchub_core.data.formats.numerals import MISSING, decimal_mark, is_number, to_floats
-from qrchub_core.data.formats.sheet import Column, Kind, Sheet, check_shape, listed, quoted
+from qrchub_core.data.formats.numerals import MISSING, decimal_mark
+from qrchub_core.data.formats.sheet import Column, Sheet, check_shape, column_names, quoted
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.errors import DataError
 
 
-def read_text(content: bytes) -> Sheet:
-    lines = read_lines(content)
-    layout = find_layout(lines)
+def read_text(content: bytes, options: ReadOptions) -> Sheet:
+    lines = read_lines(content, options.encoding or "UTF-8")
+    header_line = options.header if isinstance(options.header, int) else 0
+    heading = lines.text_of(header_line) if header_line else ""
+    lines = lines.after(max(options.skip_lines, header_line))
+    layout = find_layout(lines, heading, options)
     texts, numbers = lines.texts[layout.start :], lines.numbers[layout.start :]
     check_shape(len(texts), layout.width)
     _check_rows(texts, numbers, layout)
 
-    warnings = [layout.header.warning] if layout.header.warning else []
-    raw, mark = _read_cells(texts, numbers, layout, warnings)
-    columns = []
-    for position, cells in enumerate(raw):
-        given = layout.header.names[position] if layout.header.names else ""
-        # pandas leaves its index unnamed, and calls it this when it reads the file back.
-        name = given or ("Unnamed: 0" if layout.header.names and not position else str(position))
-        kind, values = _convert(cells, numbers, mark) if isinstance(cells, list) else (None, cells)
-        if isinstance(cells, list) and (warning := _unread(name, cells, numbers, values, kind)):
-            if kind is None and (labels := coded(cells)):
-                warnings.append(f"{warning.removesuffix('.')} of the signals. It can give classes.")
-                columns.append(Column(name, labels.codes.astype(np.float64), "label", labels))
-                continue
-            warnings.append(warning)
-            if kind is None:
-                continue
-        columns.append(Column(name, values, kind or "number"))
-    return Sheet(columns, numbers, warnings, _empty_rows(lines, numbers, layout))
+    header = layout.header
+    warnings = [header.warning] if header.warning and (header.names or not options.names) else []
+    sheet = Sheet([], numbers, warnings, _empty_rows(lines, numbers, layout))
+    raw, mark = _read_cells(texts, numbers, layout, options.decimal, warnings)
+    # pandas leaves its index unnamed, and calls it this when it reads the file back.
+    found = (
+        [header.names[0] or "Unnamed: 0", *header.names[1:]] if header.names else [""] * len(raw)
+    )
+    for name, cells in zip(column_names(found, options), raw, strict=True):
+        if not isinstance(cells, list):
+            sheet.columns.append(Column(name, cells))
+        elif column := column_of_cells(name, cells, mark, sheet, options):
+            sheet.columns.append(column)
+    return sheet
 
 
 def _check_rows(texts: list[str], numbers: list[int], layout: Layout) -> None:
@@ -74,16 +72,16 @@ def _check_rows(texts: list[str], numbers: list[int], layout: Layout) -> None:
 
 
 def _read_cells(
-    texts: list[str], numbers: list[int], layout: Layout, warnings: list[str]
+    texts: list[str], numbers: list[int], layout: Layout, given: str | None, warnings: list[str]
 ) -> tuple[list[Floats | list[str]], str]:
     """Each column, as floats if pandas can convert it and else as text; and the decimal mark."""
     step = max(1, len(texts) // 100)
     sample = list(split(texts[::step], layout.separator))
-    numeric = [i for i in range(layout.width) if _kind([row[i] for row in sample]) == "number"]
+    numeric = [i for i in range(layout.width) if kind_of([row[i] for row in sample]) == "number"]
     seen = [(n, row[i]) for n, row in zip(numbers[::step], sample, strict=True) for i in numeric]
     try:
         doubts: list[str] = []
-        mark = decimal_mark(seen, layout.separator, doubts)
+        mark = given or decimal_mark(seen, layout.separator, doubts)
         plain = [] if doubts else numeric
     except DataError:
         mark, plain = ".", []  # The rows outside the sample may settle it.
@@ -97,7 +95,7 @@ def _read_cells(
         ) from error
     unconverted = [raw[i] for i in numeric if isinstance(raw[i], list)]
     every = chain(seen, *(zip(numbers, cells, strict=True) for cells in unconverted))
-    return raw, decimal_mark(every, layout.separator, warnings)
+    return raw, given or decimal_mark(every, layout.separator, warnings)
 
 
 def _parse(texts: list[str], layout: Layout, numeric: list[int], mark: str) -> list[Any]:
@@ -137,47 +135,6 @@ def _parse(texts: list[str], layout: Layout, numeric: list[int], mark: str) -> l
         cells.to_numpy() if cells.dtype == np.float64 else list(map(str.strip, cells.tolist()))
         for _, cells in frame.items()
     ]
-
-
-def _examples(cells: Sequence[str], count: int) -> list[str]:
-    filled = [cell for cell in cells if cell not in MISSING]
-    return filled[:: max(1, len(filled) // count)]
-
-
-def _kind(cells: Sequence[str]) -> Kind | None:
-    """What at least half of the filled cells are. None stands for text."""
-    sample = _examples(cells, 200)
-    if 2 * sum(map(is_number, sample)) >= len(sample):
-        return "number"
-    if 2 * sum(1 for cell in sample if DATE.fullmatch(cell)) >= len(sample):
-        return "date"
-    return (
-        "clock" if 2 * sum(1 for cell in sample if CLOCK.fullmatch(cell)) >= len(sample) else None
-    )
-
-
-def _convert(cells: list[str], numbers: list[int], mark: str) -> tuple[Kind | None, Floats]:
-    kind = _kind(cells)
-    if kind == "number":
-        return kind, to_floats(cells, mark)
-    values = to_days(cells, numbers, _examples(cells, 3)) if kind else np.full(len(cells), np.nan)
-    return None if np.isnan(values).all() else kind, values
-
-
-def _unread(
-    name: str, cells: list[str], numbers: list[int], values: Floats, kind: Kind | None
-) -> str | None:
-    """A warning about the cells that hold something but gave no value."""
-    rows = [row for row in np.flatnonzero(np.isnan(values)).tolist() if cells[row] not in MISSING]
-    if not rows:
-        return None
-    shown = [f"{quoted(cells[row])} on line {numbers[row]}" for row in rows[:5]]
-    if kind is None:
-        return f"Column {quoted(name)} holds text, such as {shown[0]}, and was left out."
-    return (
-        f"Column {quoted(name)} has cells that are not a {'number' if kind == 'number' else 'time'}"
-        f" and count as missing: {listed(shown, len(rows))}. Correct them to use the column."
-    )
 
 
 def _empty_rows(lines: Lines, numbers: list[int], layout: Layout) -> list[int]:

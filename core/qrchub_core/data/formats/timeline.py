@@ -1,13 +1,15 @@
-"""Which columns tell the time or count the rows, and the time step."""
+"""Which columns tell the time or count the rows."""
 
 import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from qrchub_core.arrays import Flags, Floats
-from qrchub_core.data.formats.sheet import Column, Sheet, quoted
+from qrchub_core.arrays import Floats
+from qrchub_core.data.formats.numeric_dates import compact_date, date_of_parts
+from qrchub_core.data.formats.sheet import Column, listed, quoted
+from qrchub_core.data.formats.steps import even_steps, evenness
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.errors import DataError
 
 _TIME = re.compile(r"(time|time_?stamp|date|date_?time|zeit) *(\(.*\)|\[.*\]|[_/][mun]?s)?", re.I)
@@ -20,70 +22,95 @@ _INDEX = re.compile(r"index|idx|id|i|k|n|no\.?|nr\.?|row|step|sample|frame|unnam
 @dataclass(frozen=True)
 class Timeline:
     time: Column | None
-    dt: float | None
     not_signals: set[str]
     warnings: list[str]
 
 
-def even_steps(times: Floats) -> Flags:
-    """Which steps are near the usual one. The margin covers rounding and the lengths of months."""
-    steps = np.diff(times[~np.isnan(times)])
-    usual = np.median(steps) if steps.size else 0.0
-    return (np.abs(steps - usual) <= 0.11 * abs(usual)) & (usual != 0)
+def find_timeline(columns: list[Column], options: ReadOptions) -> Timeline:
+    numeric = [column for column in columns if column.kind == "number"]
+    certain = {c.name for c in numeric if _is_named_index(c) or _is_surely_time(c)}
+    if options.time_column == "none":
+        return Timeline(None, certain, [])
 
+    given = _given(columns, options.time_column) if options.time_column else None
+    columns = _with_compact_dates(columns, given, options.date_format)
+    dates = _dates(columns)
+    numbers = [column for column in columns if column.kind == "number"]
+    assembled, parts = date_of_parts(numbers)
+    named = [c for c in numbers if _is_surely_time(c) or _seems_named_time(c)]
+    known = certain | {column.name for column in [*dates, *named, *parts]}
 
-def find_timeline(sheet: Sheet) -> Timeline:
-    numeric = [_compact_dates(c) for c in sheet.columns if c.kind == "number"]
-    indexes = {c.name for c in numeric if _is_named_index(c)}
-    named = [c for c in numeric if c.name not in indexes and _is_named_time(c)]
-    known = indexes | {c.name for c in named}
-    candidates = _dates(sheet) + named
-
-    rest = [c for c in numeric if c.name not in known]
-    rising = [c for c in rest if _rises_evenly(c.values)]
-    warnings = []
+    rest = [column for column in numbers if column.name not in known]
+    rising = [column for column in rest if _rises_evenly(column.values)]
     # If every column rises evenly, nothing sets a clock apart from the signals.
-    for column in rising if len(rising) < len(rest) else []:
-        counts = column.values[0] in (0, 1) and (np.diff(column.values) == 1).all()
-        if counts or not candidates:
-            known.add(column.name)
-            candidates += [] if counts else [column]
-            warnings.append(
-                f"Column {quoted(column.name)} rises evenly, so it was taken for "
-                f"{'a row index' if counts else 'the time'}. Choose it by name if it is a signal."
-            )
-    warnings += [
-        f"Column {quoted(c.name)} hardly ever falls. If it is a date or a counter and no signal, "
-        "choose the job's columns by name."
-        for c in rest
-        if c.name not in known and _hardly_falls(c.values) and len(numeric) > 1
+    rising = rising if len(rising) < len(rest) and not (given and given.name not in known) else []
+    clocks = [column for column in rising if not _counts_rows(column.values)]
+    if given:
+        time = next((date for date in dates if date.name == given.name), given)
+    else:
+        whole_times = [c for c in named if c.name not in {part.name for part in parts}]
+        time = _best([*dates, *whole_times, *clocks, *([assembled] if assembled else [])])
+    if options.date_format and not (time and time.kind != "number"):
+        raise DataError(f"No time column fits the date_format {quoted(options.date_format)}.")
+
+    warnings = [
+        f"Column {quoted(column.name)} rises evenly, so it was taken for "
+        f"{'the time' if column is time else 'a row index'}. If it is a signal, name it in "
+        f"data.columns{' and set the option time_column to none' if column is time else ''}."
+        for column in rising
     ]
-    if not candidates:
-        return Timeline(None, None, known, warnings)
-    time = next((c for c in candidates if _rises(c.values)), candidates[0])
-    # A year or month that repeats from row to row is only a part of the time.
-    if _CALENDAR.fullmatch(time.name) and not even_steps(time.values).any():
-        return Timeline(None, None, known, warnings)
-    return Timeline(time, _time_step(time, sheet, warnings), known, warnings)
+    if time and time.origin and not options.date_format and _is_unnamed_number(time, numeric):
+        warnings.append(
+            f"Column {quoted(time.name)} was read as dates, from {time.origin:%Y-%m-%d}. "
+            "If that is wrong, set the option date_format or time_column."
+        )
+    known |= {column.name for column in [*rising, *([time] if time else [])]}
+    return Timeline(time, known, warnings)
 
 
-def _dates(sheet: Sheet) -> list[Column]:
-    dates = [c for c in sheet.columns if c.kind == "date"]
-    clocks = [c for c in sheet.columns if c.kind == "clock"]
+def _given(columns: list[Column], wanted: str) -> Column:
+    names = [column.name for column in columns]
+    matches = [c for c in columns if c.name == wanted]
+    matches = matches or [c for c in columns if c.name.casefold() == wanted.casefold()]
+    matches = matches or [c for position, c in enumerate(columns) if str(position) == wanted]
+    if len(matches) != 1 or matches[0].kind == "label":
+        raise DataError(
+            f"The time_column {quoted(wanted)} is no column of numbers or dates. The columns are "
+            f"{listed([quoted(name) for name in names[:20]], len(names))}. "
+            "For dates in an unusual form, give the option date_format."
+        )
+    return matches[0]
+
+
+def _with_compact_dates(
+    columns: list[Column], given: Column | None, date_format: str | None
+) -> list[Column]:
+    """The first column that reads as dates becomes one."""
+    for position, column in enumerate(columns):
+        wanted = column.kind == "number" and (given is None or column is given)
+        if wanted and (date := compact_date(column, date_format)):
+            return [*columns[:position], date, *columns[position + 1 :]]
+    return columns
+
+
+def _dates(columns: list[Column]) -> list[Column]:
+    dates = [c for c in columns if c.kind == "date"]
+    clocks = [c for c in columns if c.kind == "clock"]
     if dates and clocks and not (dates[0].values % 1 > 0).any():
-        return [replace(dates[0], values=dates[0].values + clocks[0].values)]
+        dates[0] = replace(dates[0], values=dates[0].values + clocks[0].values)
+    for position, clock in enumerate(clocks):
+        midnights = np.cumsum(np.diff(clock.values, prepend=0) < -0.5)
+        clocks[position] = replace(clock, values=clock.values + midnights)
     return dates + clocks
 
 
-def _compact_dates(column: Column) -> Column:
-    """20240131 is followed by 20240201, one day later."""
-    values = column.values
-    if not ((values >= 16780101) & (values <= 22611231)).all() or (values % 1).any():
-        return column
-    dates = pd.to_datetime(values.astype(np.int64).astype(str), format="%Y%m%d", errors="coerce")
-    if dates.hasnans:
-        return column
-    return replace(column, values=np.asarray((dates - dates[0]).days, dtype=np.float64))
+def _best(candidates: list[Column]) -> Column | None:
+    # A year or month that repeats from row to row is only a part of the time.
+    whole = [c for c in candidates if not _CALENDAR.fullmatch(c.name) or even_steps(c.values).any()]
+    moving = (c for c in whole if 2 * (np.diff(c.values) <= 0).sum() < len(c.values) - 1)
+    return next((c for c in whole if _rises(c.values)), None) or next(
+        moving, next(iter(whole), None)
+    )
 
 
 def _rises(values: Floats) -> bool:
@@ -91,63 +118,34 @@ def _rises(values: Floats) -> bool:
 
 
 def _rises_evenly(values: Floats) -> bool:
-    return len(values) > 2 and _rises(values) and even_steps(values).mean() >= 0.9
+    """It may start afresh now and then, as the clock of several runs does."""
+    restarts = values[1:][~(np.diff(values) > 0)]
+    seldom = 100 * len(restarts) < len(values) and (restarts == values[0]).all()
+    return bool(seldom) and evenness(values) >= 0.9
 
 
-def _hardly_falls(values: Floats) -> bool:
-    steps = np.diff(values)
-    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
-    return rises > 20 and 100 * falls < rises
+def _counts_rows(values: Floats) -> bool:
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _is_named_time(column: Column) -> bool:
+def _is_surely_time(column: Column) -> bool:
+    return bool(
+        _TIME.fullmatch(column.name) or (_CALENDAR.fullmatch(column.name) and column.is_whole)
+    )
+
+
+def _seems_named_time(column: Column) -> bool:
     values = column.values
-    if _TIME.fullmatch(column.name):
-        return True
-    if _CALENDAR.fullmatch(column.name) and not (values % 1 > 0).any():
-        return True
-    return bool(_MAYBE_TIME.fullmatch(column.name)) and (
-        _rises(values) or 2 * even_steps(values).sum() > len(values) - 1 > 1
+    return (
+        bool(_MAYBE_TIME.fullmatch(column.name))
+        and not _is_named_index(column)
+        and (_rises(values) or 2 * even_steps(values).sum() > len(values) - 1 > 1)
     )
 
 
 def _is_named_index(column: Column) -> bool:
-    values = column.values
-    return bool(_INDEX.fullmatch(column.name)) and _rises(values) and not (values % 1).any()
+    return bool(_INDEX.fullmatch(column.name)) and _rises(column.values) and column.is_whole
 
 
-def _time_step(time: Column, sheet: Sheet, warnings: list[str]) -> float | None:
-    title = f"The time column {quoted(time.name)}"
-    if np.isnan(time.values).any():
-        raise DataError(
-            f"{title} has no readable time on {sheet.places(np.isnan(time.values))}. "
-            "Write each time in the same way, or remove the row."
-        )
-    steps = np.diff(time.values)
-    if not steps.size:
-        return None
-
-    def places(flags: Flags) -> str:
-        return sheet.places(np.concatenate([[False], flags]))
-
-    if (steps < 0).mean() > 0.25:
-        raise DataError(
-            f"{title} runs backwards on {places(steps < 0)}. Sort the rows with the earliest "
-            "first, or rename the column if it is not the time."
-        )
-    usual = float(np.quantile(steps, 0.5, method="lower"))
-    if usual <= 0:
-        warnings.append(f"{title} repeats on {places(steps == 0)}, so it gives no dt.")
-        return None
-    # A mean, since times are often rounded; without the gaps; and rounded to shed float noise.
-    dt = float(f"{steps[np.abs(steps - usual) <= usual / 2].mean():.12g}")
-    if (steps <= 0).any():
-        warnings.append(
-            f"{title} repeats or goes back on {places(steps <= 0)}. Rows are used in file order."
-        )
-    if (uneven := ~even_steps(time.values) & (steps > 0)).any():
-        warnings.append(
-            f"{title} steps unevenly on {places(uneven)}: by up to {steps.max():.6g}, where the "
-            f"usual step is {dt:.6g}. Rows are treated as evenly spaced; resample if that matters."
-        )
-    return dt
+def _is_unnamed_number(time: Column, numeric: list[Column]) -> bool:
+    return any(c.name == time.name for c in numeric) and not _MAYBE_TIME.fullmatch(time.name)

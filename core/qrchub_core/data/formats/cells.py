@@ -1,0 +1,58 @@
+"""From a column of text cells to numbers, dates or labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qrchub_core.data.formats.dates import CLOCK, DATE, fits, read_dates
+from qrchub_core.data.formats.labels import coded
+from qrchub_core.data.formats.numerals import MISSING, decimal_mark, is_number, to_floats
+from qrchub_core.data.formats.sheet import Column, Kind, Sheet, listed, quoted
+from qrchub_core.data.options import ReadOptions
+
+
+def kind_of(cells: Sequence[str], date_format: str | None = None) -> Kind:
+    """What at least half of the filled cells are."""
+    sample = _examples(cells, 200)
+    if 2 * sum(map(is_number, sample)) >= len(sample):
+        return "number"
+    dates = (DATE.fullmatch(cell) or (date_format and fits(cell, date_format)) for cell in sample)
+    if 2 * sum(map(bool, dates)) >= len(sample):
+        return "date"
+    clocks = sum(1 for cell in sample if CLOCK.fullmatch(cell))
+    return "clock" if 2 * clocks >= len(sample) else "label"
+
+
+def column_of_cells(
+    name: str, cells: list[str], mark: str | None, sheet: Sheet, options: ReadOptions
+) -> Column | None:
+    """None for free text. What could not be read is added to the sheet's warnings."""
+    kind, column = kind_of(cells, options.date_format), None
+    if kind == "number":
+        mark = mark or options.decimal or decimal_mark(enumerate(cells, 1), "", sheet.warnings)
+        column = Column(name, to_floats(cells, mark))
+    elif kind != "label":
+        column = read_dates(name, cells, kind, _examples(cells, 3), sheet, options.date_format)
+
+    unread = np.flatnonzero(np.isnan(column.values)).tolist() if column else range(len(cells))
+    rows = [row for row in unread if cells[row] not in MISSING]
+    shown = [f"{quoted(cells[row])} on {sheet.place(row)}" for row in rows[:5]]
+    if column:
+        if rows:
+            sheet.warnings.append(
+                f"Column {quoted(name)} has cells that are not a "
+                f"{'number' if kind == 'number' else 'time'} and count as missing: "
+                f"{listed(shown, len(rows))}."
+            )
+        return column
+    warning = f"Column {quoted(name)} holds text, such as {shown[0]}, and was left out"
+    if labels := coded(cells):
+        sheet.warnings.append(f"{warning} of the signals. It can name classes or runs.")
+        return Column(name, labels.codes.astype(np.float64), "label", labels)
+    sheet.warnings.append(f"{warning}. If these are dates, give the option date_format.")
+    return None
+
+
+def _examples(cells: Sequence[str], count: int) -> list[str]:
+    filled = [cell for cell in cells if cell not in MISSING]
+    return filled[:: max(1, len(filled) // count)]

@@ -1,0 +1,77 @@
+"""Which format a file has, and the reader and options that go with it."""
+
+from typing import Literal
+
+from qrchub_core.data.formats.describe import describe
+from qrchub_core.data.formats.idx import is_idx, read_idx
+from qrchub_core.data.formats.mat import read_mat
+from qrchub_core.data.formats.npy import read_npy
+from qrchub_core.data.formats.npz import read_npz
+from qrchub_core.data.formats.packing import open_zip
+from qrchub_core.data.formats.parquet import read_parquet
+from qrchub_core.data.formats.samples import sample_table
+from qrchub_core.data.formats.text import read_text
+from qrchub_core.data.formats.workbook import read_workbook
+from qrchub_core.data.options import ReadOptions
+from qrchub_core.data.table import Table
+from qrchub_core.errors import DataError
+
+Format = Literal["text", ".npy", ".npz", ".mat", ".parquet", ".xlsx", "IDX"]
+
+_NOT_READ = {
+    **dict.fromkeys([".json", ".jsonl"], "JSON files"),
+    **dict.fromkeys([".xls", ".xlsb", ".ods"], "Spreadsheets other than .xlsx"),
+    **dict.fromkeys([".h5", ".hdf5", ".nc"], "HDF5 and NetCDF files"),
+    **dict.fromkeys([".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"], "Archives other than .gz"),
+    **dict.fromkeys([".pkl", ".pickle"], "Pickles"),
+}
+_SIGNATURES: dict[Format, bytes] = {
+    ".npy": b"\x93NUMPY",
+    ".mat": b"MATLAB 5.0 MAT-file",
+    ".parquet": b"PAR1\x15",
+    ".npz": b"PK\x03\x04",
+    ".xlsx": b"PK\x03\x04",
+}
+
+_ROLES = {"names", "time_column", "date_format", "dt", "missing"}
+_LAYOUT = _ROLES | {"decimal", "header", "skip_lines"}
+_OPTIONS: dict[Format, set[str]] = {
+    "text": _LAYOUT | {"separator", "encoding"},
+    ".xlsx": _LAYOUT | {"sheet"},
+    ".parquet": _ROLES | {"decimal"},
+    ".npy": _ROLES | {"transpose"},
+    ".npz": _ROLES | {"transpose", "variables"},
+    ".mat": _ROLES | {"transpose", "variables"},
+    "IDX": set(),
+}
+_READERS = {
+    "text": read_text,
+    ".npy": read_npy,
+    ".npz": read_npz,
+    ".mat": read_mat,
+    ".parquet": read_parquet,
+    ".xlsx": read_workbook,
+    "IDX": lambda content, _: sample_table(read_idx(content)),
+}
+
+
+def format_of(content: bytes, suffix: str) -> Format:
+    """The content decides. The suffix only says whose complaint a damaged file gets."""
+    if suffix in _NOT_READ:
+        raise DataError(
+            f"{_NOT_READ[suffix]} ({suffix}) are not read. "
+            "Save the table as plain CSV, or as one .npy array of shape (time, channel)."
+        )
+    kind = next((kind for kind, start in _SIGNATURES.items() if content.startswith(start)), None)
+    if kind == ".npz":
+        with open_zip(content) as archive:
+            return ".xlsx" if "xl/workbook.xml" in archive.namelist() else ".npz"
+    by_suffix = next((kind for kind in _SIGNATURES if kind == suffix), None)
+    return kind or by_suffix or ("IDX" if is_idx(content) else "text")
+
+
+def read_as(kind: Format, content: bytes, options: ReadOptions) -> Table:
+    if idle := options.model_dump(exclude_defaults=True).keys() - _OPTIONS[kind]:
+        raise DataError(f"The option {min(idle)} does not apply to {kind} files. Leave it out.")
+    found = _READERS[kind](content, options)
+    return found if isinstance(found, Table) else describe(found, options)

@@ -1,0 +1,77 @@
+"""What an upload's reply says of missing cells, outliers and gaps. Jobs find them in the same way."""
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+from qrchub_core.data.faults import absent_rows, outliers
+from qrchub_core.data.formats.sheet import Column, Sheet, quoted
+from qrchub_core.data.formats.signals import missing_code
+from qrchub_core.data.table import Flaws
+
+_MOST_ALIKE = 5
+_GAPS = "Jobs interpolate short gaps and split the series at long ones."
+
+
+def column_flaws(columns: list[Column], sheet: Sheet) -> tuple[Flaws, list[str]]:
+    missing, outlying = {}, {}
+    found: dict[str, list[str]] = {
+        "missing cells": [],
+        "codes for missing cells": [],
+        "outliers": [],
+        "one value only": [],
+    }
+    for column in columns:
+        title, values = f"Column {quoted(column.name)}", column.values
+        if (absent := np.isnan(values)).any():
+            missing[column.name] = int(absent.sum())
+            places = sheet.places(absent)
+            found["missing cells"].append(f"{title} has no finite value on {places}. {_GAPS}")
+        if (code := missing_code(column)) is not None:
+            found["codes for missing cells"].append(
+                f"{title} is {code:g} on {sheet.places(values == code)}. "
+                f"If that stands for no value, set the option missing to {code:g}."
+            )
+        if (wild := outliers(values)).any():
+            outlying[column.name] = int(wild.sum())
+            found["outliers"].append(
+                f"{title} has outliers, such as {values[wild][0]:g}, on {sheet.places(wild)}. "
+                "Jobs on series interpolate over them."
+            )
+        if column.present.min() == column.present.max():
+            found["one value only"].append(f"{title} is constant ({column.present[0]:g}).")
+    warnings = []
+    for flaw, alike in found.items():
+        warnings += alike[:_MOST_ALIKE]
+        if len(alike) > _MOST_ALIKE:
+            warnings.append(f"Further columns with {flaw}: {len(alike) - _MOST_ALIKE:,}.")
+    return Flaws(missing_cells=missing, outliers=outlying), warnings
+
+
+def time_flaws(
+    flaws: Flaws, name: str, times: Floats, dt: float | None, sheet: Sheet
+) -> tuple[Flaws, list[str]]:
+    title, steps = f"The time column {quoted(name)}", np.diff(times)
+    if dt is None:
+        stands = f"{title} repeats on {sheet.places_after(steps == 0)}, so it gives no dt."
+        return flaws, [f"{stands} Set the option dt."] if steps.size else []
+    absent = absent_rows(times, dt)
+    restarts = np.isinf(absent)
+    gaps = (absent > 0) & ~restarts
+    # The margin covers rounded times and the lengths of months.
+    uneven = (absent == 0) & (np.abs(steps - dt) > 0.11 * dt)
+    warnings = []
+    if gaps.any():
+        warnings.append(
+            f"{title} has gaps before {sheet.places_after(gaps)}: steps of up to "
+            f"{steps.max():.6g}, where the usual one is {dt:.6g}. {_GAPS}"
+        )
+    if restarts.any():
+        places = sheet.places_after(restarts)
+        warnings.append(f"{title} goes back on {places}. Jobs start a new run there.")
+    if uneven.any():
+        warnings.append(
+            f"{title} repeats or steps unevenly on {sheet.places_after(uneven)}. "
+            f"Jobs take these rows to be {dt:.6g} apart; resample if that matters."
+        )
+    counts = {"gaps": gaps.sum(), "absent_rows": absent[gaps].sum(), "restarts": restarts.sum()}
+    return flaws.model_copy(update={key: int(count) for key, count in counts.items()}), warnings

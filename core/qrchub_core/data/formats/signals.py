@@ -1,0 +1,95 @@
+"""Which columns of numbers are signals, and which only keep the books of a recording."""
+
+import re
+
+import numpy as np
+
+from qrchub_core.data.formats.sheet import Column, listed, quoted
+
+_RUN = re.compile(r"(run|trial|episode|traj(ectory)?|segment)[\W_]?(id|no|nr|number|index)?", re.I)
+_FLAG = re.compile(r"(.*[\W_])?(flags?|quality|qc|status|valid|n_?(obs|days|samples))", re.I)
+_COUNT = re.compile(r"\d+|n|(.*[\W_])?(counts?|weight|number)", re.I)
+_MISSING_CODE = re.compile(r"-1|-9\.9+|-99+(\.9+)?|9999+(\.9+)?|999\.9+|-32768")
+_FEW_LEVELS = 10
+_ENOUGH_ROWS = 50
+"""With fewer, any column has few values."""
+
+
+def find_signals(columns: list[Column], timed: bool) -> tuple[list[Column], list[str]]:
+    """The signals and the warnings. Without a time, the rows may be samples with any features."""
+    measured = not all(column.is_whole for column in columns)
+    reasons = {column.name: _why_no_signal(column, timed, measured) for column in columns}
+    signals = [column for column in columns if not reasons[column.name]]
+    warnings = [
+        f"Column {quoted(name)} {reason}, so it is not among the signals. "
+        "To use it, name it in data.columns."
+        for name, reason in reasons.items()
+        if reason and signals
+    ]
+    signals = signals or columns
+    doubtful = [quoted(c.name) for c in signals if len(columns) > 1 and _is_doubtful(c, measured)]
+    if doubtful:
+        warnings.append(
+            f"These may be counts, flags or classes: {listed(doubtful[:8], len(doubtful))}. "
+            "If so, choose a job's signals with data.columns."
+        )
+    elif len(signals) > _FEW_LEVELS and not timed and _has_few_levels(signals[-1]):
+        warnings.append(
+            f"The last column, {quoted(signals[-1].name)}, may hold classes. If so, name it in "
+            "data.label, or leave it out with data.columns."
+        )
+    return signals, warnings
+
+
+def missing_code(column: Column) -> float | None:
+    """A value such as -999 that stands apart from all the others."""
+    values = column.present
+    for code in {float(values.min()), float(values.max())}:
+        if not _MISSING_CODE.fullmatch(f"{code:g}"):
+            continue
+        others = values[values != code]
+        if len(np.unique(others)) > _FEW_LEVELS:
+            lone_negative = code < 0 <= others.min() and len(values) - len(others) > 1
+            if lone_negative or np.abs(others - code).min() > np.ptp(others):
+                return code
+    return None
+
+
+def _why_no_signal(column: Column, timed: bool, measured: bool) -> str | None:
+    if column.is_whole and _RUN.fullmatch(column.name):
+        return "numbers the runs (see data.run_column)"
+    if not timed:
+        return None
+    if column.is_whole and _FLAG.fullmatch(column.name):
+        return "is named like a flag or a count"
+    if len(column.values) < _ENOUGH_ROWS:
+        return None
+    if column.is_whole and measured and _has_few_levels(column):
+        return "has only a few whole values, like a flag or a count"
+    if column.is_whole and measured and _only_counts_up(column):
+        return "only counts up, like a part of the date"
+    code = missing_code(column)
+    usable = len(column.present) - (column.present == code).sum()
+    if (share := 1 - usable / len(column.values)) > 0.2:
+        return f"{'is missing' if code is None else f'is {code:g}'} in {share:.0%} of the rows"
+    return None
+
+
+def _is_doubtful(column: Column, measured: bool) -> bool:
+    steps = np.diff(column.values)
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    if rises > 20 and 100 * falls < rises:
+        return True
+    whole = measured and column.is_whole and rises > 0 and len(steps) >= _ENOUGH_ROWS
+    return whole and (bool(_COUNT.fullmatch(column.name)) or _has_few_levels(column))
+
+
+def _has_few_levels(column: Column) -> bool:
+    values = column.present
+    return column.is_whole and values.min() >= 0 and len(np.unique(values)) <= _FEW_LEVELS
+
+
+def _only_counts_up(column: Column) -> bool:
+    """By one at a time, and perhaps from its start again."""
+    values = column.present
+    return bool((np.isin(np.diff(values), (0, 1)) | (values[1:] == values.min())).all())
