@@ -58,7 +58,9 @@ async def _translate(_: Request, error: Exception) -> Response:
         case NotFound():
             return _problem(404, "not-found", str(error))
         case RequestValidationError():
-            fields = [FieldProblem(str(each["loc"][-1]), each["msg"]) for each in error.errors()]
+            fields = [
+                FieldProblem(str(each["loc"][:2][-1]), each["msg"]) for each in error.errors()
+            ]
             return _problem(422, "invalid-request", "\n".join(map(str, fields)), fields)
         case HTTPException(status_code=status):
             name = _NAMES.get(status, "invalid-request")

@@ -19,6 +19,7 @@ from qrchub.errors import (
 )
 from qrchub.job import Job
 from qrchub_core import __version__
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.specs import (
     Backend,
     CleSweepResult,
@@ -83,6 +84,7 @@ __all__ = [
     "QercResult",
     "QercSpec",
     "QrchubError",
+    "ReadOptions",
     "RemoteJob",
     "Reservoir",
     "ServerUnavailable",

@@ -15,6 +15,7 @@ from qrchub import spec_documents
 from qrchub.connection import JSON, Connection, locate
 from qrchub.errors import InvalidInput
 from qrchub.job import Job, job_path
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.specs import Estimate, Result
 from qrchub_store import npy
 from qrchub_store.records import Dataset, Item, JobSummary, Page
@@ -101,19 +102,28 @@ class Client:
         """Newest first, fetched a page at a time."""
         return self._listing("/v1/jobs", Page[JobSummary])
 
-    def upload(self, source: Uploadable, filename: str | None = None) -> Dataset:
-        """Store a file, or an array of (time, channel), as a dataset."""
+    def upload(
+        self,
+        source: Uploadable,
+        filename: str | None = None,
+        *,
+        options: ReadOptions | Document | None = None,
+    ) -> Dataset:
+        """Store a file, or an array of (time, channel), as a dataset.
+
+        `options` replace the reader's guesses.
+        """
         if isinstance(source, str | os.PathLike):
             path = Path(source)
             try:
                 with path.open("rb") as file:
-                    return self._upload(file, filename or path.name)
+                    return self._upload(file, filename or path.name, options)
             except OSError as error:
                 raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
         array = np.asarray(source)
         if array.dtype.kind not in "biufc":
             raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
-        return self._upload(map(bytes, npy.encode(array)), filename or "array.npy")
+        return self._upload(map(bytes, npy.encode(array)), filename or "array.npy", options)
 
     def upload_samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> Dataset:
         """Store samples to classify, such as images, one for each first index."""
@@ -150,8 +160,11 @@ class Client:
             return self.upload_samples(np.asarray(data))
         return self.upload(data)
 
-    def _upload(self, content: object, filename: str) -> Dataset:
-        query = {"filename": filename.encode(errors="replace").decode()}
+    def _upload(
+        self, content: object, filename: str, options: ReadOptions | Document | None = None
+    ) -> Dataset:
+        query = {name: value for name, value in dict(options or {}).items() if value is not None}
+        query["filename"] = filename.encode(errors="replace").decode()
         reply = self._connection.call_once("POST", "/v1/datasets", params=query, content=content)
         return Dataset.model_validate_json(reply)
 

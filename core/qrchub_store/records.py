@@ -124,7 +124,7 @@ class Dataset(TableInfo):
     id: str
     filename: str
     sha256: str
-    """Of the file's bytes."""
+    """Of the file's bytes, followed by the JSON of any options for reading it."""
     created_at: datetime
 
 

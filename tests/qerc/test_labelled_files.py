@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits, load_iris
 
 from qrchub_core.data import builtin
-from qrchub_core.data.formats import npz, packing
+from qrchub_core.data.formats import packing
 from qrchub_core.data.reader import read_table
 from qrchub_core.errors import DataError, SpecError
 from qrchub_core.runs.local import run
@@ -108,9 +108,9 @@ def test_four_idx_files_equal_one_archive(classify, expected):
 REFUSED = {
     "dtype object": archive(x=X, y=NAMES.astype(object)),
     "150 samples, but the labels have shape": archive(x=X, y=Y[1:]),
-    "holds 'a', 'b'. Name the arrays": archive(a=X, b=Y),
+    "holds 'a', 'b'. Name the arrays": archive(a=IMAGES, b=DIGITS),
     "two arrays that could be x": archive(x=X, images=X, y=Y),
-    "no .npz file": archive(x=X, y=Y)[:-30],
+    "no .npz or .xlsx file": archive(x=X, y=Y)[:-30],
     "1 to 4,096 numbers": archive(x=np.zeros((2, 5000), "u1")),
     "cut short or damaged: shape": idx(IMAGES)[:-1],
     "gzip file is cut short": gzip.compress(idx(IMAGES))[:-99],
@@ -124,8 +124,7 @@ def test_refusals(message):
 
 
 def test_a_file_that_inflates_past_the_limit_is_refused(monkeypatch):
-    for module in (packing, npz):
-        monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(packing, "MAX_UNPACKED_BYTES", 1000)
     for content in (gzip.compress(idx(IMAGES)), archive(x=IMAGES)):
         with pytest.raises(DataError, match="exceeds the limit"):
             read(content)

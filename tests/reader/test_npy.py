@@ -76,7 +76,7 @@ def test_refusals(message):
         read_table(REFUSED[message], "a.npy")
 
 
-@pytest.mark.parametrize("suffix", [".mat", ".xlsx", ".parquet", ".zip"])
+@pytest.mark.parametrize("suffix", [".h5", ".xls", ".pkl", ".zip"])
 def test_other_formats_are_refused_by_name(suffix):
     with pytest.raises(DataError, match=r"are not read\. Save the table as plain CSV"):
         read_table(b"x\n1\n2\n", f"a{suffix}")

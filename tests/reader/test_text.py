@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.reader import read_table
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
@@ -63,14 +64,10 @@ RESAVED = {
 def test_resaving_changes_nothing(form):
     table = read(RESAVED[form])
     np.testing.assert_array_equal(table.values, VALUES)
-    assert table.info.model_dump(exclude={"label_columns", "test_rows", "complex_matrix"}) == {
-        "rows": 4,
-        "columns": ["t", "x", "y"],
-        "time_column": "t",
-        "signals": ["x", "y"],
-        "dt": 0.5,
-        "warnings": [],
-    }
+    info = table.info
+    assert info == read(CLEAN).info
+    assert (info.rows, info.columns, info.signals) == (4, ["t", "x", "y"], ["x", "y"])
+    assert (info.time_column, info.dt, info.warnings) == ("t", 0.5, [])
 
 
 @pytest.mark.parametrize(
@@ -168,7 +165,7 @@ def test_a_stray_cell_is_reported_with_its_line(row, cell):
         ("x\n#DIV/0!\n1.5\n0.5\n", "'#DIV/0!' on line 2"),
         ("x\n~2.5V\n1.5\n0.5\n", "Line 2 ('~2.5V') was taken for the name"),
         ("x\n1.5\n\n0.5\n", "Empty rows were skipped: line 3"),
-        ("time,x\n0,3\n1,1\n2,4\n5,1\n6,5\n", "steps unevenly on line 5: by up to 3"),
+        ("time,x\n0,3\n1,1\n2,4\n5,1\n6,5\n", "gaps before line 5: steps of up to 3"),
         ("time,x\n0,3\n1,1\n2,4\n0,1\n1,5\n2,9\n", "goes back on line 5"),
         ("time,x\n0,3\n0,1\n0,4\n1,1\n", "gives no dt"),
         ("x;y\n1,234;5\n2,345;3\n", "',' in '1,234' on line 2 was read as the decimal mark"),
@@ -209,8 +206,10 @@ def test_refusals(message):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
 def test_other_encodings_get_the_fix(encoding):
-    with pytest.raises(DataError, match=r"Line 1 .* Save the table as UTF-8"):
-        read_table(CLEAN.replace("x", "°C").encode(encoding), "a.csv")
+    content = CLEAN.replace("x", "°C").encode(encoding)
+    with pytest.raises(DataError, match=r"Line 1 .* set the option encoding"):
+        read_table(content, "a.csv")
+    assert read_table(content, "a.csv", ReadOptions(encoding=encoding)).info.signals == ["°C", "y"]
 
 
 @quick

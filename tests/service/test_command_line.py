@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from qrchub import cli
+from qrchub import InvalidInput, ReadOptions, cli
 from qrchub.reproductions import BY_NAME
 from qrchub.reproductions.reproduction import Reproduction, Row
 from support.service import ENDLESS, FEATURES, SMALL, STABILITY, Service
@@ -139,6 +139,40 @@ def test_cancel_and_download(qrchub: Qrchub, service: Service) -> None:
     assert qrchub("download", job.id, "states").code == 0
     np.testing.assert_array_equal(np.load("states.npy"), job.array("states"))
     assert "exists" in qrchub("download", job.id, "states").err
+
+
+def test_options_for_reading_are_the_same_everywhere(qrchub: Qrchub, service: Service) -> None:
+    Path("a.txt").write_text("Run 5\n01/02/2024;1,5\n02/02/2024;-9\n04/02/2024;0,5\n05/02/2024;2\n")
+    assert "option date_format" in qrchub("upload", "a.txt").err
+    flags = ["--date-format", "%d/%m/%Y", "--names", "day,x", "--missing", "-9", "--header", "none"]
+    flags += ["--skip-lines", "1"]
+    options = ReadOptions(
+        date_format="%d/%m/%Y", names=["day", "x"], missing=[-9], header="none", skip_lines=1
+    )
+    by_sdk = service.client.upload("a.txt", options=options)
+    query = options.model_dump(exclude_defaults=True)
+    by_rest = service.http.post("/v1/datasets", params=query, content=Path("a.txt").read_bytes())
+    for reply in (json.loads(qrchub("upload", "a.txt", "--json", *flags).out), by_rest.json()):
+        assert reply["first_rows"] == by_sdk.first_rows == [[1.5], [None], [0.5], [2]]
+        assert reply["sha256"] == by_sdk.sha256
+    assert service.client.upload("a.txt", options=query | {"dt": 2}).sha256 != by_sdk.sha256
+
+    shown = " ".join(qrchub("upload", "a.txt", *flags).out.split())
+    for fact in ("2024-02-01 to 2024-02-05", "step 1 days", "cells 1 in x", "Gaps 1", "1.5 NaN"):
+        assert fact in shown
+    Path("b.txt").write_text("3,14\n2,72\n1,41\n")
+    assert qrchub("run", FEATURES, "--data", "b.txt").code == 1
+    assert qrchub("run", FEATURES, "--data", "b.txt", "--decimal", ",").code == 0
+
+
+def test_a_wrong_option_for_reading_is_named(qrchub: Qrchub, service: Service) -> None:
+    Path("a.csv").write_text("x\n1\n3\n2\n")
+    assert "--skip-lines" in qrchub("upload", "a.csv", "--skip-lines", "many").err
+    assert "need --data" in qrchub("run", FEATURES, "--dt", "1").err
+    for name, value in {"missing": ["x"], "header": 0, "seperator": ";"}.items():
+        with pytest.raises(InvalidInput) as refusal:
+            service.client.upload("a.csv", options={name: value})
+        assert refusal.value.problems[0].field == name
 
 
 def test_users_text_stays_text(qrchub: Qrchub) -> None:

@@ -9,8 +9,11 @@ import typer
 
 from qrchub.cli.access import connect
 from qrchub.cli.job_commands import AsJson, DataFile, JobId, SpecFile, print_job
-from qrchub.cli.output import facts, note, print_json, say, table, warn
+from qrchub.cli.output import facts, note, print_json, say, table
+from qrchub.cli.read_flags import with_read_flags
+from qrchub.cli.uploads import upload_for_job
 from qrchub.errors import InvalidInput
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.errors import SpecError
 from qrchub_core.specs import Estimate
 from qrchub_store import strict_json
@@ -20,12 +23,14 @@ app = typer.Typer()
 
 
 @app.command()
-def estimate(spec: SpecFile, data: DataFile = None, as_json: AsJson = False) -> None:
+@with_read_flags
+def estimate(
+    spec: SpecFile, data: DataFile = None, as_json: AsJson = False, *, reading: ReadOptions
+) -> None:
     """Show what a job would cost on hardware, without running it."""
     document = strict_json.load(spec.read_bytes())
     with connect() as access:
-        dataset = access.client.upload(data) if data else None
-        warn(dataset.warnings if dataset else [])
+        dataset = upload_for_job(access.client, data, reading)
         found = access.client.estimate(document, dataset)
     (print_json if as_json else _report)(found)
     if found.refusals:

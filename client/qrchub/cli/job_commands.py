@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from qrchub.cli.access import connect
-from qrchub.cli.output import facts, note, print_json, say, table, warn
+from qrchub.cli.output import note, print_json, say, table
+from qrchub.cli.read_flags import with_read_flags
 from qrchub.cli.reports import report_job
 from qrchub.cli.running import (
     cancel_everywhere,
@@ -15,8 +16,10 @@ from qrchub.cli.running import (
     run_to_end,
     treat_termination_as_interrupt,
 )
+from qrchub.cli.uploads import report_dataset, upload_for_job
 from qrchub.client import Client
 from qrchub.job import Job
+from qrchub_core.data.options import ReadOptions
 from qrchub_store import strict_json
 
 app = typer.Typer()
@@ -47,22 +50,27 @@ DEMO_SPEC = {
 def demo(as_json: AsJson = False) -> None:
     """Infer the Lyapunov spectrum of Lorenz-63 from its time series."""
     note("Training ten 7-qubit reservoirs on Lorenz-63. A first run also compiles the kernels.")
-    _run_and_print(DEMO_SPEC, None, as_json)
+    _run_and_print(DEMO_SPEC, None, ReadOptions(), as_json)
 
 
 @app.command()
-def run(spec: SpecFile, data: DataFile = None, as_json: AsJson = False) -> None:
+@with_read_flags
+def run(
+    spec: SpecFile, data: DataFile = None, as_json: AsJson = False, *, reading: ReadOptions
+) -> None:
     """Run a job and print its result."""
-    _run_and_print(strict_json.load(spec.read_bytes()), data, as_json)
+    _run_and_print(strict_json.load(spec.read_bytes()), data, reading, as_json)
 
 
 @app.command()
-def submit(spec: SpecFile, data: DataFile = None, as_json: AsJson = False) -> None:
+@with_read_flags
+def submit(
+    spec: SpecFile, data: DataFile = None, as_json: AsJson = False, *, reading: ReadOptions
+) -> None:
     """Queue a job on a running server, and do not wait for it."""
     document = strict_json.load(spec.read_bytes())
     with Client() as client:
-        dataset = client.upload(data) if data else None
-        warn(dataset.warnings if dataset else [])
+        dataset = upload_for_job(client, data, reading)
         print_job(client.submit(document, dataset), as_json)
 
 
@@ -131,25 +139,17 @@ def download(
 
 
 @app.command()
+@with_read_flags
 def upload(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], as_json: AsJson = False
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Store a file as a dataset, and show how it was read."""
     with connect() as access:
-        dataset = access.client.upload(file)
-    if as_json:
-        print_json(dataset)
-        return
-    facts(
-        {
-            "Dataset": dataset.id,
-            "Rows": dataset.rows,
-            "Columns": ", ".join(dataset.columns),
-            "Time column": dataset.time_column,
-            "Time step": dataset.dt,
-        }
-    )
-    warn(dataset.warnings)
+        dataset = access.client.upload(file, options=reading)
+    (print_json if as_json else report_dataset)(dataset)
 
 
 @app.command()
@@ -166,11 +166,12 @@ def datasets(limit: Limit = 20, as_json: AsJson = False) -> None:
         table(["Dataset", "File", "Rows", "Columns"], rows)
 
 
-def _run_and_print(spec: dict[str, Any], file: Path | None, as_json: bool) -> None:
+def _run_and_print(
+    spec: dict[str, Any], file: Path | None, reading: ReadOptions, as_json: bool
+) -> None:
     treat_termination_as_interrupt()
     with connect(to_submit=True) as access:
-        dataset = access.client.upload(file) if file else None
-        warn(dataset.warnings if dataset else [])
+        dataset = upload_for_job(access.client, file, reading)
         job = run_to_end(access, spec, dataset)
     print_job(job, as_json)
     job.raise_unless_succeeded()

@@ -76,7 +76,7 @@ class ReadOptions(Spec):
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
-            known = name is None or _ENCODINGS.fullmatch(codecs.lookup(name).name)
+            known = name is None or bool(_ENCODINGS.fullmatch(codecs.lookup(name).name))
         except LookupError:
             known = False
         if not known:

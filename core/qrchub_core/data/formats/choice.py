@@ -1,5 +1,6 @@
 """Which format a file has, and the reader and options that go with it."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from qrchub_core.data.formats.describe import describe
@@ -10,6 +11,7 @@ from qrchub_core.data.formats.npz import read_npz
 from qrchub_core.data.formats.packing import open_zip
 from qrchub_core.data.formats.parquet import read_parquet
 from qrchub_core.data.formats.samples import sample_table
+from qrchub_core.data.formats.sheet import Sheet
 from qrchub_core.data.formats.text import read_text
 from qrchub_core.data.formats.workbook import read_workbook
 from qrchub_core.data.options import ReadOptions
@@ -44,7 +46,7 @@ _OPTIONS: dict[Format, set[str]] = {
     ".mat": _ROLES | {"transpose", "variables"},
     "IDX": set(),
 }
-_READERS = {
+_READERS: dict[Format, Callable[[bytes, ReadOptions], Sheet | Table]] = {
     "text": read_text,
     ".npy": read_npy,
     ".npz": read_npz,

@@ -100,5 +100,5 @@ def _in_unit_of(dt: float | None, time: Column, step: float | None) -> tuple[Flo
     if dt is None:
         return time.values, step
     if step is None:
-        return np.arange(len(time.values)) * dt, dt
+        return np.arange(len(time.values), dtype=np.float64) * dt, dt
     return (time.values - time.values[0]) / step * dt, dt

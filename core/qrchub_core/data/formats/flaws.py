@@ -1,4 +1,4 @@
-"""What an upload's reply says of missing cells, outliers and gaps. Jobs find them in the same way."""
+"""What an upload's reply says of missing cells, outliers and gaps."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Dates that are written as numbers: 20240131, 240131, or year, month and day in their own columns."""
+"""Dates that are written as numbers: 20240131, 240131, or year, month and day apart."""
 
 import re
 from datetime import datetime
@@ -63,6 +63,8 @@ def _read(column: Column, spelling: str) -> Column | None:
     # As a number, 011229 has lost its zero. A few rows rule most columns out at once.
     few = (f"{value:0{width}.0f}" for value in column.values[:: max(1, len(column.values) // 20)])
     if not all(len(cell) == width and fits(cell, spelling) for cell in few):
+        return None
+    if spelling.startswith("%Y") and column.values.min() < 10 ** (width - 1):
         return None
     cells = np.strings.zfill(column.values.astype(np.int64).astype(str), width)
     stamps = stamps_of(cells.tolist(), spelling)

@@ -45,6 +45,7 @@ def find_timeline(columns: list[Column], options: ReadOptions) -> Timeline:
     # If every column rises evenly, nothing sets a clock apart from the signals.
     rising = rising if len(rising) < len(rest) and not (given and given.name not in known) else []
     clocks = [column for column in rising if not _counts_rows(column.values)]
+    time: Column | None
     if given:
         time = next((date for date in dates if date.name == given.name), given)
     else:

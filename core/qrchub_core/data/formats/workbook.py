@@ -1,4 +1,4 @@
-"""Excel's .xlsx files. A sheet has titles, headers and dates as text does, so it is read as text."""
+"""Excel's .xlsx files. A sheet has titles and headers as text does, so it is read as text."""
 
 import csv
 import io
