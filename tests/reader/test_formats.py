@@ -84,8 +84,8 @@ def test_variables_are_chosen_by_path():
     assert read(content, variables="a.x").info.columns == ["x"]
     with pytest.raises(DataError, match="of one length"):
         read(content, variables="a.t,b.x")
-    with pytest.raises(DataError, match=r"no variable 'c' among: 'a.t' \(40,\)"):
-        read(content, variables="c")
+    with pytest.raises(DataError, match=r"no variable 'a.c' among: 'a.t' \(40,\)"):
+        read(content, variables="a.c")
 
 
 @pytest.mark.parametrize("save", [mat, npz])
@@ -150,18 +150,18 @@ def test_a_sheet_with_a_title_a_margin_and_a_stray_cell():
 
 
 def test_the_sheet_is_named_where_there_is_a_choice():
-    content = xlsx(Empty=[], One=rows_of(FRAME), Two=rows_of(FRAME[["y"]]))
+    content = xlsx(Empty=[], Notes=[["Read me"]], One=rows_of(FRAME), Two=rows_of(FRAME[["y"]]))
     assert "Sheet 'One' was read" in read(content).info.warnings[0]
     np.testing.assert_array_equal(read(content, sheet="Two").values[:, 0], Y)
-    with pytest.raises(DataError, match="no sheet 'Three', only 'Empty', 'One', 'Two'"):
+    with pytest.raises(DataError, match="no sheet 'Three', only 'Empty', 'Notes', 'One', 'Two'"):
         read(content, sheet="Three")
     with pytest.raises(DataError, match="Choose with the option sheet"):
-        read(xlsx(Notes=[["Read me"]], Data=rows_of(FRAME)))
+        read(xlsx(Log=[["time"], [1], [2]], Data=rows_of(FRAME)))
 
 
 REFUSED = {
     "MATLAB 7.3": (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM".ljust(400), ".mat"),
-    "This .mat file is damaged": (b"x,y\n1,2\n", ".mat"),
+    "no .mat file": (b"x,y\n1,2\n", ".mat"),
     "no vector or matrix of real numbers among: 'z'": (mat(z=X * 1j), ".mat"),
     "no Parquet file": (SAVED["parquet"][:-9], ".parquet"),
     "no .xlsx file": (b"x,y\n1,2\n", ".xlsx"),

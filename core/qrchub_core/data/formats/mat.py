@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qrchub_core.data.formats.sheet import MAX_CELLS, Sheet, quoted
+from qrchub_core.data.formats.sheet import MAX_CELLS, Sheet
 from qrchub_core.data.formats.variables import sheet_of_variables
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.errors import DataError
@@ -17,27 +17,38 @@ _SAVE = "Save numeric arrays, or structs of them, with save(name, ..., '-v7')."
 
 
 def read_mat(content: bytes, options: ReadOptions) -> Sheet:
-    from scipy.io import loadmat, whosmat
+    from scipy.io import loadmat
 
-    wanted = {name.partition(".")[0] for name in options.variables}
+    wanted = [name.partition(".")[0] for name in options.variables]
     try:
-        shapes = {name: shape for name, shape, _ in whosmat(io.BytesIO(content))}
+        _check_declared_size(content, wanted)
+        found = loadmat(io.BytesIO(content), variable_names=wanted or None, simplify_cells=True)
     except NotImplementedError as error:
         raise DataError(f"MATLAB 7.3 files are HDF5, which is not read. {_SAVE}") from error
-    # SciPy has no one error for a bad file, and cannot list objects such as tables.
-    except Exception as error:
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # SciPy has no one error for a bad file.
+        raise DataError(f"This is no .mat file, or it is damaged. {_SAVE}") from error
+    variables = {name: value for name, value in found.items() if not name.startswith("__")}
+    return sheet_of_variables(dict(_arrays(variables)), options)
+
+
+def _check_declared_size(content: bytes, wanted: list[str]) -> None:
+    """What a struct holds is not declared. Only the process's bound on memory covers that."""
+    from scipy.io import whosmat
+
+    try:
+        listing = whosmat(io.BytesIO(content))
+    except TypeError:  # It cannot list a file with an object in it, such as a table.
+        return
+    if (
+        sum(math.prod(shape) for name, shape, _ in listing if name in wanted or not wanted)
+        > MAX_CELLS
+    ):
         raise DataError(
-            f"This .mat file is damaged, or holds objects such as tables. {_SAVE}"
-        ) from error
-    names = [name for name in shapes if name in wanted] or list(shapes)
-    if sum(math.prod(shapes[name]) for name in names) > MAX_CELLS:
-        largest = max(names, key=lambda name: math.prod(shapes[name]))
-        raise DataError(
-            f"The file has over {MAX_CELLS:,} numbers; {quoted(largest)} has shape "
-            f"{shapes[largest]}. Choose with the option variables, or save a part."
+            f"The file has over {MAX_CELLS:,} numbers. Choose with the option variables, or save "
+            "a part."
         )
-    found = loadmat(io.BytesIO(content), variable_names=names, simplify_cells=True)
-    return sheet_of_variables(dict(_arrays({name: found[name] for name in names})), options)
 
 
 def _arrays(fields: Mapping[Any, Any], path: str = "") -> Iterator[tuple[str, NDArray[Any]]]:

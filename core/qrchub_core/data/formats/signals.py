@@ -18,20 +18,28 @@ _ENOUGH_ROWS = 50
 def find_signals(columns: list[Column], timed: bool) -> tuple[list[Column], list[str]]:
     """The signals and the warnings. Without a time, the rows may be samples with any features."""
     measured = not all(column.is_whole for column in columns)
-    reasons = {column.name: _why_no_signal(column, timed, measured) for column in columns}
-    signals = [column for column in columns if not reasons[column.name]]
+    signals, reasons = columns, dict[str, str]()
+    checks = [_why_run]
+    if timed:
+        checks.append(_why_flag)
+    if timed and len(columns[0].values) >= _ENOUGH_ROWS:
+        checks += [_why_counter, _why_sparse] if measured else [_why_sparse]
+    for why in checks:
+        found = {column.name: reason for column in signals if (reason := why(column))}
+        # The last columns left are the signals, however they look.
+        if len(found) < len(signals):
+            signals = [column for column in signals if column.name not in found]
+            reasons |= found
     warnings = [
         f"Column {quoted(name)} {reason}, so it is not among the signals. "
         "To use it, name it in data.columns."
         for name, reason in reasons.items()
-        if reason and signals
     ]
-    signals = signals or columns
     doubtful = [quoted(c.name) for c in signals if len(columns) > 1 and _is_doubtful(c, measured)]
     if doubtful:
         warnings.append(
-            f"These may be counts, flags or classes: {listed(doubtful[:8], len(doubtful))}. "
-            "If so, choose a job's signals with data.columns."
+            f"These may be times, counts, flags or classes: {listed(doubtful[:8], len(doubtful))}. "
+            "If so, choose a job's signals with data.columns, or set the option time_column."
         )
     elif len(signals) > _FEW_LEVELS and not timed and _has_few_levels(signals[-1]):
         warnings.append(
@@ -55,19 +63,25 @@ def missing_code(column: Column) -> float | None:
     return None
 
 
-def _why_no_signal(column: Column, timed: bool, measured: bool) -> str | None:
-    if column.is_whole and _RUN.fullmatch(column.name):
-        return "numbers the runs (see data.run_column)"
-    if not timed:
-        return None
-    if column.is_whole and _FLAG.fullmatch(column.name):
-        return "is named like a flag or a count"
-    if len(column.values) < _ENOUGH_ROWS:
-        return None
-    if column.is_whole and measured and _has_few_levels(column):
+def _why_run(column: Column) -> str | None:
+    named = column.is_whole and _RUN.fullmatch(column.name)
+    return "numbers the runs (see data.run_column)" if named else None
+
+
+def _why_flag(column: Column) -> str | None:
+    named = column.is_whole and _FLAG.fullmatch(column.name)
+    return "is named like a flag or a count" if named else None
+
+
+def _why_counter(column: Column) -> str | None:
+    if _has_few_levels(column):
         return "has only a few whole values, like a flag or a count"
-    if column.is_whole and measured and _only_counts_up(column):
+    if column.is_whole and _only_counts_up(column):
         return "only counts up, like a part of the date"
+    return None
+
+
+def _why_sparse(column: Column) -> str | None:
     code = missing_code(column)
     usable = len(column.present) - (column.present == code).sum()
     if (share := 1 - usable / len(column.values)) > 0.2:

@@ -24,7 +24,7 @@ def sheet_of_variables(arrays: Arrays, options: ReadOptions) -> Sheet:
     if not upright:
         raise DataError(
             f"There is no vector or matrix of real numbers among: {_listing(chosen)}. "
-            "Save one of shape (time, channel)."
+            "Save one of shape (time, channel). A MATLAB table needs table2array first."
         )
     rows = max(map(len, upright.values()))
     used = {name: array.reshape(rows, -1) for name, array in upright.items() if len(array) == rows}
@@ -64,7 +64,8 @@ def _chosen(arrays: Arrays, wanted: list[str]) -> Arrays:
     for each in wanted:
         within = {name: arrays[name] for name in arrays if f"{name}.".startswith(f"{each}.")}
         if not within:
-            raise DataError(f"There is no variable {quoted(each)} among: {_listing(arrays)}.")
+            known = f" among: {_listing(arrays)}" if arrays else ""
+            raise DataError(f"There is no variable {quoted(each)}{known}.")
         chosen |= within
     return chosen or arrays
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -21,10 +22,12 @@ def read_workbook(content: bytes, options: ReadOptions) -> Sheet:
         listing = listed([quoted(name) for name in names[:8]], len(names))
         if options.sheet and options.sheet not in names:
             raise DataError(f"There is no sheet {quoted(options.sheet)}, only {listing}.")
-        pages = map(book.get_sheet_by_name, [options.sheet] if options.sheet else names)
-        page = next((page for page in pages if page.start), None)
+        wanted = [options.sheet] if options.sheet else names
+        page = _first_table(book.get_sheet_by_name(n, load_merged_cells=False) for n in wanted)
     except CalamineError as error:
-        raise DataError(f"This is no .xlsx file, or it is damaged: {error}.") from error
+        raise DataError(
+            f"This is no .xlsx file, or it is damaged or too large: {error}."
+        ) from error
     if page is None:
         raise DataError("The sheet holds no data.")
 
@@ -37,6 +40,16 @@ def read_workbook(content: bytes, options: ReadOptions) -> Sheet:
     except DataError as error:
         raise DataError(" ".join([str(error), *notes])) from error
     return replace(sheet, warnings=notes + sheet.warnings)
+
+
+def _first_table(pages: Iterable[Any]) -> Any:
+    """A sheet of notes, with no number in it, is taken only for want of another."""
+    notes = None
+    for page in pages:
+        if any(isinstance(cell, int | float) for row in page.to_python(nrows=1000) for cell in row):
+            return page
+        notes = notes or (page if page.start else None)
+    return notes
 
 
 def _as_text(page: Any, mark: str) -> bytes:
