@@ -29,7 +29,8 @@ def time_step(time: Column, sheet: Sheet) -> float | None:
     if (unknown := ~(np.abs(time.values) < 1e100)).any():
         raise DataError(
             f"{title} has no readable time on {sheet.places(unknown)}. "
-            f"Write each time in the same way, or remove the row. {_OTHER_TIME}"
+            "Write each time in the same way, remove the row, or pass over a title with the option "
+            f"skip_lines. {_OTHER_TIME}"
         )
     steps = np.diff(time.values)
     if not steps.size:
