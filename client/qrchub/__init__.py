@@ -19,6 +19,7 @@ from qrchub.errors import (
 )
 from qrchub.job import Job
 from qrchub_core import __version__
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.specs import (
     Backend,
     Baseline,
@@ -99,6 +100,7 @@ __all__ = [
     "QercResult",
     "QercSpec",
     "QrchubError",
+    "ReadOptions",
     "RegressionResult",
     "RegressionSpec",
     "RemoteJob",

@@ -16,6 +16,7 @@ from qrchub import spec_documents
 from qrchub.connection import JSON, Connection, locate
 from qrchub.errors import InvalidInput
 from qrchub.job import Job, job_path
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.specs import Estimate, ModelResult, Result
 from qrchub_store import npy
 from qrchub_store.records import Dataset, Item, JobSummary, Page
@@ -102,15 +103,24 @@ class Client:
         """Newest first, fetched a page at a time."""
         return self._listing("/v1/jobs", Page[JobSummary])
 
-    def upload(self, source: Uploadable, filename: str | None = None) -> Dataset:
-        """Store a file, or an array of (time, channel), as a dataset."""
+    def upload(
+        self,
+        source: Uploadable,
+        filename: str | None = None,
+        *,
+        options: ReadOptions | Document | None = None,
+    ) -> Dataset:
+        """Store a file, or an array of (time, channel), as a dataset.
+
+        `options` replace the reader's guesses.
+        """
         if isinstance(source, str | os.PathLike):
             with _reading(source) as file:
-                return self._upload(file, filename or Path(source).name)
+                return self._upload(file, filename or Path(source).name, options)
         array = np.asarray(source)
         if array.dtype.kind not in "biufc":
             raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
-        return self._upload(map(bytes, npy.encode(array)), filename or "array.npy")
+        return self._upload(map(bytes, npy.encode(array)), filename or "array.npy", options)
 
     def upload_samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> Dataset:
         """Store samples to classify, such as images, one for each first index."""
@@ -162,8 +172,11 @@ class Client:
             return self.upload_samples(np.asarray(data))
         return self.upload(data)
 
-    def _upload(self, content: object, filename: str) -> Dataset:
-        query = {"filename": filename.encode(errors="replace").decode()}
+    def _upload(
+        self, content: object, filename: str, options: ReadOptions | Document | None = None
+    ) -> Dataset:
+        query = {name: value for name, value in dict(options or {}).items() if value is not None}
+        query["filename"] = filename.encode(errors="replace").decode()
         reply = self._connection.call_once("POST", "/v1/datasets", params=query, content=content)
         return Dataset.model_validate_json(reply)
 

@@ -1,7 +1,7 @@
 """A dataset as the reader understood it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,21 @@ class LabelColumn(Record):
     labels: list[int | float | str]
 
 
+class Flaws(Record):
+    """Where a recording is imperfect. The warnings give the lines."""
+
+    missing_cells: dict[str, int] = Field(default={})
+    """How many, in each column that has any."""
+    outliers: dict[str, int] = Field(default={})
+    """How many, in each column that has any."""
+    gaps: int = 0
+    """Steps at which the time skips rows."""
+    absent_rows: int = 0
+    """The rows that the gaps skip, in all."""
+    restarts: int = 0
+    """Steps at which the time goes back."""
+
+
 class TableInfo(Record):
     """All that is known of a table apart from its numbers."""
 
@@ -27,10 +42,17 @@ class TableInfo(Record):
     """The numeric columns in file order, with unique names."""
     time_column: str | None = None
     """The column that gives each row's time. It is in `columns` only if it is numeric."""
+    time_span: tuple[str, str] | None = None
+    """The first and the last time, as they were understood."""
     signals: list[str]
-    """The columns that a job uses by default: neither time nor a row index."""
+    """The columns that a job uses by default: no time, row index, count or flag."""
     dt: float | None = None
     """Time between rows, from the time column."""
+    dt_unit: Literal["days"] | None = None
+    """Null if it is the unit of the file's own numbers."""
+    first_rows: list[list[float | None]] = Field(default=[])
+    """Up to five, of `columns`. A missing cell is null."""
+    flaws: Flaws = Flaws()
     label_columns: list[LabelColumn] = Field(default=[])
     test_rows: int = 0
     """How many rows, at the end, the file itself sets aside as a test set."""
@@ -47,15 +69,18 @@ class Table:
     codes: NDArray[np.uint8] | None = None
     """(rows, label columns): each label's place in its column's list, from 1. 0 is missing."""
     times: NDArray[np.float64] | None = None
-    """(rows): the time column in the unit of `dt`, if there is one."""
+    """(rows): the time column in the unit of `dt`, if there is one. It has no NaN."""
 
     def packed(self) -> NDArray[Any]:
-        """The values and the codes as one array."""
-        return self.values if self.codes is None else np.hstack([self.values, self.codes])
+        """The values, the codes and the times as one array."""
+        extras = [each for each in (self.codes, self.times) if each is not None]
+        return np.column_stack([self.values, *extras]) if extras else self.values
 
     @classmethod
     def unpack(cls, info: TableInfo, packed: NDArray[Any]) -> Self:
-        if not info.label_columns:
-            return cls(info, packed)
-        values, codes = np.hsplit(packed, [len(info.columns)])
-        return cls(info, values, codes.astype(np.uint8))
+        times = codes = None
+        if info.time_column is not None:
+            packed, times = packed[:, :-1], packed[:, -1]
+        if labelled := len(info.label_columns):
+            packed, codes = packed[:, :-labelled], packed[:, -labelled:].astype(np.uint8)
+        return cls(info, packed, codes, times)
