@@ -108,7 +108,7 @@ OVERRIDES = [
     ("a,b\nfoo,bar\n3,1\n1,2\n", {"header": 1, "skip_lines": 2}, {"columns": ["a", "b"]}),
     ("0,1\n3.5,1.5\n1.5,2.5\n", {"header": "none"}, {"rows": 3, "warnings": []}),
     ("5 0.01\n3 1\n1 2\n", {"skip_lines": 1}, {"rows": 2}),
-    ("Run,5,b\n3.5,1\n1,2\n", {"names": "a, b"}, {"columns": ["a", "b"]}),
+    ("Run;5;b\n3.5;1\n1;2\n", {"names": "a, b"}, {"columns": ["a", "b"]}),
     ("x,u\n3,0\n1,3\n2,4\n5,5\n", {"time_column": "U"}, {"time_column": "u", "signals": ["x"]}),
     ("x,u\n3,0\n1,3\n2,4\n5,5\n", {"time_column": "1"}, {"time_column": "u", "dt": 1}),
     ("T,x\n20,3\n21,1\n22,2\n", {"time_column": "none"}, {"signals": ["T", "x"], "dt": None}),

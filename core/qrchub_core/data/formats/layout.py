@@ -46,7 +46,7 @@ def find_layout(lines: Lines, heading: str, options: ReadOptions) -> Layout:
             f"{quoted(lines.texts[-1])}. Write one row of plain numbers for each time step, "
             "with commas, semicolons, tabs or spaces between them, or set the option separator."
         )
-    layout = max(layouts, key=lambda each: (each.width == len(options.names), _rank(each)))
+    layout = max(layouts, key=_rank)
     if layout.header.problem and not options.names:
         raise DataError(layout.header.problem)
     if layout.separator == "," and not (
