@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Protocol, Self, TypeVar, overload
+from urllib.parse import quote
 
 import httpx
 import numpy as np
@@ -73,7 +74,7 @@ class Client:
         labels, a file or a dataset. It takes the place of the spec's source, and the other fields
         of the spec's `data` stay. A dict may also hold the array itself under "data".
         """
-        headers = JSON | {"Idempotency-Key": key or uuid.uuid4().hex}
+        headers = JSON | {"Idempotency-Key": quote(key or uuid.uuid4().hex)}
         content = self._encode(spec, data)
         reply = self._connection.call("POST", "/v1/jobs", content=content, headers=headers)
         return Job(self._connection, reply)
@@ -110,16 +111,17 @@ class Client:
         *,
         options: ReadOptions | Document | None = None,
     ) -> Dataset:
-        """Store a file, or an array of (time, channel), as a dataset.
+        """Store a file, a DataFrame or an array of (time, channel) as a dataset.
 
         `options` replace the reader's guesses.
         """
         if isinstance(source, str | os.PathLike):
             with _reading(source) as file:
                 return self._upload(file, filename or Path(source).name, options)
-        array = np.asarray(source)
-        if array.dtype.kind not in "biufc":
-            raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
+        if hasattr(source, "to_parquet"):  # A DataFrame, which keeps its names and its times.
+            content = source.rename(columns=str).to_parquet()
+            return self._upload(content, filename or "table.parquet", options)
+        array = _numbers(source)
         return self._upload(map(bytes, npy.encode(array)), filename or "array.npy", options)
 
     def upload_samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> Dataset:
@@ -163,7 +165,7 @@ class Client:
         if isinstance(data, Dataset):
             return data
         if isinstance(data, list):
-            return self.upload(np.asarray(data))
+            return self.upload(_numbers(data))
         if isinstance(data, tuple) and len(data) == 2:
             return self.upload_samples(*data)
         # Images, or a few long rows, would be refused as a series.
@@ -197,3 +199,13 @@ def _reading(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _numbers(source: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(source)
+    except ValueError as error:
+        raise InvalidInput("The rows must all have the same length.") from error
+    if array.dtype.kind not in "biufc":
+        raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
+    return np.where(source.mask, np.nan, array) if np.ma.is_masked(source) else array

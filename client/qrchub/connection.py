@@ -54,7 +54,7 @@ class Connection:
         local = address.host in _LOOPBACK
         self._http = httpx.Client(
             base_url=address,
-            headers={"Authorization": f"Bearer {token}"} if token else None,
+            headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
             timeout=httpx.Timeout(300, connect=10),
             transport=transport,
             trust_env=not local,  # A proxy must not see a local server's token.

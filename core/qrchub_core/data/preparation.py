@@ -62,7 +62,7 @@ def prepare(rows: Rows, settings: Recording, *, by_length: bool) -> Series:
     filled = np.flatnonzero(~np.isin(grid, places[complete]))
     notes += _mending_notes(len(filled), len(pieces), int(np.isinf(absent).sum()) + 1, settings)
     if dropped := int(missing.sum() - (np.diff(pieces).sum() + len(pieces) - len(complete))):
-        notes.append(f"{dropped:,} incomplete rows at the ends of runs are left out.")
+        notes.append(f"Incomplete rows at the ends of runs are left out: {dropped:,}.")
     return Series(
         values=np.column_stack([_interpolated(grid, places, column) for column in values.T]),
         columns=rows.columns,
@@ -123,10 +123,10 @@ def _interpolated(grid: Ints, places: Ints, column: Floats) -> Floats:
 def _mending_notes(filled: int, pieces: int, runs: int, settings: Recording) -> list[str]:
     notes = []
     if filled:
-        notes.append(f"{filled:,} rows are interpolated. They drive the model, but are not scored.")
+        notes.append(f"Rows interpolated: {filled:,}. They drive the model, but are not scored.")
     if pieces > runs:
         notes.append(
-            f"The series is split at {pieces - runs:,} gaps of over {settings.max_gap} rows. "
+            f"Gaps of over {settings.max_gap} rows, which split the series: {pieces - runs:,}. "
             "Each piece has its own washout."
         )
     return notes

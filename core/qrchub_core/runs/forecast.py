@@ -261,4 +261,6 @@ def _warnings(result: ForecastResult) -> list[str]:
     for baseline in result.baselines[1:]:
         if baseline.vpt_difference.high < 0:
             warnings.append(f"The {baseline.name} baseline forecasts for longer than the model.")
+        elif baseline.nmse_difference.low > 0:
+            warnings.append(f"One step ahead, the {baseline.name} baseline does better.")
     return warnings
