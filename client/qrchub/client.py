@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Protocol, Self, TypeVar, overload
+from typing import IO, Any, Protocol, Self, TypeVar, cast, overload
 from urllib.parse import quote
 
 import httpx
@@ -119,7 +119,7 @@ class Client:
             with _reading(source) as file:
                 return self._upload(file, filename or Path(source).name, options)
         if hasattr(source, "to_parquet"):  # A DataFrame, which keeps its names and its times.
-            content = source.rename(columns=str).to_parquet()
+            content = cast(Any, source).rename(columns=str).to_parquet()
             return self._upload(content, filename or "table.parquet", options)
         array = _numbers(source)
         return self._upload(map(bytes, npy.encode(array)), filename or "array.npy", options)

@@ -13,6 +13,7 @@ class Purpose(IntEnum):
     SHOTS = 4
     ECHO_STATES = 5
     MEMORY = 6
+    OBSERVATION_NOISE = 7
     UNITARY = 10
     SPLIT = 11
     BATCHES = 12

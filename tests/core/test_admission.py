@@ -1,5 +1,6 @@
 import tracemalloc
 from typing import get_args
+from unittest.mock import Mock
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_every_system_can_be_named():
 )
 def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper):
     spec = parse_spec({**LORENZ, **changes})
-    estimate = admit(spec, None, 2**40) - PROCESS_BYTES
+    estimate = admit(spec, Mock(), 2**40) - PROCESS_BYTES
     tracemalloc.start()
     run(spec)
     peak = tracemalloc.get_traced_memory()[1]

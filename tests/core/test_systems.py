@@ -96,3 +96,15 @@ def test_the_shear_flows_spectrum_is_inferred_before_its_orbits_turn_laminar():
     assert result.orbit_steps <= 10_000
     assert sum(result.exponents) == pytest.approx(-0.12666, abs=0.002)
     assert result.exponents[0] == pytest.approx(0.0163, abs=0.006)
+
+
+def test_observation_noise_is_a_share_of_each_variables_spread():
+    def truth(noise):
+        spec = {"kind": "forecast", "data": {"system": "rossler", "noise": noise}, "ridge": 1}
+        spec |= {"embedding": {"delays": 1}, "seeds": 1, "train_steps": 50, "test_steps": 9000}
+        return run(spec).arrays["truth"]
+
+    clean = truth(0)
+    np.testing.assert_allclose(
+        (truth(0.02) - clean).std(axis=0), 0.02 * clean.std(axis=0), rtol=0.1
+    )

@@ -17,9 +17,11 @@ from qrchub_store.records import Dataset, Page
 
 router = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_UPLOAD_BYTES)
 
+Filename = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
 
 class UploadQuery(ReadOptions):
-    filename: str = Field("upload", min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$")
+    filename: Filename = "upload"
 
 
 @router.post("", status_code=201, openapi_extra=documentation.FILE_BODY)

@@ -29,6 +29,7 @@ class Shape:
     targets: int = 0
     """How many of the columns, at the end, are a regression's targets."""
     longest_run: int | None = None
+    noisy: bool = False
 
     @property
     def channels(self) -> int:
@@ -39,8 +40,8 @@ class Shape:
 
     @property
     def whole_state(self) -> bool:
-        """Whether the columns are all of a system's variables."""
-        return self.rows is None and self.channels == self.width
+        """Whether the columns are all of a system's variables, with no noise."""
+        return self.rows is None and self.channels == self.width and not self.noisy
 
 
 def shape_of(data: Data, catalog: Catalog, preferred: list[str] | None = None) -> Shape:
@@ -83,7 +84,8 @@ def _shape(data: Data, info: TableInfo, positions: list[int]) -> Shape:
             raise SpecError.at("data.run_lengths", message)
         rows = math.ceil(info.rows / data.subsample)
         dt = dt if data.subsample == 1 else (dt or 1.0) * data.subsample
-    return Shape(rows, len(info.columns), positions, [info.columns[p] for p in positions], dt)
+    columns, noisy = [info.columns[p] for p in positions], getattr(data, "noise", 0) > 0
+    return Shape(rows, len(info.columns), positions, columns, dt, noisy=noisy)
 
 
 def source_info(data: Data, catalog: Catalog) -> TableInfo:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from qrchub_core import __version__
+from qrchub_core.arrays import Floats
 from qrchub_core.backends.choice import engine_for
 from qrchub_core.backends.classical import EchoStateNetwork, Polynomial
 from qrchub_core.backends.device.engines import measured_map
@@ -24,8 +25,11 @@ from qrchub_core.specs.base import Provenance
 from qrchub_core.specs.data import Data, SystemData
 from qrchub_core.specs.fitting import ModelSummary
 from qrchub_core.specs.reservoir import Backend, Reservoir
+from qrchub_core.streams import Purpose, stream
 from qrchub_core.systems.equations import SYSTEMS
 from qrchub_core.systems.flow import Flow
+
+_SPREAD_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Workspace:
         def load() -> Series:
             if not isinstance(data, SystemData):
                 return load_recording(data, shape, self.context, by_length=by_length)
-            values = flow_of(data).trajectory(rows, data.substeps, data.seed)
+            values = _observed(data, rows)
             return Series(np.ascontiguousarray(values[:, shape.positions]), shape.columns, shape.dt)
 
         return self.memo.get(load, "series", data.model_dump_json(), rows, *shape.positions)
@@ -87,6 +91,17 @@ class Workspace:
 
 def flow_of(data: SystemData) -> Flow:
     return Flow(SYSTEMS[data.system].build(**data.parameters), data.dt / data.substeps)
+
+
+def _observed(data: SystemData, rows: int) -> Floats:
+    flow = flow_of(data)
+    values = flow.trajectory(rows, data.substeps, data.seed)
+    if data.noise:
+        # From a fixed length, so that a longer test part leaves the training part as it is.
+        spread = flow.trajectory(_SPREAD_ROWS, data.substeps, data.seed).std(axis=0)
+        draws = stream(Purpose.OBSERVATION_NOISE, data.seed).standard_normal(values.shape)
+        values += data.noise * spread * draws
+    return values
 
 
 def provenance(series: Series | None = None, seed: int = 0, members: int = 0) -> Provenance:

@@ -39,7 +39,9 @@ class SystemData(_Source):
     substeps: int = Field(default=1, ge=1, le=1000)
     """Integration steps for each sample."""
     seed: int = Field(default=0, ge=0, lt=2**53)
-    """Picks the initial condition."""
+    """Picks the initial condition, and the noise."""
+    noise: float = Field(default=0, ge=0, le=100)
+    """Gaussian observation noise, as a share of each variable's standard deviation."""
 
     @model_validator(mode="after")
     def _fill_parameters(self) -> Self:
