@@ -30,11 +30,6 @@ class Space:
     axes: dict[str, Span | list[JsonValue]]
     exhaustive: bool
 
-    @property
-    def defaults(self) -> Parameters:
-        """The model as it was given."""
-        return {name: v for name, v in self.fixed.items() if name != "reservoir.input_offset"}
-
     def grid(self) -> list[Parameters]:
         lists = [axis for axis in self.axes.values() if isinstance(axis, list)]
         return [dict(zip(self.axes, values, strict=True)) for values in product(*lists)]
@@ -97,8 +92,6 @@ def _space(
     size = math.prod(len(axis) if isinstance(axis, list) else math.inf for axis in axes.values())
     if exhaustive and size > MAX_TRIALS:
         raise SpecError.at("search", f"The grid has {size:,} points; the limit is {MAX_TRIALS:,}.")
-    if model.reservoir.input_offset == "auto" and "reservoir.input_scale" in axes:
-        fixed = fixed | {"reservoir.input_offset": 0.5}
     return Space(fixed, axes, exhaustive or size == 1)
 
 
@@ -118,7 +111,8 @@ def _ranges(model: Baseline, shape: Shape, split: Split) -> dict[str, Span | lis
     return {
         "reservoir.leak": Span(low=_LEAST_LEAK, high=1.0, log=True),
         "reservoir.input_scale": Span(low=0.01, high=4.0, log=True),
-        "reservoir.uploads": Span(low=1, high=6),
+        "reservoir.input_offset": Span(low=-0.3, high=0.7),
+        "reservoir.uploads": Span(low=1, high=8),
         "reservoir.qubits": Span(low=6, high=8 if reservoir.recurrent else 10),
         "reservoir.feedback_gain": Span(low=0.01, high=1.5 if network else 10.0, log=True),
         "reservoir.degree": Span(low=1, high=degree),

@@ -15,7 +15,7 @@ MAX_VALIDATION_STEPS = 5000
 FREE_RUN_STEPS = 8000
 QERC_BLOCK_ROWS = 512
 ESN_LINKS = 3
-AUTO_RIDGES = tuple(10.0**-power for power in range(0, 32, 2))
+AUTO_RIDGES = tuple(10.0**-power for power in range(0, 36, 2))
 
 
 def block_rows(features: int) -> int:

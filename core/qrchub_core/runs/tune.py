@@ -44,10 +44,7 @@ class _Search:
             return [self.space.fixed | point for point in self.space.grid()[done:]]
         count = min(self.size - done, max(_ROUND, math.ceil(self.size / _MAX_ROUNDS)))
         self._waiting = [self._study.ask() if done + n else None for n in range(count)]
-        return [
-            self.space.fixed | self._draw(trial) if trial else self.space.defaults
-            for trial in self._waiting
-        ]
+        return [self.space.fixed | (self._draw(trial) if trial else {}) for trial in self._waiting]
 
     def tell(self, points: list[Point]) -> None:
         trials = [self._trial(point) for point in points]

@@ -13,7 +13,7 @@ from qrchub_core.specs.validate import ValidateSpec
 
 MAX_TRIALS = 2000
 
-_CIRCUIT = ("leak", "input_scale", "uploads", "qubits")
+_CIRCUIT = ("leak", "input_scale", "input_offset", "uploads", "qubits")
 _TUNED = {
     "recurrence-free": _CIRCUIT,
     "recurrent": (*_CIRCUIT, "feedback_gain"),
