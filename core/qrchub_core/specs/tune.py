@@ -98,7 +98,7 @@ class TuneSpec(TrainedJob):
     that suits the data. Default: the reservoir's and the embedding's fields that are not given."""
     method: Literal["guided", "grid"] = "guided"
     """A "guided" search learns from its trials; a "grid" tries every combination of lists."""
-    trials: int = Field(default=64, ge=1, le=MAX_TRIALS)
+    trials: int = Field(default=96, ge=1, le=MAX_TRIALS)
     """How many settings a guided search tries. Each baseline gets as many."""
 
     @model_validator(mode="after")
