@@ -1,13 +1,15 @@
-"""Time and memory of an upload, at a million rows and at a tenth: python benchmarks/uploads.py
+"""Time and memory to upload a million rows and a tenth, and to train on them.
 
-Each file goes to a fresh server. The figures include the process that reads a binary format.
+Each file goes to a fresh server. The figures include its child processes.
 """
 
 import gzip
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,12 @@ import pandas as pd
 import psutil
 from scipy.io import savemat
 from timing import one_thread_server
+
+from qrchub import Client
+from qrchub_core.systems.equations import lorenz63
+from qrchub_core.systems.flow import Flow
+
+LORENZ = Flow(lorenz63(10, 28, 8 / 3), 0.01)
 
 
 def with_dates(frame: pd.DataFrame) -> pd.DataFrame:
@@ -42,34 +50,44 @@ def resident_bytes(server: psutil.Process) -> int:
 
 
 def cpu_seconds(server: psutil.Process) -> float:
-    """Its own, and that of the children that have ended."""
-    return sum(server.cpu_times()[:4])
+    """Its own, and that of its children, running or ended."""
+    return sum(sum(process.cpu_times()[:4]) for process in [server, *server.children()])
 
 
-def measure(path: Path, rows: int) -> str:
+def measure(work: Callable[[Client], object]) -> str:
     with one_thread_server() as client, ThreadPoolExecutor(1) as pool:
         (server,) = psutil.Process().children()
-        client.run({"kind": "features"}, np.array([1, 3, 2]), progress=False)
+        client.run({"kind": "forecast", "seeds": 1}, np.sin(np.arange(50)), progress=False)
         idle = peak = resident_bytes(server)
         started, cpu = time.perf_counter(), cpu_seconds(server)
-        upload = pool.submit(client.upload, path)
-        while not upload.done():
+        running = pool.submit(work, client)
+        while not running.done():
             peak = max(peak, resident_bytes(server))
             time.sleep(0.02)
-        assert upload.result().rows == rows
+        running.result()
         seconds = f"{time.perf_counter() - started:.1f} s, {cpu_seconds(server) - cpu:.1f} s of CPU"
         return f"{seconds}, {(peak - idle) / 1e6:,.0f} MB more memory"
 
 
+def upload(path: Path, rows: int, client: Client) -> None:
+    assert client.upload(path).rows == rows
+
+
+def train(path: Path, client: Client) -> None:
+    assert client.run({"kind": "forecast"}, path, progress=False).result.vpt.mean > 10
+
+
 def main() -> None:
     for rows in (100_000, 1_000_000):
-        frame = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 3)), columns=list("xyz"))
+        frame = pd.DataFrame(LORENZ.trajectory(rows, substeps=1, seed=0), columns=list("xyz"))
         frame.insert(0, "t", np.arange(rows) / 100)
         with tempfile.TemporaryDirectory() as folder:
             for name, write in WRITERS.items():
                 write(frame, path := Path(folder, name))
                 size = f"{rows:>9,} rows  {name:<10}{path.stat().st_size / 1e6:5.1f} MB"
-                print(f"{size}  {measure(path, rows)}", flush=True)
+                print(f"{size}  {measure(partial(upload, path, rows))}", flush=True)
+            both = measure(partial(train, Path(folder, "a.csv")))
+            print(f"{rows:>9,} rows  a.csv, uploaded and forecast  {both}", flush=True)
 
 
 if __name__ == "__main__":
