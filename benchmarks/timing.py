@@ -12,6 +12,8 @@ from socket import create_server
 
 import qrchub
 
+_SERVICE = ("QRCHUB_URL", "QRCHUB_DATABASE_URL", "QRCHUB_BROKER_URL", "QRCHUB_IBM")
+
 
 def best_seconds(
     work: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.perf_counter
@@ -27,7 +29,7 @@ def one_thread_server() -> Iterator[qrchub.Client]:
     with create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     token = os.urandom(16).hex()
-    inherited = {name: value for name, value in os.environ.items() if "QRCHUB_" not in name}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_SERVICE)}
     with tempfile.TemporaryDirectory() as folder:
         settings = {"DATA_DIR": folder, "TOKEN": token, "SLOTS": "1", "THREADS": "1"}
         server = subprocess.Popen(

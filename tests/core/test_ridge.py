@@ -63,3 +63,16 @@ def test_the_cheap_solver_is_taken_only_where_it_is_accurate():
         if passes is not None:
             readout = Gram.of(parts, features[0]).solve(ridge, [parts] * passes)
             np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-6)
+
+
+def test_left_out_residuals_equal_those_of_fits_without_the_row():
+    random = np.random.default_rng(0)
+    x, y = random.random((30, 6)), random.random((30, 3))
+    probes, ridges = x + 0.1 * random.random(x.shape), [1.0, 1e-3, 0.0]
+    ours = Factor.of([(x, y)], x[0]).left_out(ridges, (x[:4], y[:4, :2]), probes[:4])
+    for row in range(4):
+        rest = Factor.of([(np.delete(x, row, 0), np.delete(y, row, 0))], x[0])
+        for index, ridge in enumerate(ridges):
+            fit = rest.solve(ridge)
+            expected = y[row] - probes[row] @ fit.weights - fit.bias
+            np.testing.assert_allclose(ours[index, row], expected[:2], atol=1e-12)

@@ -8,6 +8,7 @@ a QR factor of [1 | X | Y] stands for the data, and serves every β.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -152,17 +153,40 @@ class Factor(_Summary):
 
     def solve_each(self, ridges: Sequence[float]) -> list[Readout]:
         """One SVD serves all the ridges. Ridge 0 gives the least-squares fit of least norm."""
+        _, values, right, projected = self._decomposition
+        gains = (values * self._inverses(ridge) for ridge in ridges)
+        return [self._readout(right.T @ (gain[:, None] * projected)) for gain in gains]
+
+    @np.errstate(all="ignore")
+    def left_out(self, ridges: Sequence[float], fitted: Block, probes: Floats) -> Floats:
+        """(ridges, rows, outputs): each row's residual under the fit to all the other rows.
+
+        `fitted` holds some of this factor's rows, with their leading outputs. The fits predict
+        from `probes`, which may be the same features, or those rows without their jitter.
+        """
+        (features, targets), (means, values, right, projected) = fitted, self._decomposition
+        size, outputs = len(self.origin), targets.shape[1]
+        inverses = np.array([self._inverses(ridge) for ridge in ridges])
+        weights = (inverses * values)[..., None] * projected[:, :outputs]
+        targets, share = targets - means[size : size + outputs], self.matrix[0, 0] ** -2
+        own = (features - self.origin - means[:size]) @ right.T
+        other = own if probes is features else (probes - self.origin - means[:size]) @ right.T
+        leverage, influence = (share + inverses @ (own * rows).T for rows in (own, other))
+        correction = (influence / (1 - leverage))[..., None] * (targets - own @ weights)
+        return np.asarray(targets - other @ weights + correction)
+
+    @cached_property
+    def _decomposition(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The means, and the centred features' singular values, right vectors and Uᵀ Y."""
         size = len(self.origin)
         centred = self.matrix[1 : 1 + size, 1:]
         left, values, right = linalg.svd(centred[:, :size], full_matrices=False, check_finite=False)
-        projected = left.T @ centred[:, size:]
-        resolved = values > _EPSILON * values[0] if len(values) else values > 0
-        readouts = []
-        for ridge in ridges:
-            gains = np.zeros_like(values)
-            np.divide(values, values**2 + ridge, out=gains, where=resolved | (ridge > 0))
-            readouts.append(self._readout(right.T @ (gains[:, None] * projected)))
-        return readouts
+        return self.matrix[0, 1:] / self.matrix[0, 0], values, right, left.T @ centred[:, size:]
+
+    def _inverses(self, ridge: float) -> Floats:
+        values = self._decomposition[1]
+        resolved = values > _EPSILON * values.max(initial=0)
+        return np.divide(1, values**2 + ridge, out=0 * values, where=resolved | (ridge > 0))
 
 
 def _merge(triangle: Floats, rows: Floats, triangular_rows: int) -> Floats:

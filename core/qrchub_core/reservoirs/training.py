@@ -19,6 +19,7 @@ from qrchub_core.reservoirs.validation import Choice, choose, lead_errors, valid
 from qrchub_core.stability.attractor import Attractor
 
 _LEAST_ROWS = 5
+_NOISE_FREE_ERROR = 1e-8
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class TrainingData:
         return int(self.rows[-np.clip(len(self.rows) // 5, 2, MAX_VALIDATION_STEPS)])
 
     @cached_property
+    def variance(self) -> Floats:
+        """Of the outputs that are scored."""
+        return variances(self.targets[self.rows, : self.fed_back or None])
+
+    @cached_property
     def attractor(self) -> Attractor:
         return Attractor(self.targets[self.rows])
 
@@ -67,15 +73,14 @@ class Trainer:
 
     def validate(self, ridges: tuple[float, ...], progress: Progress) -> Choice:
         """The best of the ridges, and how well it does on the validation rows."""
-        loop = self._candidates(self._factor_before_validation(progress), ridges)
-        return choose(loop, *self._errors(loop), self._data.attractor)
+        _, loop, errors, starts = self._try(ridges, progress)
+        return choose(loop, errors, starts, self._data.attractor)
 
     def fit(self, ridges: tuple[float, ...], progress: Progress) -> tuple[Readout, float]:
         """The readout for all the training rows, and the ridge that it took."""
         if len(ridges) == 1:
             return self._solve(ridges[0], progress), ridges[0]
-        factor = self._factor_before_validation(progress.part(0, 0.7))
-        errors, starts = self._errors(self._candidates(factor, ridges))
+        factor, _, errors, starts = self._try(ridges, progress.part(0, 0.7))
         factor = factor.extended(self._blocks(len(self._drive), progress.part(0.8, 1)))
         loop = self._candidates(factor, ridges)
         best = choose(loop, errors, starts, self._data.attractor).index
@@ -107,10 +112,35 @@ class Trainer:
         gram = driver.memo.get(lambda: Gram.of(whole, origin), "gram", *key)
         return gram.solve(ridge, (trainer._blocks(stop, Progress()) for trainer in again))
 
-    def _factor_before_validation(self, progress: Progress) -> Factor:
-        blocks = self._blocks(self._data.first_validated, progress)
+    def _try(
+        self, ridges: tuple[float, ...], progress: Progress
+    ) -> tuple[Factor, ClosedLoop, Floats, Floats]:
+        """Fit the rows before the validation rows with each ridge, and give their `_errors`."""
+        data = self._data
+        blocks = self._blocks(data.first_validated, progress)
         first = next(blocks)
-        return Factor.of(chain([first], blocks), first[0].mean(axis=0))
+        factor = Factor.of(chain([first], blocks), first[0].mean(axis=0))
+        loop = self._candidates(factor, ridges)
+        errors, starts = self._errors(loop)
+        # On noisy data a few rare events make the error, and a short last fifth may have none.
+        noisy = len(ridges) > 1 and errors[:, 0].min() > _NOISE_FREE_ERROR
+        if noisy and len(data.rows) <= 5 * MAX_VALIDATION_STEPS:
+            share = np.mean(data.rows >= data.first_validated)
+            errors[:, 0] = share * errors[:, 0] + (1 - share) * self._left_out(factor, ridges)
+        return factor, loop, errors, starts
+
+    def _left_out(self, factor: Factor, ridges: tuple[float, ...]) -> Floats:
+        """Each ridge's leave-one-out error on the rows of the factor."""
+        data, errors = self._data, []
+        fitted, clean = (
+            Trainer(self._driver, data, drive)._blocks(data.first_validated, Progress())
+            for drive in (self._drive, data.inputs)
+        )
+        for features, targets in fitted:
+            probes = features if self._drive is data.inputs else next(clean)[0]
+            gaps = factor.left_out(ridges, (features, targets[:, : len(data.variance)]), probes)
+            errors.append(squared_errors(np.zeros(1), gaps, data.variance))
+        return np.asarray(np.hstack(errors).mean(axis=1))
 
     def _candidates(self, factor: Factor, ridges: tuple[float, ...]) -> ClosedLoop:
         """This reservoir with each ridge's readout. Sampling their loops would cost the most."""
@@ -122,8 +152,8 @@ class Trainer:
     def _errors(self, loop: ClosedLoop) -> tuple[Floats, Floats]:
         """Each candidate's errors on the validation rows, and a state to run it freely from."""
         data, first = self._data, self._data.first_validated
-        series, room = data.targets[:, : data.fed_back or None], data.room[first:]
-        truth, variance = series[first:], variances(series[data.rows])
+        room, variance = data.room[first:], data.variance
+        truth = data.targets[first:, : len(variance)]
         if data.fed_back:
             picks = [*(first + validation_starts(room)), first - 1]
             followed = self._driver.follow(data.inputs, first, loop.readout, picks)
