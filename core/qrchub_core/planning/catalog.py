@@ -30,11 +30,13 @@ class Remembered:
     """Asks the catalog once for what thousands of points refer to."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self.dataset_info = cache(catalog.dataset_info)
-        self.job_result = cache(catalog.job_result)
-        self.dataset = catalog.dataset
         self._catalog, self._counts = catalog, dict[str, int]()
-        self.measured = cache(catalog.measured)
+        self.dataset_info = cache(lambda name: catalog.dataset_info(name))
+        self.job_result = cache(lambda name: catalog.job_result(name))
+        self.measured = cache(lambda name: catalog.measured(name))
+
+    def dataset(self, dataset_id: str) -> Table:
+        return self._catalog.dataset(dataset_id)
 
     def sample_count(self, data: LabelledData) -> int:
         if (name := data.model_dump_json()) not in self._counts:
