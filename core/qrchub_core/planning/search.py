@@ -20,6 +20,7 @@ from qrchub_core.specs.tune import MAX_TRIALS, Axis, Span, open_fields
 
 _LEAST_LEAK = 0.05
 _LONGEST_LAG = 32
+_SHORT_TRAINING = 3000
 _MAX_CORNERS = 1000
 
 
@@ -108,12 +109,14 @@ def _ranges(model: Baseline, shape: Shape, split: Split) -> dict[str, Span | lis
     inputs = max(1, most) * channels
     degree = max((d for d in range(3, 9) if math.comb(inputs + d, d) <= 2000), default=2)
     noisy = most > 1 and not shape.whole_state
+    # A trial's cost grows as the rows times 4^qubits.
+    qubits = 8 if reservoir.recurrent else 10 if split.train_steps <= _SHORT_TRAINING else 9
     return {
         "reservoir.leak": Span(low=_LEAST_LEAK, high=1.0, log=True),
         "reservoir.input_scale": Span(low=0.01, high=4.0, log=True),
         "reservoir.input_offset": Span(low=-0.3, high=0.7),
         "reservoir.uploads": Span(low=1, high=8),
-        "reservoir.qubits": Span(low=6, high=8 if reservoir.recurrent else 10),
+        "reservoir.qubits": Span(low=6, high=qubits),
         "reservoir.feedback_gain": Span(low=0.01, high=1.5 if network else 10.0, log=True),
         "reservoir.degree": Span(low=1, high=degree),
         "embedding.delays": Span(low=1, high=delays) if delays > 1 else [1],
