@@ -9,7 +9,7 @@ import typer
 from qrchub.cli.access import connect
 from qrchub.cli.output import note, print_json, say, table
 from qrchub.cli.read_flags import with_read_flags
-from qrchub.cli.reports import report_job
+from qrchub.cli.reports.job import report_job
 from qrchub.cli.running import (
     cancel_everywhere,
     is_at_ibm,

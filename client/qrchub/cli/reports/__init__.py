@@ -1,0 +1,1 @@
+"""Jobs and their results, for a reader at a terminal."""

@@ -1,0 +1,54 @@
+"""A job: its state, its result and its remote jobs."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from qrchub.cli.output import facts, say, table, warn
+from qrchub.cli.reports import samples, series  # noqa: F401  They register themselves.
+from qrchub.cli.reports.common import report
+from qrchub.job import Job
+from qrchub_store.records import RemoteJob, RemoteState, State
+
+_REMOTE_JOBS_SHOWN = 5
+
+
+def report_job(job: Job[Any]) -> None:
+    detail = job.detail
+    if detail.finished_at:
+        status = f"after {(detail.finished_at - detail.created_at).total_seconds():.1f} s"
+    else:
+        status = f"at {job.progress.fraction:.0%} {job.progress.stage}".strip()
+        if job.state == State.WAITING:
+            status = f"({job.progress.stage})"
+    say(f"Job {job.id} ({detail.kind}): {job.state} {status}")
+    if job.state == State.SUCCEEDED:
+        report(job.result)
+        if use := job.result.hardware:
+            say()
+            facts({"Hardware": use.summary, "Distance from ideal": use.distance_from_ideal})
+        # A live job has two for each step.
+        listed = [a for a in job.arrays if not re.fullmatch(r"(angles|counts)\.[1-9]\d*", a.name)]
+        shapes = [f"{array.name} ({'×'.join(map(str, array.shape))})" for array in listed]
+        if shapes:
+            say()
+            facts({"Arrays": ", ".join(shapes)})
+    _report_remote_jobs(job.remote_jobs)
+    if job.state == State.SUCCEEDED:
+        warn(job.result.warnings)
+
+
+def _report_remote_jobs(remote_jobs: Sequence[RemoteJob]) -> None:
+    def state(each: RemoteJob) -> str:
+        if each.reused_from:
+            return "reused"
+        return each.remote_state or "" if each.state == RemoteState.SUBMITTED else each.state
+
+    shown = remote_jobs[-_REMOTE_JOBS_SHOWN:]
+    table(
+        ["Remote job", "At IBM", "Device", "State", "Circuits", "QPU s"],
+        ([r.number, r.remote_id, r.device, state(r), r.circuits, r.charged_seconds] for r in shown),
+    )
+    if len(shown) < len(remote_jobs):
+        charged = sum(each.charged_seconds or 0 for each in remote_jobs)
+        say(f"The last {len(shown)} of {len(remote_jobs)} remote jobs. Charged: {charged:.0f} s.")
