@@ -2,8 +2,10 @@ import tracemalloc
 from typing import get_args
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
+from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.admission import admit
 from qrchub_core.planning.memory import PROCESS_BYTES
@@ -90,6 +92,30 @@ def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper)
     estimate = admit(spec, Mock(), 2**40) - PROCESS_BYTES
     tracemalloc.start()
     run(spec)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= estimate <= 4 * peak
+
+
+@pytest.mark.parametrize(
+    "shape, changes",
+    [
+        ((100_000, 1), {}),
+        ((300_000, 4), {"data": {"dataset": "d", "subsample": 300}}),
+        ((5000, 61), {"kind": "regression", "targets": list(range(1, 61)), "ridge": "auto"}),
+    ],
+    ids=["the linear baseline's delays", "rows that subsampling drops", "many targets"],
+)
+def test_the_memory_estimate_covers_a_recording(shape, changes):
+    names = [f"c{index}" for index in range(shape[1])]
+    info = TableInfo(rows=shape[0], columns=names, signals=names)
+    table = Table(info, np.random.default_rng(0).random(shape))
+    plain = {"kind": "forecast", "data": {"dataset": "d"}, "reservoir": {"qubits": 3}}
+    spec = parse_spec(plain | {"embedding": {"delays": 1}, "ridge": 1, "seeds": 1} | changes)
+    estimate = admit(spec, Mock(dataset_info=lambda _: info), 2**40) - PROCESS_BYTES
+    run(spec, datasets={"d": table})  # Compiling is not counted.
+    tracemalloc.start()
+    run(spec, datasets={"d": table})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= estimate <= 4 * peak

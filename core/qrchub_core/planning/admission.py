@@ -28,6 +28,7 @@ from qrchub_core.specs import (
 )
 from qrchub_core.specs.estimate import Estimate
 from qrchub_core.specs.forecast import TrainedJob
+from qrchub_core.specs.reservoir import ReservoirJob
 from qrchub_core.specs.sweep import SingleSpec
 
 MAX_JACOBIAN_BYTES = 2**31
@@ -89,12 +90,26 @@ class _Need:
 
 def _admit_single(spec: SingleSpec, catalog: Catalog, limit: int, overhead: int) -> int:
     check_backend(spec, catalog)
-    need = _need(spec, catalog)
+    need = max(_need(spec, catalog), _loading(spec, catalog), key=lambda need: need.size)
     total = need.size + overhead
     if total > limit:
         amounts = f"about {total / 2**30:,.1f} GiB of memory, and the limit is {limit / 2**30:,.1f}"
         raise SpecError.at(need.field, f"The job needs {amounts} GiB. {need.remedy}")
     return total
+
+
+def _loading(spec: SingleSpec, catalog: Catalog) -> _Need:
+    size = 0
+    if isinstance(spec, ReservoirJob):
+        size = memory.loading_bytes(job_shape(spec, catalog))
+    elif (
+        isinstance(spec, PredictSpec)
+        and spec.data
+        and not qerc.stored_classifier(spec.model, catalog)
+    ):
+        shape, _ = prediction_shape(spec.data, stored_model(spec.model, catalog), catalog)
+        size = memory.loading_bytes(shape)
+    return _Need(size, "data", "Choose fewer columns, or upload a smaller file.")
 
 
 def _need(spec: SingleSpec, catalog: Catalog) -> _Need:

@@ -1,7 +1,7 @@
 """Upper estimates of the memory that a job takes, in bytes."""
 
 from qrchub_core.planning import sizes
-from qrchub_core.planning.layout import delay_choices, feature_count, sized
+from qrchub_core.planning.layout import MAX_SEARCHED_INPUTS, delay_choices, feature_count, sized
 from qrchub_core.planning.shape import Shape
 from qrchub_core.specs import (
     Backend,
@@ -35,6 +35,11 @@ def _engine(
     if backend.mixed or backend.name != "simulator":
         blocks = 3 * blocks + 8 * sizes.MAX_INTERPOLATION_TABLE
     return _LANES * vectors + blocks
+
+
+def loading_bytes(shape: Shape) -> int:
+    """A recording is loaded and prepared whole, however few of its rows are used."""
+    return _FLOAT * shape.recorded_rows * (2 * shape.width + 3 * len(shape.columns) + 8)
 
 
 def features_bytes(spec: ReservoirJob, shape: Shape, rows: int) -> int:
@@ -79,9 +84,12 @@ def _ensemble_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
     side = min(split.train_steps, features + inputs)
     by_svd = ridges > 1 or spec.ridge == 0 or split.train_steps <= features + inputs
     solver = (features + inputs) * side * (5 if by_svd else 3) + by_svd * 5 * side**2
-    readouts = 3 * (spec.seeds + ridges) * features * inputs
-    validation = 4 * ridges * sizes.MAX_VALIDATION_STEPS * inputs
-    series = max(rows, shape.rows or 0) * (3 * shape.width + 5 * inputs + 6)
+    outputs = max(inputs, shape.targets)
+    readouts = 3 * (spec.seeds + ridges) * features * outputs
+    validation = 4 * ridges * sizes.MAX_VALIDATION_STEPS * outputs
+    # The linear baseline takes delays of its own.
+    embedded = inputs if shape.whole_state else max(inputs, MAX_SEARCHED_INPUTS)
+    series = max(rows, shape.rows or 0) * (3 * shape.width + 5 * embedded + 6)
     # Outside the fused kernels, each forecast has a copy of its readout.
     fused, starts = spec.backend.fused and not spec.reservoir.classical, getattr(spec, "starts", 0)
     state = inputs + spec.reservoir.recurrent * features + (not fused) * features * (inputs + 1)
@@ -109,7 +117,7 @@ def _model(model: ModelSummary, rows: int, tangents: int) -> int:
 
 def predict_bytes(model: ModelSummary, rows: int, steps: int, width: int) -> int:
     series = rows * (2 * width + 5 * model.inputs)
-    predictions = (2 * model.members + 2) * (rows + steps) * len(model.columns)
+    predictions = (2 * model.members + 2) * (rows + steps) * len(model.targets or model.columns)
     return _FLOAT * (_model(model, rows, tangents=0) + series + predictions)
 
 

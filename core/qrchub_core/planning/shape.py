@@ -20,7 +20,7 @@ from qrchub_core.systems.equations import SYSTEMS
 @dataclass(frozen=True)
 class Shape:
     rows: int | None
-    """None for a system, which gives as many as are needed. Mending gaps may change it."""
+    """None for a system, which gives as many as are needed. Mending may leave fewer."""
     width: int
     """Columns in the source."""
     positions: list[int]
@@ -30,6 +30,8 @@ class Shape:
     """How many of the columns, at the end, are a regression's targets."""
     longest_run: int | None = None
     noisy: bool = False
+    recorded_rows: int = 0
+    """Those that are loaded, before any subsampling."""
 
     @property
     def channels(self) -> int:
@@ -82,10 +84,12 @@ def _shape(data: Data, info: TableInfo, positions: list[int]) -> Shape:
         if data.run_lengths and sum(data.run_lengths) != info.rows:
             message = f"They add up to {sum(data.run_lengths):,}, and there are {info.rows:,} rows."
             raise SpecError.at("data.run_lengths", message)
-        rows = math.ceil(info.rows / data.subsample)
+        inserted = min(info.flaws.absent_rows, info.flaws.gaps * data.max_gap, info.rows)
+        rows = math.ceil((info.rows + inserted * (data.gaps == "mend")) / data.subsample)
         dt = dt if data.subsample == 1 else (dt or 1.0) * data.subsample
     columns, noisy = [info.columns[p] for p in positions], getattr(data, "noise", 0) > 0
-    return Shape(rows, len(info.columns), positions, columns, dt, noisy=noisy)
+    width = len(info.columns)
+    return Shape(rows, width, positions, columns, dt, noisy=noisy, recorded_rows=info.rows)
 
 
 def source_info(data: Data, catalog: Catalog) -> TableInfo:
