@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from qrchub_core.data.reader import read_table
 from qrchub_core.errors import ScienceError, SpecError
 from qrchub_core.runs.local import run
 from qrchub_core.specs import parse_spec
@@ -21,7 +22,7 @@ def test_a_grid_picks_the_best_validated_point_and_tests_that_alone():
     assert run({"kind": "predict", "model": "m", "steps": 3}, models={"m": outcome}).arrays
 
 
-def test_a_guided_search_repeats_beats_the_defaults_and_never_sees_the_test_part(lorenz):
+def test_a_guided_search_repeats_and_never_sees_the_test_part(lorenz):
     values, spoilt = lorenz[:2500, :2], lorenz[:2500, :2].copy()
     spoilt[2000:] = spoilt[2000:][::-1] * 0.5
     spec = {**SMALL, "train_steps": "auto", "embedding": {"delays": 2}}
@@ -51,6 +52,36 @@ def test_baselines_get_a_search_of_their_own():
     assert result.baselines[2].model.degree == winner.parameters["reservoir.degree"]
 
 
+def test_a_search_keeps_to_the_users_ranges_and_repeats_no_point_of_a_short_list():
+    spec = {**TUNE, "train_steps": 300, "test_steps": 100, "seeds": 1, "trials": 3}
+    assert (
+        run({**spec, "search": {"reservoir.qubits": {"low": 2, "high": 4}}}).result.model.qubits < 5
+    )
+    trials = run({**spec, "search": {"reservoir.qubits": [3, 4]}}).result.trials
+    assert [trial.parameters["reservoir.qubits"] for trial in trials] == [3, 4]
+
+
+def test_the_washout_suits_a_listed_group_and_the_delays_suit_short_runs(lorenz):
+    spec = {**TUNE, "data": {"values": lorenz[:900, 0]}, "train_steps": "auto", "seeds": 1}
+    groups = {"reservoir": [{"qubits": 3}, {"qubits": 3, "leak": 0.5}]}
+    result = run({**spec, "embedding": {"delays": 1}, "search": groups}).result
+    assert result.split.washout_steps == 40
+    runs = {"data": spec["data"] | {"run_lengths": [30] * 30}, "reservoir": {"qubits": 3}}
+    assert not any(trial.rejected for trial in run({**spec, **runs, "trials": 6}).result.trials)
+
+
+def test_the_best_spec_runs_on_a_recording_that_mending_lengthens(lorenz):
+    text = "time,x\n" + "".join(f"{t},{lorenz[t, 0]}\n" for t in range(600) if t % 7 > 1)
+    datasets = {"d": read_table(text.encode(), "a.csv")}
+    spec = {"kind": "tune", "data": {"dataset": "d"}, "embedding": {"delays": 1}, "seeds": 1}
+    result = run({**spec, "search": {"reservoir.qubits": [3]}}, datasets=datasets).result
+    assert run(result.best, datasets=datasets).result.vpt == result.vpt
+
+
+def test_the_leak_is_searched_under_shots():
+    assert "reservoir.leak" in parse_spec({**TUNE, "backend": {"shots": 100}}).search
+
+
 def test_the_default_search_survives_storing_the_spec():
     spec = parse_spec({**TUNE, "reservoir": {"leak": 1}})
     assert "reservoir.leak" not in spec.search and "reservoir.qubits" in spec.search
@@ -66,6 +97,7 @@ def test_the_default_search_survives_storing_the_spec():
         ({"search": {"reservoir.leek": [0.1]}}, "Did you mean leak"),
         ({"search": {"reservoir.units": "auto"}}, "no range of its own"),
         ({"search": {"test_steps": [100, 200]}}, "use a sweep"),
+        ({"search": {"difference": [True, False]}}, "use a sweep"),
         ({"method": "grid"}, "needs a list"),
         ({"backend": {"name": "external"}}, "on a simulator"),
     ],

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.layout import MAX_SEARCHED_INPUTS
 from qrchub_core.planning.shape import Shape
 from qrchub_core.planning.sizes import washout_for
 from qrchub_core.planning.split import max_span, plan_split
-from qrchub_core.specs import Baseline, TuneSpec
+from qrchub_core.specs import Baseline, Reservoir, TuneSpec
 from qrchub_core.specs.fitting import Split
 from qrchub_core.specs.sweep import Parameters
 from qrchub_core.specs.tune import MAX_TRIALS, Axis, Span, open_fields
@@ -30,6 +31,8 @@ class Space:
     """What every trial of this model changes in the job's base."""
     axes: dict[str, Span | list[JsonValue]]
     exhaustive: bool
+    tries_defaults: bool
+    """Only if no range is the user's, since the defaults may lie outside it."""
 
     def grid(self) -> list[Parameters]:
         lists = [axis for axis in self.axes.values() if isinstance(axis, list)]
@@ -54,16 +57,27 @@ def search_spaces(spec: TuneSpec, shape: Shape) -> list[Space]:
     """The reservoir's, and then each baseline's. Raises SpecError."""
     own = Baseline(reservoir=spec.reservoir, embedding=spec.embedding, ridge=spec.ridge)
     # Trials can be compared only if they validate on the same rows.
-    slowest = spec.reservoir.model_copy(update={"leak": _least_leak(spec)})
-    reservoir = max(slowest, spec.reservoir, key=washout_for)
-    split = plan_split(spec.model_copy(update={"reservoir": reservoir}), shape)
+    split = plan_split(spec.model_copy(update={"reservoir": _slowest(spec)}), shape)
     common: Parameters = {"washout_steps": split.washout_steps, "train_steps": split.train_steps}
-    spaces = [_space(own, spec.search, common, shape, split, spec.method == "grid")]
+    trials = None if spec.method == "grid" else spec.trials
+    spaces = [_space(own, spec.search, common, shape, split, trials)]
     for baseline in spec.baselines:
         given = Baseline.model_validate(baseline.model_dump(exclude_defaults=True))
         fixed: Parameters = common | baseline.model_dump(mode="json") | {"backend": {}}
-        spaces.append(_space(given, open_fields(given), fixed, shape, split, exhaustive=False))
+        spaces.append(_space(given, open_fields(given), fixed, shape, split, spec.trials))
     return spaces
+
+
+def _slowest(spec: TuneSpec) -> Reservoir:
+    """The searched reservoir that needs the longest washout."""
+    groups, kinds = (spec.search.get(name) for name in ("reservoir", "reservoir.architecture"))
+    found, leak = [spec.reservoir], _least_leak(spec)
+    for group in groups if isinstance(groups, list) else []:
+        with suppress(ValidationError):  # Admission names the fault.
+            found.append(Reservoir.model_validate(group))
+    if isinstance(kinds, list):
+        found += [r.model_copy(update={"architecture": k}) for r, k in product(found, kinds[:4])]
+    return max((r.model_copy(update={"leak": min(r.leak, leak)}) for r in found), key=washout_for)
 
 
 def _least_leak(spec: TuneSpec) -> float:
@@ -78,34 +92,39 @@ def _space(
     fixed: Parameters,
     shape: Shape,
     split: Split,
-    exhaustive: bool,
+    trials: int | None,
 ) -> Space:
+    """Without a number of `trials`, or with enough for every point, it is a grid."""
     ranges, axes = _ranges(model, shape, split), dict[str, Span | list[JsonValue]]()
     for name, axis in search.items():
-        if name.split(".")[0] not in ("reservoir", "embedding", "ridge", "difference"):
+        # Not `difference`: errors in changes and errors in values cannot be compared.
+        if name.split(".")[0] not in ("reservoir", "embedding", "ridge"):
             message = "Search the reservoir, the embedding or the ridge. For others, use a sweep."
             raise SpecError.at(f"search.{name}", message)
         if axis == "auto" and name not in ranges:
             raise SpecError.at(f"search.{name}", "It has no range of its own. Give one, or a list.")
         axes[name] = ranges[name] if axis == "auto" else axis
-        if exhaustive and not isinstance(axes[name], list):
+        if trials is None and not isinstance(axes[name], list):
             raise SpecError.at(f"search.{name}", "A grid needs a list of values for each field.")
     size = math.prod(len(axis) if isinstance(axis, list) else math.inf for axis in axes.values())
-    if exhaustive and size > MAX_TRIALS:
+    if trials is None and size > MAX_TRIALS:
         raise SpecError.at("search", f"The grid has {size:,} points; the limit is {MAX_TRIALS:,}.")
-    return Space(fixed, axes, exhaustive or size == 1)
+    tries_defaults = all(axis == "auto" for axis in search.values())
+    return Space(fixed, axes, trials is None or size <= trials, tries_defaults)
 
 
 def _ranges(model: Baseline, shape: Shape, split: Split) -> dict[str, Span | list[JsonValue]]:
     reservoir, channels = model.reservoir, shape.channels
     network, polynomial = (reservoir.architecture == name for name in ("esn", "ngrc"))
-    delays = min(MAX_SEARCHED_INPUTS // channels, 1 + max_span(split))
+    # Delays have to fill anew in each run.
+    reach = min(max_span(split), (shape.longest_run or split.train_steps) // 3)
+    delays = min(MAX_SEARCHED_INPUTS // channels, 1 + reach)
     if shape.whole_state:
         delays = min(delays, 2 if polynomial else 1)
     most = delays if model.embedding.delays == "auto" else model.embedding.delays
     if model.embedding.lag != "auto":
-        delays = min(delays, 1 + max_span(split) // model.embedding.lag)
-    lag = 1 if shape.whole_state else min(_LONGEST_LAG, max_span(split) // max(1, most - 1))
+        delays = min(delays, 1 + reach // model.embedding.lag)
+    lag = 1 if shape.whole_state else min(_LONGEST_LAG, reach // max(1, most - 1))
     inputs = max(1, most) * channels
     degree = max((d for d in range(3, 9) if math.comb(inputs + d, d) <= 2000), default=2)
     noisy = most > 1 and not shape.whole_state

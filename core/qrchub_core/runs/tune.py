@@ -23,7 +23,7 @@ _RANDOM_TRIALS = 16
 
 
 class _Search:
-    """One model's trials. A guided search is Optuna's TPE, after a first trial of the defaults."""
+    """One model's trials. A guided search is Optuna's TPE."""
 
     def __init__(self, model: int, space: Space, spec: TuneSpec) -> None:
         import optuna  # Only this kind needs it, and it is slow to import.
@@ -43,7 +43,8 @@ class _Search:
         if self.space.exhaustive:
             return [self.space.fixed | point for point in self.space.grid()[done:]]
         count = min(self.size - done, max(_ROUND, math.ceil(self.size / _MAX_ROUNDS)))
-        self._waiting = [self._study.ask() if done + n else None for n in range(count)]
+        plain = self.space.tries_defaults and not done
+        self._waiting = [None if plain and not n else self._study.ask() for n in range(count)]
         return [self.space.fixed | (self._draw(trial) if trial else {}) for trial in self._waiting]
 
     def tell(self, points: list[Point]) -> None:

@@ -99,16 +99,19 @@ class TuneSpec(TrainedJob):
     method: Literal["guided", "grid"] = "guided"
     """A "guided" search learns from its trials; a "grid" tries every combination of lists."""
     trials: int = Field(default=96, ge=1, le=MAX_TRIALS)
-    """How many settings a guided search tries. Each baseline gets as many."""
+    """How many settings a guided search tries, unless there are fewer. So does each baseline."""
+
+    def model_post_init(self, _context: object, /) -> None:
+        # Before the validators: the leak that they fill in under shots would pass for a given one.
+        if not self.search:
+            found = open_fields(Baseline(reservoir=self.reservoir, embedding=self.embedding))
+            object.__setattr__(self, "search", found)
+            self.model_fields_set.add("search")
 
     @model_validator(mode="after")
-    def _fill_search(self) -> Self:
+    def _simulated(self) -> Self:
         if self.backend.on_hardware:
             raise ValueError("tune on a simulator with the same shots, then run `best` on hardware")
-        if not self.search:
-            reservoir = self.reservoir
-            found = open_fields(Baseline(reservoir=reservoir, embedding=self.embedding))
-            object.__setattr__(self, "search", found)
         return self
 
     @property
