@@ -79,6 +79,22 @@ def test_the_linear_baseline_reaches_the_noise_of_a_linear_process():
     assert linear.nmse_difference.low > 0
 
 
+def test_the_linear_baseline_is_not_held_to_the_models_lag(lorenz):
+    spec = {"kind": "forecast", "data": {"values": lorenz[:3000, 0]}, "seeds": 1, "ridge": 1e-9}
+    spec |= {"reservoir": {"qubits": 4}, "embedding": {"delays": 3, "lag": 8, "jitter": 0}}
+    linear = run(spec).result.baselines[1]
+    assert linear.model.lag == 1 and linear.nmse < 1e-8
+
+
+def test_an_events_position_counts_a_constant_column(lorenz):
+    values = np.column_stack([np.ones(1000), lorenz[:1000]])
+    spec = {"kind": "forecast", "data": {"values": values}, "seeds": 1, "embedding": {"delays": 1}}
+    placed, named = (run({**spec, "events": {"of": of, "threshold": 20}}) for of in (2, "2"))
+    assert placed.result.events == named.result.events
+    with pytest.raises(SpecError, match="'0' is constant"):
+        run({**spec, "events": {"threshold": 20}})
+
+
 def test_intervals_cover_the_truth_under_correlated_scores():
     random = np.random.default_rng(0)
     draws = (np.convolve(random.standard_normal(419), np.ones(20), "valid") for _ in range(300))

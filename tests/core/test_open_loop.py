@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from qrchub_core.data.narma import narma10
+from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import SpecError
 from qrchub_core.runs.local import run
 
@@ -41,6 +42,17 @@ def test_a_known_function_of_present_and_past_is_learnt_and_applied(reservoir):
     np.testing.assert_allclose(applied.arrays["predictions"][1:, 0], target(new)[1:], atol=1e-3)
     with pytest.raises(SpecError, match="cannot forecast"):
         run({"kind": "predict", "model": "m", "steps": 5}, models=models)
+
+
+def test_several_targets_with_missing_cells_are_scored_apart_and_a_constant_one_is_named():
+    values = np.column_stack([NOISE[:, 0], np.roll(NOISE[:, 0], 1), NOISE[:, 1], np.ones(1500)])
+    values[[100, 1300], 0] = values[[200, 1400], 1] = np.nan
+    info = TableInfo(rows=1500, columns=list("uyzc"), signals=list("uyzc"))
+    spec = {"kind": "regression", "data": {"dataset": "d"}, "targets": list("yzc"), "seeds": 1}
+    spec |= {"reservoir": {"architecture": "ngrc"}, "embedding": {"delays": 2, "lag": 1}}
+    result = run({**spec, "ridge": 1e-9}, datasets={"d": Table(info, values)}).result
+    assert result.target_nmse[0] < 1e-9 and result.target_nmse[1] > 0.9
+    assert any("'c' is constant" in warning for warning in result.warnings)
 
 
 def test_a_target_cannot_be_an_input():

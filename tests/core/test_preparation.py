@@ -78,6 +78,52 @@ def test_gaps_and_an_outlier_cost_little_accuracy(lorenz):
     assert on_table(values, spec, outliers="keep").result.one_step_nmse > 1e-6
 
 
+def test_interpolated_values_neither_spoil_a_fit_with_delays_nor_end_a_forecast():
+    henon = [0.1, 0.1]
+    for _ in range(1500):
+        henon.append(1 - 1.4 * henon[-1] ** 2 + 0.3 * henon[-2])
+    values, spec = np.array(henon)[100:, None], {**PLAIN, "embedding": {"delays": 2, "lag": 1}}
+    whole = on_table(values, spec).result
+    values[[300, 700]] = values[1130::20] = np.nan
+    holed = on_table(values, spec).result
+    assert holed.one_step_nmse < 10 * whole.one_step_nmse < 1e-6
+    assert holed.vpt.mean_steps > 0.9 * whole.vpt.mean_steps > 15
+
+
+def test_a_spike_within_the_range_of_a_trend_is_an_outlier_and_a_step_is_not():
+    values = 0.05 * np.arange(1000) + np.sin(np.arange(1000) / 5)
+    values[300] += 20
+    values[600:] += 20
+    assert prepared(values).filled.tolist() == [300]
+    with pytest.raises(DataError, match="outliers in data row 301"):
+        prepared(values, gaps="refuse")
+
+
+def test_a_clock_that_is_set_back_a_little_keeps_the_test_part_last():
+    series = prepared(np.sin(np.arange(100)), np.r_[0:80, 74:94].astype(float))
+    assert series.joins.tolist() == [80] and series.origin.tolist() == list(range(100))
+    assert series.notes == ("Short steps back in time, which split the series: 1.",)
+
+
+def test_predict_tells_where_a_run_has_not_warmed_up_and_where_rows_were_thinned(lorenz):
+    spec = {**PLAIN, "embedding": {"delays": 3, "lag": 2}}
+    model = on_table(lorenz[:1000], spec)
+
+    def applied(model, **data):
+        spec = {"kind": "predict", "model": "m", "data": {"values": lorenz[:23], **data}}
+        return run({**spec, "steps": 1}, models={"m": model})
+
+    outcome = applied(model, run_lengths=[20, 3])
+    table = outcome.table("predictions").query("column == 'a'")
+    assert np.flatnonzero(table.warmup).tolist() == [0, 1, 2, 3, 20, 21, 22, 23]
+    assert np.flatnonzero(table.row.isna()).tolist() == [19, 22, 23]
+    assert "starts from 3 unbroken rows" in outcome.result.warnings[0]
+    thinned = on_table(lorenz[:1000], subsample=2)
+    assert "set data.subsample" in applied(thinned).result.warnings[0]
+    cut = on_table(lorenz[:1000], spec, times=0.01 * np.r_[0:998, 1100, 1101])
+    assert "too few to warm up on" in cut.result.warnings[-1]
+
+
 def test_a_long_excursion_is_no_outlier():
     values = np.sin(np.arange(2000.0))
     values[100:110] += 50

@@ -28,7 +28,8 @@ class Rows:
 
 def prepare(rows: Rows, settings: Recording, *, by_length: bool) -> Series:
     """Raises DataError. `by_length` sorts independent runs, so that their order cannot matter."""
-    values, notes = _without_outliers(rows, settings)
+    runs = _runs(rows)
+    values, notes = _without_outliers(rows, settings, runs)
     missing = np.isnan(values).any(axis=1)
     absent = np.zeros(len(values))
     if rows.times is not None and rows.dt:
@@ -47,8 +48,14 @@ def prepare(rows: Rows, settings: Recording, *, by_length: bool) -> Series:
         raise DataError(f"Hardly a row is complete. Leave {worst!r} out with data.columns.")
     cuts = 1 + np.flatnonzero(np.diff(places[complete]) > settings.max_gap + 1)
     pieces = np.column_stack([complete[np.append(0, cuts)], complete[np.append(cuts, 0) - 1]])
-    if by_length:
-        pieces = _sorted_by_run(pieces, np.cumsum(np.isinf(absent)), values)
+    if by_length and runs[-1]:
+        pieces = _sorted_by_run(pieces, runs, values)
+        notes.append(
+            f"Independent runs: {runs[-1] + 1:,}. They are sorted by length, so the series ends "
+            "with the longest."
+        )
+    if steps_back := np.isinf(absent).sum() - runs[-1]:
+        notes.append(f"Short steps back in time, which split the series: {steps_back:,}.")
     first, last = places[pieces].T
     if (last - first + 1).sum() > 2 * len(complete):
         raise DataError(
@@ -74,11 +81,26 @@ def prepare(rows: Rows, settings: Recording, *, by_length: bool) -> Series:
     )
 
 
-def _without_outliers(rows: Rows, settings: Recording) -> tuple[Floats, list[str]]:
+def _runs(rows: Rows) -> Ints:
+    """Each row's independent run, from 0.
+
+    A clock that goes back by less than half of its way, as when summer time ends, starts none:
+    sorting such pieces would train on the future.
+    """
+    starts = np.zeros(len(rows.values), np.bool_)
+    if rows.times is not None and rows.dt:
+        back = 1 + np.flatnonzero(np.diff(rows.times) < 0)
+        middles = (np.append(0, back)[:-1] + back) // 2
+        starts[back] = rows.times[back] <= rows.times[middles]
+    starts[rows.run_starts] = True
+    return np.cumsum(starts)
+
+
+def _without_outliers(rows: Rows, settings: Recording, runs: Ints) -> tuple[Floats, list[str]]:
     values, notes = np.where(np.isinf(rows.values), np.nan, rows.values), []
-    if settings.outliers == "mend" and settings.gaps == "mend":
+    if settings.outliers == "mend":
         # The test part does not set the fences. Independent runs have no fixed test part.
-        fitted = None if len(rows.run_starts) else 4 * len(values) // 5
+        fitted = None if runs[-1] else 4 * len(values) // 5
         for name, column in zip(rows.columns, values.T, strict=True):
             if (found := outliers(column, fitted)).any():
                 column[found] = np.nan
@@ -86,6 +108,8 @@ def _without_outliers(rows: Rows, settings: Recording) -> tuple[Floats, list[str
                     f"Column {name!r} has outliers in data {_listed(found)}. They count as "
                     'missing; set data.outliers to "keep" if they are real.'
                 )
+        if notes and settings.gaps == "refuse":
+            raise DataError(f'{notes[0]} Or set data.gaps to "mend".')
     for row, place in np.argwhere(np.abs(values) >= _LARGEST)[:1]:
         fault = f"the value {values[row, place]:g} in data row {row + 1}"
         raise DataError(f"Column {rows.columns[place]!r} has {fault}. Mend or remove such rows.")

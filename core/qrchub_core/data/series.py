@@ -34,6 +34,10 @@ class Series:
     def longest_run(self) -> int:
         return int(np.diff(self.joins, prepend=0, append=len(self.values)).max())
 
+    @property
+    def last_run(self) -> int:
+        return len(self.values) - int(self.joins.max(initial=0))
+
     def head(self, rows: int) -> Self:
         return replace(
             self,
@@ -60,6 +64,13 @@ class Series:
         room[self.filled] = room[(self.filled + lead).clip(max=len(room) - 1)] = 0
         return room
 
+    def tainted(self, offsets: Ints) -> Flags:
+        """The rows that lie any of so many steps after an interpolated one."""
+        flags = np.zeros(len(self.values) + int(offsets.max()), np.bool_)
+        for offset in offsets:
+            flags[self.filled + offset] = True
+        return flags[: len(self.values)]
+
     def changes(self, differenced: Flags) -> Floats:
         """The values, with each step's change in the flagged channels."""
         if not differenced.any():
@@ -77,7 +88,8 @@ class Series:
         dropped = [name for name in self.columns if name not in kept]
         if not kept:
             names = ", ".join(map(repr, dropped))
-            raise DataError(f"There is nothing to learn: every column is constant ({names}).")
+            cause = f"every column is constant in training ({names})"
+            raise DataError(f"There is nothing to learn: {cause}.")
         if not dropped:
             return self, []
         values = np.ascontiguousarray(self.values[:, moves])

@@ -163,8 +163,14 @@ def of_predict(result: PredictResult, arrays: Arrays) -> Makers:
     def predicted() -> Columns:
         """In a forecast, each row of data predicts the next one."""
         index, lead = np.arange(steps)[:, None], int(given > 0 and not model.targets)
-        flags = {"closed_loop": index >= given, "warmup": index < result.warmup_steps}
-        return _Part(model, arrays).channels(lead, steps) | flags
+        firsts = np.append(0, arrays.load("joins")) if "joins" in arrays.names else np.zeros(1)
+        ages = index - firsts[np.searchsorted(firsts, index, side="right") - 1]
+        flags = {"closed_loop": index >= given, "warmup": ages < result.warmup_steps}
+        columns = _Part(model, arrays).channels(lead, steps) | flags
+        if lead and len(firsts) > 1:
+            # What follows a run's last row is not the next run's first.
+            columns["row"] = np.where(np.isin(index + 1, firsts), np.nan, columns["row"])
+        return columns
 
     def of_members(each: Floats) -> Tidy:
         return Tidy.of_grid(**_members(model, 3), **predicted(), prediction=each)

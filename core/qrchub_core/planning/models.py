@@ -54,7 +54,7 @@ def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple
         raise SpecError.at("data.columns", f"{wanted}, but {len(shape.columns)} are given.")
     if shape.dt and model.dt and not math.isclose(shape.dt, model.dt, rel_tol=0.01):
         message = f"The model was trained at dt {model.dt:g}, but this data has dt {shape.dt:g}."
-        raise SpecError.at("data.dt", f"{message} Resample it, or train another model.")
+        raise SpecError.at("data.dt", f"{message} Set data.subsample or data.dt, or resample it.")
     return shape, system_train_steps(data) if isinstance(data, SystemData) else shape.rows or 0
 
 

@@ -45,6 +45,8 @@ class Exam:
     truth: Floats
     """(test steps, channels)."""
     scored: Flags
+    filled: Flags
+    """Rows whose truth is interpolated. They neither end a forecast nor hold an event."""
     variance: Floats
     starts: Ints
     horizon: int
@@ -62,7 +64,9 @@ class Exam:
         while len(alive) and done < self.horizon:
             steps = min(self._chunk(states), self.horizon - done, 16 + done // 2)
             values, states = forecaster.advance(states, steps, members[alive])
-            expected = self.truth[rows[alive, None] + np.arange(done, done + steps)]
+            ahead = rows[alive, None] + np.arange(done, done + steps)
+            expected = self.truth[ahead]
+            values = np.where(self.filled[ahead, None], expected, values)
             lasted = valid_steps(expected, values, self.variance, self.threshold)
             valid[alive] += lasted
             alive, states = alive[lasted == steps], states[lasted == steps]
@@ -86,8 +90,9 @@ class Exam:
             for first in range(lead, lead + window, self._chunk(states)):
                 ahead = np.arange(first, min(first + self._chunk(states), lead + window))
                 values, states = forecaster.advance(states, len(ahead), members)
-                events |= happens(self.truth[rows[:, None] + ahead]).any(axis=1)
-                alarms |= happens(values).any(axis=1)
+                measured = ~self.filled[rows[:, None] + ahead]
+                events |= (happens(self.truth[rows[:, None] + ahead]) & measured).any(axis=1)
+                alarms |= (happens(values) & measured).any(axis=1)
             hits = (events & alarms).sum()
             yield EventScore(
                 lead_steps=lead,

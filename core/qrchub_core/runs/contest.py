@@ -35,12 +35,19 @@ class Contest:
             for learner, part in progress.over(learners)
         )
         linear = Learner(study, spec.with_model(_LINEAR))
-        self.rivals = [Entrant("linear", linear, linear.sized(self._linear_design())), *asked]
-        self.exam = study.exam(max(entrant.design.span for entrant in [self.own, *self.rivals]))
+        self.rivals = [Entrant("linear", linear, self._linear_design(linear)), *asked]
+        self.exam = study.exam([entrant.design for entrant in [self.own, *self.rivals]])
 
-    def _linear_design(self) -> Design:
+    def _linear_design(self, linear: Learner) -> Design:
         """At least the model's own delays, and more where they may help and there is room."""
-        study, design = self.study, self.own.design
+        study, own = self.study, self.own.design
         wanted = 1 if study.whole_state else MAX_SEARCHED_INPUTS // len(study.series.columns)
-        affordable = 1 + study.max_span // (4 * design.lag)
-        return Design(delays=max(design.delays, min(wanted, affordable)), lag=design.lag)
+
+        def at(lag: int) -> Design:
+            affordable = 1 + study.max_span // (4 * lag)
+            return linear.sized(Design(delays=max(own.delays, min(wanted, affordable)), lag=lag))
+
+        if own.lag == 1:
+            return at(1)
+        # On finely sampled data, the lag that suits a reservoir can cripple a linear model.
+        return min(at(1), at(own.lag), key=lambda design: linear.validate(design, 0).score)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrchub_core.arrays import Flags, Floats, Ints
-from qrchub_core.planning.shape import event_position
 from qrchub_core.planning.sizes import FREE_RUN_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.exam import Exam, Forecaster, paired
@@ -136,7 +135,13 @@ def score(
         **study.series.data_rows(study.test_start),
         **model.arrays(state=tested.last_states),
     }
-    return result.model_copy(update={"warnings": study.warnings + _warnings(result)}), arrays
+    warnings = study.warnings + _warnings(result)
+    if study.series.last_run <= study.warmup + model.delays.span:
+        warnings.append(
+            f"The last unbroken stretch has {study.series.last_run} rows, too few to warm up on. "
+            "Give predict its own data to go on from."
+        )
+    return result.model_copy(update={"warnings": warnings}), arrays
 
 
 def _mark(
@@ -150,7 +155,7 @@ def _mark(
     kept = kept_members(statuses) or list(range(len(statuses)))
     exam, clock, scores = contest.exam, contest.study.clock, []
     if events := spec.events:
-        position = event_position(events, contest.study.series.columns)
+        position = contest.study.event_channel(events)
 
         def happens(values: Floats) -> Flags:
             energy = position is None

@@ -22,6 +22,9 @@ from qrchub_core.runs.workspace import EnginePlan
 from qrchub_core.specs.fitting import FittedJob, ModelSummary
 from qrchub_core.streams import Purpose, stream
 
+# On noisy data, losing more rows costs more than their interpolated delays do.
+_LEAST_FITTED = 0.8
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -86,6 +89,7 @@ class Learner:
             differenced=study.trending,
             targets=study.targets,
             dt=study.series.dt,
+            subsample=getattr(spec.data, "subsample", 1),
             architecture=reservoir.architecture,
             features=feature_count(reservoir, design.delays * len(study.series.columns)),
             feature_map=reservoir.feature_map,
@@ -110,6 +114,7 @@ class Learner:
         rows = slice(first, study.test_start)
         inputs, room = self._inputs(design, rows), study.room(design.span, rows.stop)[rows]
         room[: study.split.washout_steps + design.span] = 0
+        room = study.untainted(room, first, [design], _LEAST_FITTED)
         if study.targets:
             return TrainingData(inputs, study.truth[rows], room, fed_back=0)
         return TrainingData(inputs[:-lead], inputs[lead:], room[lead:], len(study.series.columns))

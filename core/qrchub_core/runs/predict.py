@@ -36,12 +36,13 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         predictions, state = _follow_and_forecast(spec, model, series, workspace)
 
     mean = predictions[summary.kept].mean(axis=0)
-    # Without feedback, a forecast can start in step with its input. All else must forget r = 0.
-    cold = model.loop.recurrent or bool(summary.targets)
+    # Without feedback, a forecast can start in step with its input. All else must forget r = 0,
+    # or the run before.
+    cold = model.loop.recurrent or bool(summary.targets) or bool(series and len(series.joins))
     warmup = model.delays.span + bool(summary.differenced) + cold * washout_for(summary.reservoir)
     result = PredictResult(
         provenance=provenance(series),
-        warnings=_warnings(model, summary, series) if series else [],
+        warnings=_warnings(spec, model, summary, series, warmup) if series else [],
         open_loop_steps=rows,
         closed_loop_steps=spec.steps,
         warmup_steps=min(warmup, rows),
@@ -49,6 +50,8 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         model=summary,
     )
     arrays = {"predictions": mean, "member_predictions": predictions, **model.arrays(state)}
+    if series is not None and len(series.joins):
+        return Outcome(result, {**arrays, **series.data_rows(), "joins": series.joins})
     return Outcome(result, arrays | (series.data_rows() if series else {}))
 
 
@@ -82,8 +85,22 @@ def _error(series: Series, predictions: Floats, warmup: int) -> float | None:
     return nmse(truth, predictions[rows - 1]) if len(rows) and varies(truth).all() else None
 
 
-def _warnings(model: Model, summary: ModelSummary, series: Series) -> list[str]:
+def _warnings(
+    spec: PredictSpec, model: Model, summary: ModelSummary, series: Series, warmup: int
+) -> list[str]:
     angles = model.scaling.apply(series.changes(model.differenced))
     reach = (angles - summary.input_offset) / summary.input_scale
-    far = "The data lies far outside the range that the model was trained on."
-    return [*series.notes, *[far] * bool(reach.min() < -0.5 or reach.max() > 1.5)]
+    warnings = list(series.notes)
+    if reach.min() < -0.5 or reach.max() > 1.5:
+        warnings.append("The data lies far outside the range that the model was trained on.")
+    if summary.subsample > 1 and series.dt is None:
+        warnings.append(
+            f"The model was trained on one row in {summary.subsample}, and this data is taken row "
+            "by row. Unless it is already so thinned, set data.subsample."
+        )
+    if spec.steps and series.last_run <= warmup:
+        warnings.append(
+            f"The forecast starts from {series.last_run} unbroken rows, and the model needs "
+            f"{warmup + 1} to warm up."
+        )
+    return warnings

@@ -7,18 +7,20 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.data.series import trends, varies
-from qrchub_core.errors import DataError
-from qrchub_core.planning.shape import job_shape
+from qrchub_core.errors import DataError, SpecError
+from qrchub_core.planning.shape import event_position, job_shape
 from qrchub_core.planning.split import max_span, plan_split
+from qrchub_core.reservoirs.design import Design
 from qrchub_core.reservoirs.exam import Exam
 from qrchub_core.reservoirs.scoring import spread_starts, variances
 from qrchub_core.runs.clock import clock_of
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import SystemData
 from qrchub_core.specs.fitting import FittedJob
-from qrchub_core.specs.forecast import TrainedJob
+from qrchub_core.specs.forecast import Events, TrainedJob
 
 _HORIZON_LYAPUNOV_TIMES = 50
+_LEAST_SCORED = 0.25
 
 
 class Study:
@@ -54,6 +56,12 @@ class Study:
         self.warnings += [
             f"Column {n!r} is constant in training and is left out." for n in constant
         ]
+        moving = varies(targets[self.training_rows])
+        self.warnings += [
+            f"The target {name!r} is constant in training, so its error means little."
+            for name, moves in zip(self.targets, moving, strict=True)
+            if not moves
+        ]
         if difference == "auto" and self.differenced.any():
             self.warnings.append(
                 f"The model learns the changes of {', '.join(map(repr, self.trending))}, because "
@@ -64,19 +72,43 @@ class Study:
     def trending(self) -> list[str]:
         return [self.series.columns[index] for index in np.flatnonzero(self.differenced)]
 
+    def event_channel(self, events: Events) -> int | None:
+        """None for the energy. A position counts the columns that were left out, too."""
+        if (position := event_position(events, self.source.columns)) is None:
+            return None
+        if (name := self.source.columns[position]) not in self.series.columns:
+            raise SpecError.at("events.of", f"Column {name!r} is constant in training.")
+        return self.series.columns.index(name)
+
     @property
     def lead(self) -> int:
         """Steps from an input to the row that it predicts."""
         return 0 if self.targets else 1
 
+    @property
+    def warmup(self) -> int:
+        """The rows that each run spends before its delays begin to fill."""
+        return max(self.split.washout_steps, self.lead + bool(self.trending))
+
     def room(self, span: int, stop: int) -> Ints:
         """`Series.room` before row `stop`, for delays that reach back so far."""
-        warmup = max(self.split.washout_steps, self.lead + bool(self.trending)) + span
-        return self.series.head(stop).room(warmup, self.lead)
+        return self.series.head(stop).room(self.warmup + span, self.lead)
 
-    def exam(self, span: int) -> Exam:
-        """The test, for models whose delays reach back at most `span` steps."""
-        room = self.room(span, len(self.truth))[self.test_start :]
+    def untainted(self, room: Ints, first: int, designs: list[Design], least: float) -> Ints:
+        """`room`, from row `first` on, less the rows with an interpolated value in their delays.
+
+        One such row can cost a precise model most of its digits. They stay if less than the share
+        `least` would be left.
+        """
+        lags = np.concatenate([design.lag * np.arange(design.delays) for design in designs])
+        offsets = np.add.outer(lags, np.arange(1 + self.lead + bool(self.trending)))
+        clean = np.where(self.series.tainted(np.unique(offsets))[first:][: len(room)], 0, room)
+        return clean if np.count_nonzero(clean) >= least * np.count_nonzero(room) else room
+
+    def exam(self, designs: list[Design]) -> Exam:
+        """One test, on rows that are fair to all the designs."""
+        room = self.room(max(design.span for design in designs), len(self.truth))
+        room = self.untainted(room[self.test_start :], self.test_start, designs, _LEAST_SCORED)
         truth, scored = self.truth[self.test_start :], room > 0
         if not scored.any():
             raise DataError(
@@ -85,11 +117,12 @@ class Study:
             )
         usual = variances(self.truth[self.training_rows])
         variance: Floats = np.where(varies(truth[scored]), truth[scored].var(axis=0), usual)
+        filled = np.isin(np.arange(self.test_start, len(self.truth)), self.series.filled)
         if not isinstance(self.spec, TrainedJob):
-            return Exam(truth, scored, variance, np.empty(0, np.int64), horizon=0, threshold=0)
+            return Exam(truth, scored, filled, variance, np.empty(0, np.int64), 0, threshold=0)
         horizon = self._horizon(self.spec, int(room.max()))
         starts = spread_starts(room, horizon, self.spec.starts)
-        return Exam(truth, scored, variance, starts, horizon, self.spec.threshold)
+        return Exam(truth, scored, filled, variance, starts, horizon, self.spec.threshold)
 
     def _horizon(self, spec: TrainedJob, longest: int) -> int:
         if spec.horizon_steps == "auto":

@@ -106,6 +106,8 @@ class ModelSummary(Record):
     targets: list[str] = Field(default=[], max_length=MAX_INPUTS)
     """What a regression gives. Without any, the model forecasts its columns."""
     dt: float | None
+    subsample: int = Field(default=1, ge=1)
+    """It was trained on every so many rows, which `dt` already counts."""
     architecture: Architecture
     features: int = Field(ge=1, le=1 << MAX_QUBITS)
     feature_map: FeatureMapChoice

@@ -22,7 +22,8 @@ class PredictResult(Result):
     open_loop_steps: int = 0
     closed_loop_steps: int = 0
     warmup_steps: int = 0
-    """Leading rows that are unreliable, because the delays are still filling."""
+    """Leading rows that are unreliable, because the delays are still filling. After a long gap or
+    in a new run they start again, at the rows in the array `joins`."""
     one_step_nmse: float | None = None
     """Of `predictions` on the data, past the warm-up."""
     model: ModelSummary | None = None

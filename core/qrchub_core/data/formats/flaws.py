@@ -67,7 +67,7 @@ def time_flaws(
         )
     if restarts.any():
         places = sheet.places_after(restarts)
-        warnings.append(f"{title} goes back on {places}. Jobs start a new run there.")
+        warnings.append(f"{title} goes back on {places}. Jobs split the series there.")
     if uneven.any():
         warnings.append(
             f"{title} repeats or steps unevenly on {sheet.places_after(uneven)}. "
