@@ -18,7 +18,8 @@ from qrchub.connection import JSON, Connection, locate
 from qrchub.errors import InvalidInput
 from qrchub.job import Job, job_path
 from qrchub_core.data.options import ReadOptions
-from qrchub_core.specs import Estimate, ModelResult, Result
+from qrchub_core.specs import KINDS, Estimate, ModelResult, Result
+from qrchub_core.specs.reservoir import ReservoirJob
 from qrchub_store import npy
 from qrchub_store.records import Dataset, Item, JobSummary, Page
 
@@ -27,6 +28,8 @@ R = TypeVar("R", bound=Result, covariant=True)
 Uploadable = NDArray[Any] | str | os.PathLike[str]
 Data = Uploadable | list[NDArray[Any]] | tuple[ArrayLike, ArrayLike] | Dataset | None
 Document = Mapping[str, Any]
+
+_ON_SERIES = [kind for kind, spec in KINDS.items() if issubclass(spec, ReservoirJob)]
 
 
 class SpecOf(Protocol[R]):
@@ -118,6 +121,8 @@ class Client:
         if isinstance(source, str | os.PathLike):
             with _reading(source) as file:
                 return self._upload(file, filename or Path(source).name, options)
+        if hasattr(source, "to_frame"):  # A pandas Series.
+            source = cast(Any, source).to_frame()
         if hasattr(source, "to_parquet"):  # A DataFrame, which keeps its names and its times.
             content = cast(Any, source).rename(columns=str).to_parquet()
             return self._upload(content, filename or "table.parquet", options)
@@ -150,10 +155,15 @@ class Client:
     def _encode(self, spec: object, data: Data) -> bytes:
         document, array = spec_documents.split_off_array(spec)
         data = array if data is None else data
-        if isinstance(data, list) and data and all(isinstance(run, np.ndarray) for run in data):
-            if len({run.shape[1:] for run in data}) > 1 or not data[0].ndim:
-                raise InvalidInput("The runs must all be (time, channel), with the same channels.")
-            joined, lengths = self.upload(np.concatenate(data)), [len(run) for run in data]
+        if (
+            isinstance(data, tuple)
+            and dict(document.get("base", document)).get("kind") in _ON_SERIES
+        ):
+            raise InvalidInput(
+                "A tuple means samples and labels. Give runs as a list, and targets as columns."
+            )
+        if isinstance(data, list) and data and all(getattr(run, "ndim", 0) for run in data):
+            joined, lengths = self.upload(_joined(data)), [len(run) for run in data]
             document = spec_documents.with_dataset(document, joined.id, run_lengths=lengths)
         elif data is not None:
             dataset = self._as_dataset(data, document.get("kind"))
@@ -199,6 +209,17 @@ def _reading(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _joined(runs: list[Any]) -> Any:
+    """Arrays keep their masks, and DataFrames their names and times."""
+    if len({(run.shape[1:], frozenset(getattr(run, "columns", ()))) for run in runs}) > 1:
+        raise InvalidInput("The runs must all be (time, channel), with the same channels.")
+    if any(isinstance(run, np.ndarray) for run in runs):
+        return np.concatenate([_numbers(run) for run in runs])
+    import pandas as pd  # It is slow to import.
+
+    return pd.concat(runs)
 
 
 def _numbers(source: Any) -> NDArray[Any]:

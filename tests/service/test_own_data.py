@@ -48,6 +48,13 @@ def test_a_list_of_arrays_is_several_runs_and_a_mask_is_a_gap(service: Service) 
     assert job.spec.data.run_lengths == [600, 293] and job.result.one_step_nmse < 1e-3
     masked = service.client.run(QUICK, data=np.ma.masked_where(np.arange(600) == 9, WAVE))
     assert "Rows interpolated: 1." in masked.result.warnings[0]
+    runs = [np.ma.masked_where(np.arange(600) == 9, WAVE), WAVE]
+    assert "Rows interpolated: 1." in str(service.client.run(QUICK, data=runs).result.warnings)
+    level = pd.Series(WAVE, name="level")
+    for data in (level, [level[:200].to_frame(), level[300:].to_frame()]):
+        assert service.client.run(QUICK, data=data).result.model.columns == ["level"]
+    with pytest.raises(qrchub.InvalidInput, match="runs as a list"):
+        service.client.submit(QUICK, data=(WAVE, WAVE))
     with pytest.raises(qrchub.InvalidInput, match="same channels"):
         service.client.submit(QUICK, data=[WAVE, np.ones((9, 2))])
 
