@@ -10,6 +10,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ from sklearn.datasets import load_digits, load_iris
 
 from qrchub_core.data import builtin
 from qrchub_core.data.formats import packing
+from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.reader import read_table
 from qrchub_core.errors import DataError, SpecError
 from qrchub_core.runs.local import run
@@ -103,6 +105,36 @@ def test_four_idx_files_equal_one_archive(classify, expected):
     assert classify(images, data, zip("abc", others, strict=True)).result.curves == expected.curves
     with pytest.raises(SpecError, match="one label for each of the 1,400 samples"):
         classify(images, {"labels": "c"}, {"c": others[2]})
+
+
+def test_a_time_column_in_any_order_leaves_the_features_alone(classify):
+    table = FLOWERS.assign(spotted=np.arange(150) // 3 % 2)
+    features = [*FLOWERS.columns[:4], "spotted"]
+    dates = np.datetime64("2024-01-01") + np.arange(150)
+    for timed in (table.assign(date=dates), table.assign(time=np.arange(150) / 2)):
+        for rows in (timed, timed.sample(frac=1, random_state=0)):
+            assert classify(read(rows.to_csv(index=False))).result.model.columns == features
+        with pytest.raises(DataError, match="sample to classify, set the option time_column"):
+            read(timed[::-1].to_csv(index=False))
+        with pytest.raises(DataError, match="runs backwards"):
+            read(timed.sample(frac=1, random_state=0).drop(columns="species").to_csv(index=False))
+
+
+@pytest.mark.parametrize("name", [None, "Id"])
+def test_shuffled_row_numbers_are_no_feature(classify, name):
+    content = FLOWERS.sample(frac=1, random_state=0).to_csv(index_label=name)
+    assert classify(read(content)).result.model.columns == list(FLOWERS.columns[:4])
+
+
+def test_a_short_wide_table_is_read_if_anything_shows_that_its_rows_are_samples(classify):
+    wide = pd.DataFrame(np.random.default_rng(0).random((20, 300)))
+    for labelled in (wide.assign(kind=["a", "b"] * 10), wide.assign(label=[0, 1] * 10)):
+        assert len(classify(read(labelled.to_csv(index=False))).result.model.columns) == 300
+    assert read(wide.add_prefix("gene").to_csv(index=False)).info.rows == 20
+    bare = wide.to_csv(index=False, header=False).encode()
+    with pytest.raises(DataError, match=r"looks transposed.*time_column to none"):
+        read(bare)
+    assert read_table(bare, "upload", ReadOptions(time_column="none")).info.rows == 20
 
 
 REFUSED = {

@@ -46,6 +46,8 @@ class TableInfo(Record):
     """The first and the last time, as they were understood."""
     signals: list[str]
     """The columns that a job uses by default: no time, row index, count or flag."""
+    further_features: list[str] = Field(default=[])
+    """Flags and counts beside a time column: no signals, but features to classify by."""
     dt: float | None = None
     """Time between rows, from the time column."""
     dt_unit: Literal["days"] | None = None

@@ -6,9 +6,7 @@ from qrchub_core.data.builtin import BUILT_IN
 from qrchub_core.data.table import TableInfo
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
-from qrchub_core.specs.labelled import LabelledData, SampleSource
-
-_LABEL_NAMES = ("label", "labels", "class", "target")
+from qrchub_core.specs.labelled import LABEL_NAMES, LabelledData, SampleSource
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,8 @@ def training_layout(data: LabelledData, info: TableInfo) -> Layout:
     if data.labels is None:
         label = _default_label(info) if data.label is None else named(data.label, info, "label")
     chosen = [named(column, info, "columns") for column in data.columns or ()]
-    features = chosen or [name for name in info.signals if name != label]
+    usual = {*info.signals, *info.further_features} - {label}
+    features = chosen or [name for name in info.columns if name in usual]
     if label in features:
         raise SpecError.at("data.columns", f"The label {label!r} cannot be a feature too.")
     if text := set(features) - set(info.columns):
@@ -99,7 +98,7 @@ def named(column: str | int, info: TableInfo, field: str) -> str:
 
 def _default_label(info: TableInfo, field: str = "data.label") -> str:
     names = _all_columns(info)
-    candidates = _called(names, *_LABEL_NAMES) or [column.name for column in info.label_columns]
+    candidates = _called(names, *LABEL_NAMES) or [column.name for column in info.label_columns]
     if len(candidates) != 1:
         raise SpecError.at(
             field,

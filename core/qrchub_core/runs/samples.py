@@ -161,7 +161,10 @@ def _cautions(
     unused = {*info.columns, *(each.name for each in info.label_columns)} - {*layout.features}
     if data.columns is None and (names := sorted(unused - {layout.label})):
         listing = ", ".join(map(repr, names[:10]))
-        cautions.append(f"Columns of text, times or row numbers are not features: {listing}.")
+        cautions.append(
+            f"Columns of text, times or row numbers are not features: {listing}. "
+            "To use numbers among them, list the features in data.columns."
+        )
     if rare := [label for label, count in counts.items() if count < _FEW_SAMPLES]:
         listing = ", ".join(map(repr, rare[:10]))
         cautions.append(f"Classes with under {_FEW_SAMPLES} training samples: {listing}.")

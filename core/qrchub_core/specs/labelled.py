@@ -10,6 +10,7 @@ from qrchub_core.specs.data import Column
 MAX_CLASSES = 255
 MAX_FEATURES = 4096
 MAX_LABEL_LENGTH = 200
+LABEL_NAMES = ("label", "labels", "class", "target")
 
 
 def whole_if_possible(label: Any) -> Any:

@@ -7,13 +7,14 @@ import numpy as np
 from qrchub_core.arrays import Floats
 from qrchub_core.data.formats.dates import spelled
 from qrchub_core.data.formats.flaws import column_flaws, time_flaws
-from qrchub_core.data.formats.sheet import TRANSPOSE, Column, Sheet, listed, quoted
+from qrchub_core.data.formats.sheet import AS_SAMPLES, TRANSPOSE, Column, Sheet, listed, quoted
 from qrchub_core.data.formats.signals import find_signals
-from qrchub_core.data.formats.steps import time_step
+from qrchub_core.data.formats.steps import is_shuffled, time_step
 from qrchub_core.data.formats.timeline import find_timeline
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import LabelColumn, Table, TableInfo
 from qrchub_core.errors import DataError
+from qrchub_core.specs.labelled import LABEL_NAMES
 
 _PREVIEW_ROWS = 5
 
@@ -21,10 +22,19 @@ _PREVIEW_ROWS = 5
 # Steps between huge values may overflow; such a column is simply no clock.
 @np.errstate(over="ignore", invalid="ignore")
 def describe(sheet: Sheet, options: ReadOptions) -> Table:
-    warnings = list(sheet.warnings)
+    warnings, has_classes = list(sheet.warnings), any(map(_holds_classes, sheet.columns))
+    samples = has_classes or options.time_column == "none"
+    if not samples:
+        _refuse_transposed(sheet.columns)
     columns = _filled([_without(column, [np.inf, -np.inf]) for column in sheet.columns], warnings)
     timeline = find_timeline(columns, options)
     time = timeline.time
+    if time and has_classes and not options.time_column and is_shuffled(time.values):
+        warnings.append(
+            f"Column {quoted(time.name)} is in no order, so the rows were taken for samples to "
+            "classify. If they are a series, sort them with the earliest first."
+        )
+        time = None
     # -1 is a time like any other. A code saved as float32 is no longer quite -99.9.
     codes = [*options.missing, *np.array(options.missing, np.float32)]
     columns = [c if c.name in timeline.not_signals else _without(c, codes) for c in columns]
@@ -41,6 +51,8 @@ def describe(sheet: Sheet, options: ReadOptions) -> Table:
         raise DataError(" ".join([cause, remedy, *warnings[:5]]))
 
     signals, doubts = find_signals(candidates, timed=time is not None)
+    features = find_signals(candidates, timed=False)[0] if time else signals
+    further = {column.name for column in features} - {column.name for column in signals}
     flaws, faults = column_flaws(candidates, sheet)
     warnings += [*timeline.warnings, *doubts, *faults]
     times, dt = None, options.dt
@@ -58,7 +70,7 @@ def describe(sheet: Sheet, options: ReadOptions) -> Table:
         if column.kind == "date" and column.name != (time and time.name)
     ]
     values = np.column_stack([column.values for column in numeric])
-    if len(signals) > len(values):
+    if len(signals) > len(values) and not samples:
         warnings.append(f"There are more channels than rows; is it transposed? {TRANSPOSE}")
 
     usable = [column for column in columns if column.kind in ("number", "label")]
@@ -69,6 +81,7 @@ def describe(sheet: Sheet, options: ReadOptions) -> Table:
         time_column=time.name if time else None,
         time_span=(spelled(time, 0), spelled(time, -1)) if time else None,
         signals=[column.name for column in signals],
+        further_features=[column.name for column in features if column.name in further],
         dt=dt,
         dt_unit="days" if time and time.kind != "number" and dt and not options.dt else None,
         first_rows=[[v if v == v else None for v in r] for r in values[:_PREVIEW_ROWS].tolist()],
@@ -81,6 +94,21 @@ def describe(sheet: Sheet, options: ReadOptions) -> Table:
     )
     classes = [labels.codes for _, _, labels in labelled]
     return Table(info, values, np.column_stack(classes) if classes else None, times)
+
+
+def _holds_classes(column: Column) -> bool:
+    """Text that never repeats may be the channels' names in a transposed series."""
+    repeats = column.labels is not None and 1 < len(column.labels.distinct) < len(column.values)
+    return repeats or (column.name.casefold() in LABEL_NAMES and column.is_whole)
+
+
+def _refuse_transposed(columns: list[Column]) -> None:
+    """Time steps are not named by words."""
+    rows = len(columns[0].values) if columns else 0
+    named = sum(column.name[0].isalpha() for column in columns)
+    if len(columns) > max(10 * rows, 2 * named):
+        shape = f"The table has {rows:,} rows and {len(columns):,} columns"
+        raise DataError(f"{shape}, so it looks transposed. {TRANSPOSE} {AS_SAMPLES}")
 
 
 def _without(column: Column, codes: list[float]) -> Column:

@@ -21,6 +21,7 @@ TRANSPOSE = (
     "Rows must be time steps and columns channels: save the transpose (array.T), or for an array "
     "set the option transpose."
 )
+AS_SAMPLES = "If each row is a sample to classify, set the option time_column to none."
 _MAX_NAME = 190
 """A spec takes names of 200 characters, and a repeated name needs room for its number."""
 
@@ -105,8 +106,9 @@ def check_shape(rows: int, columns: int) -> None:
     shape = f"The table has {rows:,} rows and {columns:,} columns"
     if rows < 1 or columns < 1:
         raise DataError(f"{shape}, so it holds no data.")
-    if columns > rows and (columns > 10 * rows or columns > MAX_COLUMNS):
-        raise DataError(f"{shape}, so it looks transposed. {TRANSPOSE}")
+    if columns > max(rows, MAX_COLUMNS):
+        samples = f"Samples of over {MAX_COLUMNS:,} numbers go in a .npz file, as x and y."
+        raise DataError(f"{shape}, so it looks transposed. {TRANSPOSE} {samples}")
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise DataError(
             f"{shape}. The limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and "

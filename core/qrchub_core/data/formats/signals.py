@@ -7,6 +7,7 @@ import numpy as np
 from qrchub_core.data.formats.sheet import Column, listed, quoted
 
 _RUN = re.compile(r"(run|trial|episode|traj(ectory)?|segment)[\W_]?(id|no|nr|number|index)?", re.I)
+_ROW_NAME = re.compile(r"id|idx|index|row", re.I)
 _FLAG = re.compile(r"(.*[\W_])?(flags?|quality|qc|status|valid|n_?(obs|days|samples))", re.I)
 _COUNT = re.compile(r"\d+|n|(.*[\W_])?(counts?|weight|number)", re.I)
 _MISSING_CODE = re.compile(r"-1|-9\.9+|-99+(\.9+)?|9999+(\.9+)?|999\.9+|-32768")
@@ -19,9 +20,7 @@ def find_signals(columns: list[Column], timed: bool) -> tuple[list[Column], list
     """The signals and the warnings. Without a time, the rows may be samples with any features."""
     measured = not all(column.is_whole for column in columns)
     signals, reasons = columns, dict[str, str]()
-    checks = [_why_run]
-    if timed:
-        checks.append(_why_flag)
+    checks = [_why_run, _why_flag if timed else _why_row_name]
     if timed and len(columns[0].values) >= _ENOUGH_ROWS:
         checks += [_why_counter, _why_sparse] if measured else [_why_sparse]
     for why in checks:
@@ -66,6 +65,13 @@ def missing_code(column: Column) -> float | None:
 def _why_run(column: Column) -> str | None:
     named = column.is_whole and _RUN.fullmatch(column.name)
     return "numbers the runs (see data.run_column)" if named else None
+
+
+def _why_row_name(column: Column) -> str | None:
+    """After a shuffle it no longer rises, but it still gives away classes that were sorted."""
+    distinct = _ROW_NAME.fullmatch(column.name) and len(set(column.values)) == len(column.values)
+    named = column.is_whole and (distinct or column.name.startswith("Unnamed: 0"))
+    return "numbers the rows" if named else None
 
 
 def _why_flag(column: Column) -> str | None:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from qrchub_core.arrays import Flags, Floats
-from qrchub_core.data.formats.sheet import Column, Sheet, quoted
+from qrchub_core.data.formats.sheet import AS_SAMPLES, Column, Sheet, quoted
 from qrchub_core.errors import DataError
 
 _OTHER_TIME = "If it is not the time, set the option time_column to another column or to none."
+_MOST_FALLS = 0.25
 
 
 def even_steps(times: Floats) -> Flags:
@@ -23,6 +24,11 @@ def evenness(times: Floats) -> float:
     return float((even_steps(times) & (np.diff(times) > 0)).mean())
 
 
+def is_shuffled(times: Floats) -> bool:
+    steps = np.diff(times)
+    return min((steps < 0).sum(), (steps > 0).sum()) > _MOST_FALLS * len(steps)
+
+
 def time_step(time: Column, sheet: Sheet) -> float | None:
     """None if the time stands still in most rows."""
     title = f"The time column {quoted(time.name)}"
@@ -30,15 +36,15 @@ def time_step(time: Column, sheet: Sheet) -> float | None:
         raise DataError(
             f"{title} has no readable time on {sheet.places(unknown)}. "
             "Write each time in the same way, remove the row, or pass over a title with the option "
-            f"skip_lines. {_OTHER_TIME}"
+            f"skip_lines. {_OTHER_TIME} {AS_SAMPLES}"
         )
     steps = np.diff(time.values)
     if not steps.size:
         return None
-    if (steps < 0).mean() > 0.25:
+    if (steps < 0).mean() > _MOST_FALLS:
         raise DataError(
             f"{title} runs backwards on {sheet.places_after(steps < 0)}. "
-            f"Sort the rows with the earliest first. {_OTHER_TIME}"
+            f"Sort the rows with the earliest first. {_OTHER_TIME} {AS_SAMPLES}"
         )
     usual = float(np.quantile(steps, 0.5, method="lower"))
     if usual < 1e-100:
