@@ -131,6 +131,15 @@ def test_counts_are_reused_for_the_same_file_uploaded_again(lab, ibm):
         lab.client.submit(spec, rows + 1)
 
 
+def test_a_job_that_fails_after_measuring_points_to_its_counts(lab, ibm):
+    data = {"values": np.sin(np.arange(200)).tolist(), "run_lengths": [40] * 5}
+    spec = {"kind": "forecast", "data": data, "reservoir": {"qubits": 2}, "seeds": 1}
+    # Only the linear baseline's delays make the horizon too long.
+    spec |= {"embedding": {"delays": 1}, "washout_steps": 4, "horizon_steps": 36}
+    job = lab.client.submit(spec | {"backend": IBM}).wait()
+    assert "Lower horizon_steps" in job.error and f'"counts_from": "{job.id}"' in job.error
+
+
 def test_a_job_over_its_budget_is_refused_and_nothing_is_contacted(lab, ibm):
     spec = {"kind": "stability", "data": {"system": "lorenz63"}, "backend": {"name": "ibm"}}
     estimate, refusal = (lab.http.post(path, json=spec) for path in ("/v1/estimates", "/v1/jobs"))

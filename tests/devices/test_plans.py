@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qrchub_core.backends.aer.engine import aer_runner
+from qrchub_core.data.reader import read_table
 from qrchub_core.errors import HardwareError, SpecError
 from qrchub_core.planning.grid import point_spec
 from qrchub_core.runs import local
@@ -65,6 +66,54 @@ def test_a_forecast_sends_just_what_was_estimated(data, architecture, route, lea
     spec = {"kind": "forecast", "data": data, "reservoir": reservoir, "backend": backend}
     outcome, _ = run_as_estimated(spec | SHORT | rest)
     assert np.isfinite(outcome.arrays["forecast"]).all()
+
+
+def with_gaps(*gaps):
+    values = np.sin(0.3 * np.arange(200)) + 0.05 * np.arange(200)
+    for gap in gaps:
+        values[gap] = np.nan
+    return {"datasets": {"x": read_table("\n".join(map(str, values)).encode(), "x.csv")}}
+
+
+RECORDED = {"kind": "forecast", "data": {"dataset": "x"}, "reservoir": {"qubits": 2}, "seeds": 2}
+RECORDED |= {"backend": RICH | {"route": "live"}, "washout_steps": 3}
+
+
+@pytest.mark.parametrize(
+    ("gaps", "change"),
+    [
+        ([np.s_[170:172]], {"events": {"threshold": 9}}),
+        ([np.s_[165:172], np.s_[185:192]], {"difference": False}),
+        ([np.s_[180:190]], {"baselines": ["ngrc"], "embedding": {"delays": 2, "lag": 3}}),
+        ([], {"data": {"dataset": "x", "run_lengths": [20] * 10}, "washout_steps": 0}),
+        ([], {"data": {"dataset": "x", "run_lengths": [90, 30, 80], "subsample": 2}}),
+    ],
+)
+def test_gaps_and_runs_in_the_test_part_are_in_the_estimate(gaps, change):
+    outcome, sent = run_as_estimated(RECORDED | change, **with_gaps(*gaps))
+    assert len(sent[-1].angles) == 2 * outcome.result.vpt.starts
+
+
+@pytest.mark.parametrize("route", ["map", "live"])
+def test_a_horizon_that_a_gap_cuts_short_is_refused_before_it_is_paid_for(route):
+    spec = RECORDED | {"horizon_steps": 30, "backend": RICH | {"route": route}}
+    with pytest.raises(SpecError, match="horizon_steps: The test part's longest"):
+        local.estimate(spec, **with_gaps(np.s_[175:185]))
+
+
+def test_other_scores_and_baselines_need_no_second_series():
+    grid = {"baselines": [[], ["ngrc"]], "events": [None, {"threshold": 1, "below": True}]}
+    spec = {"kind": "sweep", "base": RECORDED | {"horizon_steps": 2, "starts": 1}, "grid": grid}
+    _, sent = run_as_estimated(spec, **with_gaps())
+    assert [len(request.angles) for request in sent] == [2 * 200, 2, 2]
+
+
+def test_a_regression_model_predicts_on_hardware_with_no_closed_loop():
+    spec = {"kind": "regression", "data": LORENZ["data"], "reservoir": {"qubits": 2}, "seeds": 2}
+    models = {"m": local.run(spec | SHORT | {"embedding": {"delays": 1}, "ridge": 1e-6})}
+    spec = {"kind": "predict", "model": "m", "data": {"values": [[1, 2]] * 5}, "backend": RICH}
+    _, (sent,) = run_as_estimated(spec, models=models)
+    assert len(sent.angles) == 2 * 5
 
 
 @pytest.mark.parametrize("data", [LORENZ["data"], {"values": np.sin(0.3 * np.arange(400))}])
@@ -218,6 +267,12 @@ QERC = {"kind": "qerc", "data": {"dataset": "digits"}}
         ({"reservoir": {"architecture": "recurrent"}, "train_steps": 10**6}, "limit is 500"),
         ({"kind": "stability", "data": {"system": "lorenz96"}}, "map cannot be measured"),
         ({"kind": "stability", "backend": RICH | {"route": "live"}}, 'needs the route "map"'),
+        ({"kind": "regression"}, "regression job cannot run on hardware"),
+        ({"kind": "validate"}, "validate job cannot run on hardware"),
+        ({"kind": "diagnostics"}, "diagnostics job cannot run on hardware"),
+        ({"kind": "tune"}, "on a simulator"),
+        ({"kind": "tune", "backend": {}, "search": {"backend.name": ["ibm"]}}, "on a simulator"),
+        ({"kind": "tune", "backend": {}, "search": {"backend": [RICH]}}, "on a simulator"),
         ({"reservoir": {"alpha": [1, 2, 3]}}, "Set seeds to 1"),
         ({"embedding": {"jitter": 0.1}, "backend": RICH | {"route": "live"}}, "embedding.jitter"),
         ({"backend": RICH | {"counts_from": "nobody"}}, "No job 'nobody'"),

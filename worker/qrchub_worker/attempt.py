@@ -37,7 +37,11 @@ def run_attempt(
         tracker.await_counts()
         spec, unit = _read_work(database, claim)
         context = StoredContext(database, claim, report, Measurer(database, claim, tracker))
-        outcome = execute(spec, context, unit)
+        try:
+            outcome = execute(spec, context, unit)
+        except ScienceError as error:
+            # Else the corrected job would pay for the same counts again.
+            return Failed(f"{error} {tracker.salvage}".rstrip())
         report(1, "storing the result")
         staged = arrays.stage(database, claim.owner, outcome.arrays, claim.job_id, claim.attempt)
         return Succeeded(outcome.result.model_dump_json(), staged)

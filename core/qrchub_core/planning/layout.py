@@ -57,6 +57,12 @@ def qubits_for(spec: ReservoirJob, inputs: int) -> int:
     return qubits
 
 
+def linear_delays(delays: int, lag: int, channels: int, whole_state: bool, max_span: int) -> int:
+    """The linear baseline's: the model's own, and more where they may help and there is room."""
+    wanted = 1 if whole_state else MAX_SEARCHED_INPUTS // channels
+    return max(delays, min(wanted, 1 + max_span // (4 * lag)))
+
+
 def delay_choices(spec: FittedJob, channels: int, whole_state: bool) -> list[int]:
     """The delay counts that a job may end up with. Raises SpecError."""
     delays, feature_map = spec.embedding.delays, spec.reservoir.feature_map

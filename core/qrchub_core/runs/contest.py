@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from qrchub_core.planning.layout import MAX_SEARCHED_INPUTS
+from qrchub_core.planning.layout import linear_delays
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.design import Design
 from qrchub_core.runs.learner import Learner, Trained
@@ -39,8 +39,6 @@ class Contest:
         self.exam = study.exam(max(entrant.design.span for entrant in [self.own, *self.rivals]))
 
     def _linear_design(self) -> Design:
-        """At least the model's own delays, and more where they may help and there is room."""
-        study, design = self.study, self.own.design
-        wanted = 1 if study.whole_state else MAX_SEARCHED_INPUTS // len(study.series.columns)
-        affordable = 1 + study.max_span // (4 * design.lag)
-        return Design(delays=max(design.delays, min(wanted, affordable)), lag=design.lag)
+        study, own, channels = self.study, self.own.design, len(self.study.series.columns)
+        delays = linear_delays(own.delays, own.lag, channels, study.whole_state, study.max_span)
+        return Design(delays=delays, lag=own.lag)

@@ -36,6 +36,7 @@ class Estimate(Cost):
     """The chance that a shot of that circuit meets no error there."""
     budget_seconds: float | None = None
     settled: dict[str, JsonValue] = Field(default={})
-    """The values taken for settings on "auto" that a search would have to pay for."""
+    """The values taken for settings on "auto" that a search would have to pay for, and
+    `starts` if the test part has room for fewer."""
     refusals: list[FieldProblem] = Field(default=[])
     """Why the job would be refused, and what would fit. Empty if it would be accepted."""

@@ -8,6 +8,7 @@ from qrchub_core.specs.base import MAX_QUBITS, KindSpec, Name, OrAuto, Spec
 from qrchub_core.specs.data import Data
 
 MAX_CLASSICAL_FEATURES = 16_384
+HARDWARE = ("ibm", "external")
 MAX_HARDWARE_SHOTS = 10_000_000
 _HARDWARE_SHOTS = 1024
 
@@ -144,7 +145,7 @@ class Backend(Spec):
 
     @property
     def on_hardware(self) -> bool:
-        return self.name in ("ibm", "external")
+        return self.name in HARDWARE
 
     @property
     def fused(self) -> bool:

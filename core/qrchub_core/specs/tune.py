@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, mode
 from qrchub_core.specs.base import Name, Record, Spec
 from qrchub_core.specs.fitting import Baseline
 from qrchub_core.specs.forecast import ForecastResult, ForecastSpec, TrainedJob
-from qrchub_core.specs.reservoir import QasmCircuit
+from qrchub_core.specs.reservoir import HARDWARE, QasmCircuit
 from qrchub_core.specs.sweep import Parameters, as_list
 from qrchub_core.specs.validate import ValidateSpec
 
@@ -103,7 +103,10 @@ class TuneSpec(TrainedJob):
 
     @model_validator(mode="after")
     def _fill_search(self) -> Self:
-        if self.backend.on_hardware:
+        lists = {name: axis for name, axis in self.search.items() if isinstance(axis, list)}
+        names = [each.get("name") for each in lists.get("backend", []) if isinstance(each, dict)]
+        names += [self.backend.name, *lists.get("backend.name", [])]
+        if any(name in HARDWARE for name in names):
             raise ValueError("tune on a simulator with the same shots, then run `best` on hardware")
         if not self.search:
             reservoir = self.reservoir

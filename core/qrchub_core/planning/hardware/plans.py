@@ -12,12 +12,13 @@ from qrchub_core.circuits.reservoirs import circuit_of
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog, Remembered
 from qrchub_core.planning.grid import SHARING_FIELDS, at_point, grid_points, point_spec
+from qrchub_core.planning.hardware.exam import longest_warmup, room_in_test
 from qrchub_core.planning.hardware.stages import Plan, Stage
 from qrchub_core.planning.labelled import sample_source_info
 from qrchub_core.planning.layout import delay_choices, qubits_for
 from qrchub_core.planning.models import prediction_shape, stored_model
 from qrchub_core.planning.qerc import stored_classifier
-from qrchub_core.planning.recordings import as_prepared
+from qrchub_core.planning.recordings import as_prepared, load_recording
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.split import feature_rows, plan_split
 from qrchub_core.specs import (
@@ -33,15 +34,18 @@ from qrchub_core.specs import (
     QercSpec,
     StabilitySpec,
     SweepSpec,
+    SystemData,
     TuneSpec,
     UnitaryReservoir,
 )
+from qrchub_core.specs.forecast import Events
 from qrchub_core.specs.reservoir import QasmCircuit, Reservoir
 from qrchub_core.specs.sweep import Parameters, SingleSpec
 
 MAX_HARDWARE_POINTS = 1000
 _AUTO_INPUTS = 3
 _AUTO_LIVE_HORIZON = 20
+_SCORING = frozenset({"threshold", *(f"events.{name}" for name in Events.model_fields)})
 
 
 def hardware_plans(spec: AnySpec, catalog: Catalog) -> list[Plan]:
@@ -106,7 +110,10 @@ def _features(spec: FeaturesSpec, catalog: Catalog) -> Plan:
 
 
 def _trained(spec: ForecastSpec | StabilitySpec, catalog: Catalog) -> Plan:
-    shape = as_prepared(spec.data, shape_of(spec.data, catalog), catalog)
+    shape, series = shape_of(spec.data, catalog), None
+    if not isinstance(spec.data, SystemData):
+        series = load_recording(spec.data, shape, catalog, by_length=True)
+        shape = shape.of_series(series)
     backend, members = spec.backend, spec.seeds
     _require_distinct_members(spec.reservoir, members)
     channels, split = len(shape.columns), plan_split(spec, shape)
@@ -123,26 +130,31 @@ def _trained(spec: ForecastSpec | StabilitySpec, catalog: Catalog) -> Plan:
     rows = split.washout_steps + split.train_steps + split.test_steps
     cheaper = backend.route == "auto" and (point_count(circuit) or rows + 1) <= rows
     if isinstance(spec, StabilitySpec) or backend.route == "map" or cheaper:
+        room_in_test(spec, series, split, split.washout_steps)
         return _by_map(spec, circuit, members, settled)
 
     if spec.embedding.jitter not in ("auto", 0):
         message = "Live, each row is measured once, and the shots are its jitter. Leave this out."
         raise SpecError.at("embedding.jitter", message)
+    room = room_in_test(spec, series, split, longest_warmup(spec, shape, split, delays))
     horizon = spec.horizon_steps
     if horizon == "auto":
-        horizon = settled["horizon_steps"] = min(split.test_steps // 2, _AUTO_LIVE_HORIZON)
+        horizon = settled["horizon_steps"] = int(np.clip(room.max() // 2, 1, _AUTO_LIVE_HORIZON))
+    starts = min(spec.starts, int((room >= horizon).sum()))
+    if starts < spec.starts:
+        # The run's own warm-up may be shorter, and leave it more rows than were estimated.
+        settled["starts"] = starts
     if spec.reservoir.input_scale == "auto":
         settled["reservoir.input_scale"] = 1.0
     if delays > 1:
         settled["embedding.jitter"] = 0.0
     if delays > 1 and spec.embedding.lag == "auto":
         settled["embedding.lag"] = 1
-    origin = _origin(spec, catalog) | {"split": split}
-    forecasts = members * min(spec.starts, split.test_steps - horizon + 1)
+    origin = _without(_origin(spec, catalog), _SCORING) | {"split": split}
     stages = [
-        _series(backend, circuit, rows, members, origin),
+        _series(backend, circuit, rows, members, _without(origin, frozenset({"baselines"}))),
         # The first step of a forecast comes with the series.
-        Stage("the closed loop", backend, circuit.circuit, forecasts, horizon - 1, origin),
+        Stage("the closed loop", backend, circuit.circuit, members * starts, horizon - 1, origin),
     ]
     return Plan(spec, "live", [stage for stage in stages if stage.rounds], members, settled)
 
@@ -164,8 +176,8 @@ def _stored(spec: PredictSpec | JacobiansSpec, backend: Backend, catalog: Catalo
         shape, rows = prediction_shape(spec.data, model, catalog)
         rows = as_prepared(spec.data, shape, catalog).rows or rows
         stages, steps = [_series(backend, circuit, rows, model.members, origin)], steps + 1
-    stages.append(Stage("the closed loop", backend, circuit.circuit, model.members, steps, origin))
-    return Plan(spec, "live", stages, model.members)
+    loop = Stage("the closed loop", backend, circuit.circuit, model.members, steps, origin)
+    return Plan(spec, "live", stages if model.targets else [*stages, loop], model.members)
 
 
 def _samples(
