@@ -26,7 +26,7 @@ def evenness(times: Floats) -> float:
 
 def is_shuffled(times: Floats) -> bool:
     steps = np.diff(times)
-    return min((steps < 0).sum(), (steps > 0).sum()) > _MOST_FALLS * len(steps)
+    return bool(min((steps < 0).sum(), (steps > 0).sum()) > _MOST_FALLS * len(steps))
 
 
 def time_step(time: Column, sheet: Sheet) -> float | None:
