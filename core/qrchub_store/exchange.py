@@ -25,7 +25,7 @@ class Counts(Spec):
 
     counts: list[dict[str, _Count]] = Field(fail_fast=True)
     """For each row of angles, how often each outcome came. Qubit 0 is the rightmost character."""
-    device: Name | None = None
+    device: Annotated[Name, Field(pattern=r"^[^\x00]*$")] | None = None
     """What measured them, for the record."""
 
 

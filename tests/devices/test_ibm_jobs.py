@@ -183,6 +183,8 @@ def test_wrong_counts_are_refused_and_the_job_waits_on(lab):
     ]:
         with pytest.raises(qrchub.InvalidInput, match=message):
             job.import_counts(0, counts)
+    with pytest.raises(qrchub.InvalidInput, match="device"):
+        job.import_counts(0, [good, good], device="\0")  # Postgres cannot store it.
     with pytest.raises(qrchub.NotFound, match="no remote job 1"):
         job.circuits(1)
     assert job.refresh().state == "waiting"
