@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from qrchub_core.planning.layout import MAX_SEARCHED_INPUTS
+from qrchub_core.planning.layout import linear_delays
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.design import Design
 from qrchub_core.runs.learner import Learner, Trained
@@ -39,13 +39,11 @@ class Contest:
         self.exam = study.exam([entrant.design for entrant in [self.own, *self.rivals]])
 
     def _linear_design(self, linear: Learner) -> Design:
-        """At least the model's own delays, and more where they may help and there is room."""
-        study, own = self.study, self.own.design
-        wanted = 1 if study.whole_state else MAX_SEARCHED_INPUTS // len(study.series.columns)
+        study, own, channels = self.study, self.own.design, len(self.study.series.columns)
 
         def at(lag: int) -> Design:
-            affordable = 1 + study.max_span // (4 * lag)
-            return linear.sized(Design(delays=max(own.delays, min(wanted, affordable)), lag=lag))
+            delays = linear_delays(own.delays, lag, channels, study.whole_state, study.max_span)
+            return linear.sized(Design(delays=delays, lag=lag))
 
         if own.lag == 1:
             return at(1)

@@ -107,8 +107,10 @@ class Study:
 
     def exam(self, designs: list[Design]) -> Exam:
         """One test, on rows that are fair to all the designs."""
-        room = self.room(max(design.span for design in designs), len(self.truth))
-        room = self.untainted(room[self.test_start :], self.test_start, designs, _LEAST_SCORED)
+        room = self.room(max(design.span for design in designs), len(self.truth))[self.test_start :]
+        # On hardware the estimate has counted the starts, and shots drown an interpolation's error.
+        if not self.spec.backend.on_hardware:
+            room = self.untainted(room, self.test_start, designs, _LEAST_SCORED)
         truth, scored = self.truth[self.test_start :], room > 0
         if not scored.any():
             raise DataError(

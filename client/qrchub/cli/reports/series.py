@@ -51,7 +51,7 @@ def _settings(model: ModelSummary) -> str:
 
 
 def _interval(difference: Difference) -> str:
-    return f"{difference.mean:+.3g} ({difference.low:+.2g} to {difference.high:+.2g})"
+    return f"{difference.mean:+.3g} ({difference.low:+.3g} to {difference.high:+.3g})"
 
 
 @report.register
