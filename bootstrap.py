@@ -80,7 +80,9 @@ def main(arguments: list[str]) -> int:
     elif arguments[:1] == ["test"]:
         install_project("[dev]")
         install_servers()
-        command = ["pytest", *arguments[1:]]
+        # The test files run side by side, where BLAS threads would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        command = ["pytest", "-n", "logical", "--maxprocesses=4", "--dist=loadfile", *arguments[1:]]
     else:
         sys.exit(__doc__)
     try:
