@@ -2,29 +2,26 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qrchub_core.arrays import Flags, Floats, Ints
-from qrchub_core.planning.sizes import FREE_RUN_STEPS
+from qrchub_core.arrays import Floats, Ints
 from qrchub_core.progress import Progress
-from qrchub_core.reservoirs.exam import Exam, Forecaster, paired
-from qrchub_core.reservoirs.scoring import spread, spread_starts
+from qrchub_core.reservoirs.exam import Exam
+from qrchub_core.reservoirs.scoring import spread
 from qrchub_core.runs.clock import Clock
-from qrchub_core.runs.contest import Contest, Entrant
+from qrchub_core.runs.comparison import against_baselines, mark
+from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.learner import Trained
+from qrchub_core.runs.following import Tested, kept_members, train_and_follow
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import ForecastResult, ForecastSpec
 from qrchub_core.specs.forecast import (
     Climate,
     Ensemble,
-    EventScore,
-    ForecastBaseline,
     Member,
     MemberStatus,
     TrainedJob,
@@ -33,32 +30,7 @@ from qrchub_core.specs.forecast import (
 from qrchub_core.stability.distributions import wasserstein
 
 _CLIMATE_SAMPLES = 20_000
-_EVENT_STEPS = 10
 _BAND = (0.05, 0.5, 0.95)
-
-
-@dataclass(frozen=True)
-class Tested:
-    """An ensemble that has followed the test part."""
-
-    trained: Trained
-    forecaster: Forecaster
-    orbit_starts: Floats
-    """The loop's states at training rows, all different, since close orbits share their error."""
-    last_states: Floats
-    """The model's, predicting the row after the test part."""
-
-    def free_run(self) -> tuple[Floats, list[MemberStatus]]:
-        orbits, _ = self.trained.model.loop.run(self.orbit_starts, FREE_RUN_STEPS)
-        return orbits, [self.trained.data.attractor.status(orbit) for orbit in orbits]
-
-
-@dataclass(frozen=True)
-class _Marks:
-    errors: Floats
-    valid: Ints
-    kept: list[int]
-    events: list[EventScore]
 
 
 def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
@@ -67,21 +39,6 @@ def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
     tested = train_and_follow(contest, contest.own, progress.part(0.3, 0.7, "training"))
     part = progress.part(0.7, 1, "forecasting")
     return Outcome(*score(spec, contest, tested, *tested.free_run(), part))
-
-
-def train_and_follow(contest: Contest, entrant: Entrant, progress: Progress) -> Tested:
-    study, trained = contest.study, entrant.train(progress.part(0, 0.9))
-    model, first, members = trained.model, study.test_start - 1, np.arange(len(trained.ridges))
-    rows = np.resize(spread_starts(trained.data.room, 1, len(members)), len(members))
-    picks = [*rows, *(first + contest.exam.starts), len(study.truth) - 1]
-    followed = model.follow(study.series, first, picks, study.workspace.memo, progress.part(0.9, 1))
-    early, starts, last = np.split(followed.states, [len(members), -1], axis=1)
-    forecaster = Forecaster(followed.predictions[:, :-1], starts, model.forecast)
-    return Tested(trained, forecaster, model.loop_states(early[members, members]), last[:, 0])
-
-
-def kept_members(statuses: list[MemberStatus]) -> list[int]:
-    return [member for member, status in enumerate(statuses) if status == "ok"]
 
 
 def score(
@@ -95,8 +52,8 @@ def score(
     """Judge a trained ensemble on the test part, given its long free runs."""
     study, exam, forecaster = contest.study, contest.exam, tested.forecaster
     model, share = tested.trained.model, 1 / len(contest.rivals)
-    marks = _mark(spec, contest, forecaster, statuses, progress.part(0, share))
-    baselines = _baselines(spec, contest, marks, progress.part(share, 1, "baselines"))
+    marks = mark(spec, contest, forecaster, statuses, progress.part(0, share))
+    baselines = against_baselines(spec, contest, marks, progress.part(share, 1, "baselines"))
     errors, times, kept = marks.errors.mean(axis=1), marks.valid * study.clock.per_step, marks.kept
     members = [
         Member(status=status, ridge=ridge, vpt=vpt, one_step_nmse=error)
@@ -142,62 +99,6 @@ def score(
             "Give predict its own data to go on from."
         )
     return result.model_copy(update={"warnings": warnings}), arrays
-
-
-def _mark(
-    spec: TrainedJob,
-    contest: Contest,
-    forecaster: Forecaster,
-    statuses: list[MemberStatus],
-    progress: Progress,
-) -> _Marks:
-    # Short-term skill is still worth knowing when no member is right in the long run.
-    kept = kept_members(statuses) or list(range(len(statuses)))
-    exam, clock, scores = contest.exam, contest.study.clock, []
-    if events := spec.events:
-        position = contest.study.event_channel(events)
-
-        def happens(values: Floats) -> Flags:
-            energy = position is None
-            size = np.einsum("...c,...c", values, values) / 2 if energy else values[..., position]
-            return np.asarray(size < events.threshold if events.below else size > events.threshold)
-
-        window = events.window_steps
-        if window == "auto":
-            window = math.ceil(1 / clock.per_step) if clock.exponent else _EVENT_STEPS
-        scores = list(exam.events(forecaster, kept, happens, window, events.windows))
-    return _Marks(
-        exam.errors(forecaster.one_step), exam.valid_steps(forecaster, progress), kept, scores
-    )
-
-
-def _baselines(
-    spec: TrainedJob, contest: Contest, ours: _Marks, progress: Progress
-) -> list[ForecastBaseline]:
-    study, per_step = contest.study, contest.study.clock.per_step
-
-    def compared(theirs: _Marks, entrant: Entrant | None) -> ForecastBaseline:
-        errors = [marks.errors[marks.kept].mean(axis=0) for marks in (ours, theirs)]
-        times = [marks.valid[marks.kept].mean(axis=0) * per_step for marks in (ours, theirs)]
-        return ForecastBaseline(
-            name=entrant.name if entrant else "persistence",
-            nmse=errors[1].mean(),
-            nmse_difference=paired(*errors),
-            vpt=times[1].mean(),
-            vpt_difference=paired(*times),
-            events=theirs.events,
-            model=entrant.learner.summary(entrant.design, theirs.kept) if entrant else None,
-        )
-
-    still = Forecaster.persistence(study.truth[study.test_start - 1 : -1], contest.exam.starts)
-    scores = [compared(_mark(spec, contest, still, ["ok"], Progress()), None)]
-    for rival, part in progress.over(contest.rivals):
-        tested = train_and_follow(contest, rival, part.part(0, 0.7))
-        alone: list[MemberStatus] = ["ok"]
-        statuses = tested.free_run()[1] if len(tested.last_states) > 1 else alone
-        marks = _mark(spec, contest, tested.forecaster, statuses, part.part(0.7, 1))
-        scores.append(compared(marks, rival))
-    return scores
 
 
 def _band(paths: Floats) -> Floats:

@@ -8,7 +8,8 @@ from qrchub_core.arrays import Floats, Ints
 from qrchub_core.progress import Progress
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.forecast import score, train_and_follow
+from qrchub_core.runs.following import train_and_follow
+from qrchub_core.runs.forecast import score
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import ForecastSpec
 

@@ -9,7 +9,7 @@ from qrchub_core.arrays import Flags
 from qrchub_core.planning.sizes import auto_orbit_steps, covariant_steps
 from qrchub_core.progress import Progress
 from qrchub_core.runs.contest import Contest
-from qrchub_core.runs.forecast import Tested, kept_members, train_and_follow
+from qrchub_core.runs.following import Tested, kept_members, train_and_follow
 from qrchub_core.runs.learner import Learner
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import flow_of

@@ -7,7 +7,8 @@ from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.runs import covariant
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.forecast import kept_members, score, train_and_follow
+from qrchub_core.runs.following import kept_members, train_and_follow
+from qrchub_core.runs.forecast import score
 from qrchub_core.runs.learner import Trained
 from qrchub_core.runs.spectrum import follow, shortfall, spurious_by_delays
 from qrchub_core.runs.study import Study
