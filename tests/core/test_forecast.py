@@ -156,3 +156,11 @@ def test_predict_matches_columns_by_name_and_refuses_data_that_does_not_fit(pape
     with pytest.raises(SpecError, match=r"trained at dt 0\.01"):
         predict(paper, data={"values": lorenz[:50], "dt": 0.02})
     assert "far outside" in predict(paper, data={"values": 9 * lorenz[:50]}).result.warnings[0]
+
+
+def test_mostly_random_data_is_not_overfitted_into_a_false_attractor():
+    time = np.arange(1800)
+    values = 0.7 * np.sin(time / 8) + np.random.default_rng(0).standard_normal(1800)
+    embedding = {"delays": 9, "lag": 1, "jitter": 1e-3}
+    result = forecast(values, reservoir={"input_scale": 1}, embedding=embedding, seeds=4).result
+    assert max(member.one_step_nmse for member in result.ensemble.members) < 1.05

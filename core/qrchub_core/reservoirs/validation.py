@@ -18,6 +18,7 @@ _HORIZON = 256
 _ERROR_CAP = 4.0
 _ERROR_FLOOR = 1e-32
 _LEAVING_PENALTY = 0.5
+_LARGELY_RANDOM = 0.1
 _FINALISTS = 8
 _TIE = 0.01
 
@@ -69,8 +70,10 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
         return Choice(best, float(logs[best, 0]), float(errors[best, 0]))
     scores = (logs[:, 0] + logs[:, 1:].mean(axis=1)) / 2
     finalists = np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])
-    orbits, _ = loop.run(starts[finalists], FREE_RUN_STEPS, finalists)
-    leaves = np.array([attractor.status(orbit) != "ok" for orbit in orbits])
-    scores = scores[finalists] + _LEAVING_PENALTY * leaves
+    scores = scores[finalists]
+    # A good model of largely random data settles down; only an overfitted one fills its cloud.
+    if errors[:, 0].min() < _LARGELY_RANDOM:
+        orbits, _ = loop.run(starts[finalists], FREE_RUN_STEPS, finalists)
+        scores += _LEAVING_PENALTY * np.array([attractor.status(o) != "ok" for o in orbits])
     best = int(np.argmax(scores <= scores.min() + _TIE))
     return Choice(int(finalists[best]), float(scores[best]), float(errors[finalists[best], 0]))
