@@ -78,11 +78,15 @@ class Driver:
                 _leak(self._probabilities(inputs, rows), self.leak, state, states)
             yield rows, states
 
+    def warm_up(self, inputs: Floats, state: Floats) -> None:
+        """Take `state` through the inputs, in place, keeping nothing."""
+        for _ in self.states(inputs, state):
+            pass
+
     def read(self, inputs: Floats, first: int, readout: Readout) -> Floats:
         """(…, time, outputs): what readouts give after each input from row `first` on."""
         state, bias = np.zeros(self.features), readout.bias[..., None, :]
-        for _ in self.states(inputs[:first], state):
-            pass
+        self.warm_up(inputs[:first], state)
         blocks = self.states(inputs[first:], state)
         return np.concatenate([states @ readout.weights + bias for _, states in blocks], axis=-2)
 

@@ -67,9 +67,8 @@ class Trainer:
     def __init__(self, driver: Driver, data: TrainingData, drive: Floats) -> None:
         self._driver, self._data, self._drive = driver, data, drive
         self._state = np.zeros(driver.features)
-        self._next_row = 0
-        for _ in self._blocks(data.rows[0], Progress()):
-            pass
+        self._next_row = int(data.rows[0])
+        driver.warm_up(drive[: self._next_row], self._state)
 
     def validate(self, ridges: tuple[float, ...], progress: Progress) -> Choice:
         """The best of the ridges, and how well it does on the validation rows."""

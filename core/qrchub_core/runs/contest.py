@@ -23,7 +23,7 @@ class Entrant:
     design: Design
 
     def train(self, progress: Progress) -> Trained:
-        return self.learner.train(self.design, self.learner.spec.seeds, progress)
+        return self.learner.train(self.design, progress)
 
 
 class Contest:

@@ -39,8 +39,7 @@ def run(spec: DiagnosticsSpec, workspace: Workspace) -> Outcome:
 
 def _factor(driver: Driver, inputs: Floats, targets: Floats, washout: int) -> Factor:
     state = np.zeros(driver.features)
-    for _ in driver.states(inputs[:washout], state):
-        pass
+    driver.warm_up(inputs[:washout], state)
     blocks = driver.states(inputs[washout:], state)
     return Factor.of(((states, targets[washout:][rows]) for rows, states in blocks), 0 * state)
 

@@ -20,8 +20,7 @@ def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
         state = np.array(
             workspace.context.job_array(spec.model, "orbit_start")[member, summary.inputs :]
         )
-        for _ in driver.states(points[: spec.start], state):
-            pass
+        driver.warm_up(points[: spec.start], state)
         feedback = [state[None].copy(), *(b.copy() for _, b in driver.states(states[:-1], state))]
         states = np.hstack([states, np.concatenate(feedback)])
     closed_loop, conditional = model.loop.reservoir_jacobians(member, states)

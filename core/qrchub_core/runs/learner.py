@@ -20,6 +20,7 @@ from qrchub_core.reservoirs.validation import Choice
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import EnginePlan
 from qrchub_core.specs.fitting import FittedJob, ModelSummary
+from qrchub_core.specs.reservoir import Reservoir
 from qrchub_core.streams import Purpose, stream
 
 # On noisy data, losing more rows costs more than their interpolated delays do.
@@ -59,16 +60,15 @@ class Learner:
         return self.sized(choose_design(self.spec, training, span, study.whole_state, validate))
 
     def sized(self, design: Design) -> Design:
-        inputs = design.delays * len(self.study.series.columns)
-        return replace(design, reservoir=design.reservoir or sized(self.spec, inputs))
+        return replace(design, reservoir=self._reservoir(design))
 
     def validate(self, design: Design, member: int) -> Choice:
         data = self.training_data(design, self._first_searched)
         trainer = self._trainer(design, data, self.drivers(design, [member])[0])
         return trainer.validate(self.ridges, Progress())
 
-    def train(self, design: Design, members: int, progress: Progress) -> Trained:
-        data, drivers = self.training_data(design), self.drivers(design, range(members))
+    def train(self, design: Design, progress: Progress) -> Trained:
+        data, drivers = self.training_data(design), self.drivers(design, range(self.spec.seeds))
         engine, leak = drivers[0].engine, drivers[0].leak
         alpha, delays = np.array([d.alpha for d in drivers]), Delays(design.delays, design.lag)
         if engine.metered:
@@ -82,8 +82,7 @@ class Learner:
         return Trained(design, model, [ridge for _, ridge in fits], data)
 
     def summary(self, design: Design, kept: list[int]) -> ModelSummary:
-        study, spec, reservoir = self.study, self.spec, design.reservoir
-        assert reservoir is not None
+        study, spec, reservoir = self.study, self.spec, self._reservoir(design)
         return ModelSummary(
             columns=study.series.columns,
             differenced=study.trending,
@@ -91,7 +90,7 @@ class Learner:
             dt=study.series.dt,
             subsample=getattr(spec.data, "subsample", 1),
             architecture=reservoir.architecture,
-            features=feature_count(reservoir, design.delays * len(study.series.columns)),
+            features=feature_count(reservoir, self._input_count(design)),
             feature_map=reservoir.feature_map,
             qubits=None if reservoir.classical else int(reservoir.qubits),
             uploads=None if reservoir.classical else reservoir.upload_count,
@@ -121,11 +120,17 @@ class Learner:
 
     def drivers(self, design: Design, members: list[int] | range) -> list[Driver]:
         spec, workspace = self.spec, self.study.workspace
-        reservoir = self.sized(design).reservoir or spec.reservoir
+        reservoir = self._reservoir(design)
         plan = EnginePlan(reservoir, spec.backend, spec.seed, len(self.study.truth))
-        engine = workspace.engine(plan, design.delays * len(self.study.series.columns))
+        engine = workspace.engine(plan, self._input_count(design))
         each = ((member_constants(engine, reservoir, spec.seed, m), m) for m in members)
         return [Driver(engine, alpha, reservoir.leak, workspace.memo, m) for alpha, m in each]
+
+    def _input_count(self, design: Design) -> int:
+        return design.delays * len(self.study.series.columns)
+
+    def _reservoir(self, design: Design) -> Reservoir:
+        return design.reservoir or sized(self.spec, self._input_count(design))
 
     def _scaling(self, design: Design) -> Scaling:
         training, scale = self.study.signal[self.study.training_rows], design.input_scale

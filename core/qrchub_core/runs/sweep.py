@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 from numpy.linalg import LinAlgError
 
@@ -9,7 +10,7 @@ from qrchub_core.errors import ScienceError
 from qrchub_core.memo import Memo
 from qrchub_core.planning.grid import grid_points, point_spec, units_of
 from qrchub_core.planning.sizes import MEMO_BYTES
-from qrchub_core.runs.context import Outcome, UnitFailure
+from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import CleSweepResult, CleSweepSpec, SweepResult, SweepSpec, Unit
 from qrchub_core.specs.base import Provenance
@@ -48,17 +49,22 @@ def run_unit(
     return Outcome(_result(points))
 
 
+def compute(units: list[Unit], context: RunContext) -> list[Point]:
+    """The units' points in order, from one round. Those of a unit that failed get its error."""
+    points: list[Point] = []
+    for unit, answer in zip(units, context.fan_out(units), strict=True):
+        if isinstance(answer, UnitFailure):
+            points += [Point(parameters=each, error=answer.message) for each in unit.points]
+        else:
+            points += answer.points
+    return points
+
+
 def _gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
     grid = grid_points(spec)
     groups = units_of(spec.base, grid)
     units = [Unit(points=[grid[index] for index in group]) for group in groups]
-    points: dict[int, Point] = {}
-    for group, answer in zip(groups, workspace.context.fan_out(units), strict=True):
-        for position, index in enumerate(group):
-            if isinstance(answer, UnitFailure):
-                points[index] = Point(parameters=grid[index], error=answer.message)
-            else:
-                points[index] = answer.points[position]
+    points = dict(zip(chain(*groups), compute(units, workspace.context), strict=True))
     return _result([points[index] for index in range(len(grid))])
 
 
