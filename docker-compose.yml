@@ -32,8 +32,7 @@ services:
     command: [worker]
     environment:
       <<: *connections
-      QRCHUB_SLOTS: ${QRCHUB_SLOTS:-}
-      QRCHUB_THREADS: ${QRCHUB_THREADS:-}
+      QRCHUB_CORES: ${QRCHUB_CORES:-}
       QRCHUB_IBM_KEY: ${QRCHUB_IBM_KEY:-}
       QRCHUB_IBM_INSTANCE: ${QRCHUB_IBM_INSTANCE:-}
     volumes: ["kernels:/var/lib/qrchub"]

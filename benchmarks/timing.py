@@ -31,7 +31,7 @@ def one_thread_server() -> Iterator[qrchub.Client]:
     token = os.urandom(16).hex()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_SERVICE)}
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"DATA_DIR": folder, "TOKEN": token, "SLOTS": "1", "THREADS": "1"}
+        settings = {"DATA_DIR": folder, "TOKEN": token, "CORES": "1"}
         server = subprocess.Popen(
             [sys.executable, "-m", "qrchub", "serve", "--port", str(port)],
             env=inherited | {f"QRCHUB_{name}": value for name, value in settings.items()},

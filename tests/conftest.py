@@ -42,6 +42,6 @@ def new_settings(
             more["database_url"] = request.getfixturevalue("postgres").new_database()
             more["broker_url"] = request.getfixturevalue("redis_server").url
         data_dir = tmp_path_factory.mktemp(mode)
-        return ServiceSettings(**{"data_dir": data_dir, "slots": 1, "threads": 1} | more)
+        return ServiceSettings(**{"data_dir": data_dir, "cores": 1} | more)
 
     return make

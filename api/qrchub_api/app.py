@@ -8,23 +8,35 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from qrchub_api import problems
 from qrchub_api.auth import authenticate
-from qrchub_api.long_poll import Endings
-from qrchub_api.routes import datasets, exports, hardware, jobs
+from qrchub_api.routes import datasets, exports, hardware, jobs, lab, submissions
 from qrchub_api.service import Service
+from qrchub_api.throttle import Throttle
 from qrchub_core import __version__
 from qrchub_store.database import Database
 from qrchub_store.settings import ServiceSettings
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
+_ROUTERS = (
+    submissions.router,
+    jobs.router,
+    datasets.router,
+    hardware.estimates,
+    hardware.router,
+    exports.models,
+    exports.router,
+    lab.router,
+    lab.administration,
+)
+
 
 def create_app(settings: ServiceSettings, database: Database, token: str, own_host: str) -> FastAPI:
     """`own_host` is the address that the server listens on, as a URL gives it."""
-    endings = Endings()
+    service = Service(settings, database, token, Throttle(settings.requests_per_minute))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with database.listen(endings.announce):
+        with database.listen(service.endings.announce):
             yield
 
     app = FastAPI(
@@ -35,9 +47,8 @@ def create_app(settings: ServiceSettings, database: Database, token: str, own_ho
         redoc_url=None,
         redirect_slashes=False,
     )
-    app.state.service = Service(database, endings, token, settings.memory_limit)
-    routers = (jobs.router, datasets.router, hardware.estimates, hardware.router)
-    for router in (*routers, exports.models, exports.router):
+    app.state.service = service
+    for router in _ROUTERS:
         app.include_router(
             router, prefix="/v1", dependencies=[Depends(authenticate)], responses=problems.OPENAPI
         )

@@ -2,7 +2,7 @@
 
 from typing import Any, Union
 
-from pydantic import RootModel, create_model
+from pydantic import BaseModel, RootModel, create_model
 
 from qrchub_core import specs
 from qrchub_store.records import JobDetail
@@ -59,7 +59,15 @@ def json_body(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
+def body_of(model: type[BaseModel]) -> dict[str, Any]:
+    return json_body(model.model_json_schema())
+
+
 SPEC_BODY = json_body(
     {"$ref": "#/components/schemas/JobSpec"},
     examples={title: {"value": spec} for title, spec in SPEC_EXAMPLES.items()},
+)
+CHANGES_BODY = json_body(
+    {"type": "object", "description": "New values for the spec's fields, nested or dotted."},
+    example={"reservoir.leak": 0.3},
 )

@@ -13,7 +13,7 @@ _RECHECK_SECONDS = 1.0
 class Endings:
     def __init__(self) -> None:
         self._waiters: dict[asyncio.Event, tuple[str, asyncio.AbstractEventLoop]] = {}
-        self._released = False
+        self.released = False
 
     def announce(self, job_id: str | None) -> None:
         """Wake those who wait for a job, or everyone. Any thread may call this."""
@@ -23,7 +23,7 @@ class Endings:
 
     def release_all(self) -> None:
         """End all waits, so that they do not hold up a server that is stopping."""
-        self._released = True
+        self.released = True
         self.announce(None)
 
     async def wait(self, job_id: str, has_ended: Callable[[], bool], seconds: float) -> None:
@@ -33,7 +33,7 @@ class Endings:
         self._waiters[woken] = (job_id, loop)
         try:
             # An announcement can be missed, so look at the row now and then.
-            while (left := deadline - loop.time()) > 0 and not self._released:
+            while (left := deadline - loop.time()) > 0 and not self.released:
                 if await run_in_threadpool(has_ended):
                     return
                 with suppress(TimeoutError):

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
-import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import Headers
@@ -15,7 +14,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from qrchub_core.errors import DataError, FieldProblem, NothingToExport, SpecError
-from qrchub_store.errors import KeyReused, NotFound, TooLarge
+from qrchub_store.database import UNAVAILABLE
+from qrchub_store.errors import Conflict, Forbidden, KeyReused, NotFound, OverLimit, TooLarge
 from qrchub_store.records import Problem
 
 log = logging.getLogger(__name__)
@@ -36,9 +36,19 @@ _NAMES = {
     405: "method-not-allowed",
     413: "too-large",
     415: "unsupported-encoding",
+    429: "too-many-requests",
 }
-_UNAVAILABLE = (sa.exc.OperationalError, sa.exc.TimeoutError)
-_EXPECTED = (SpecError, DataError, KeyReused, NotFound, NothingToExport, TooLarge, *_UNAVAILABLE)
+_REFUSALS: dict[type[Exception], tuple[int, str]] = {
+    DataError: (422, "unreadable-data"),
+    KeyReused: (422, "idempotency-key-reused"),
+    TooLarge: (422, "array-too-large"),
+    NotFound: (404, "not-found"),
+    NothingToExport: (404, "not-found"),
+    Forbidden: (403, "forbidden"),
+    Conflict: (409, "conflict"),
+    OverLimit: (429, "over-limit"),
+}
+_EXPECTED: tuple[type[Exception], ...] = (SpecError, *_REFUSALS, *UNAVAILABLE)
 
 
 def install(app: FastAPI) -> None:
@@ -48,17 +58,12 @@ def install(app: FastAPI) -> None:
 
 
 async def _translate(_: Request, error: Exception) -> Response:
+    for kind, (status, name) in _REFUSALS.items():
+        if isinstance(error, kind):
+            return _problem(status, name, str(error))
     match error:
         case SpecError():
             return _problem(422, "invalid-spec", str(error), error.problems)
-        case DataError():
-            return _problem(422, "unreadable-data", str(error))
-        case KeyReused():
-            return _problem(422, "idempotency-key-reused", str(error))
-        case TooLarge():
-            return _problem(422, "array-too-large", str(error))
-        case NotFound() | NothingToExport():
-            return _problem(404, "not-found", str(error))
         case RequestValidationError():
             fields = [
                 FieldProblem(str(each["loc"][:2][-1]), each["msg"]) for each in error.errors()
@@ -69,7 +74,7 @@ async def _translate(_: Request, error: Exception) -> Response:
             return _problem(status, name, error.detail, headers=error.headers)
         case ClientDisconnect():
             return _problem(400, "invalid-request", "The body was cut off.")
-    if isinstance(error, _UNAVAILABLE):
+    if isinstance(error, UNAVAILABLE):
         log.warning("The database is unavailable: %s", error)
         detail = "The database is unavailable. Try again shortly."
         return _problem(503, "unavailable", detail, headers={"Retry-After": "2"})

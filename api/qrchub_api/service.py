@@ -6,15 +6,28 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from qrchub_api.long_poll import Endings
+from qrchub_api.throttle import Throttle
+from qrchub_store import roster
 from qrchub_store.database import Database
+from qrchub_store.settings import ServiceSettings
 
 
 @dataclass(frozen=True)
 class Service:
+    settings: ServiceSettings
     database: Database
-    endings: Endings
     token: str = field(repr=False)
-    memory_limit_bytes: int
+    """The administrator's."""
+    throttle: Throttle
+    endings: Endings = field(default_factory=Endings)
+
+    @property
+    def memory_limit_bytes(self) -> int:
+        """For one job. Unless it has been set here, it is that of the largest worker."""
+        if self.settings.shared and "memory_limit" not in self.settings.model_fields_set:
+            with self.database.read() as connection:
+                return roster.most_memory(connection, alive=False) or self.settings.memory_limit
+        return self.settings.memory_limit
 
 
 async def _service(request: Request) -> Service:

@@ -9,10 +9,13 @@
 from qrchub.client import Client
 from qrchub.errors import (
     ApiError,
+    Conflict,
+    Forbidden,
     InvalidInput,
     JobFailed,
     NotFinished,
     NotFound,
+    OverLimit,
     QrchubError,
     ServerUnavailable,
     Unauthorized,
@@ -62,6 +65,7 @@ from qrchub_core.specs import (
     WeightsResult,
     WeightsSpec,
 )
+from qrchub_store.lab_records import Member, Status
 from qrchub_store.records import Circuits, Dataset, JobSummary, RemoteJob, State
 
 __all__ = [
@@ -72,6 +76,7 @@ __all__ = [
     "CleSweepResult",
     "CleSweepSpec",
     "Client",
+    "Conflict",
     "Dataset",
     "DatasetData",
     "DiagnosticsResult",
@@ -82,6 +87,7 @@ __all__ = [
     "Events",
     "FeaturesResult",
     "FeaturesSpec",
+    "Forbidden",
     "ForecastResult",
     "ForecastSpec",
     "InlineData",
@@ -92,9 +98,11 @@ __all__ = [
     "JobFailed",
     "JobSummary",
     "LabelledData",
+    "Member",
     "ModelResult",
     "NotFinished",
     "NotFound",
+    "OverLimit",
     "PredictResult",
     "PredictSpec",
     "QercResult",
@@ -109,6 +117,7 @@ __all__ = [
     "StabilityResult",
     "StabilitySpec",
     "State",
+    "Status",
     "SweepResult",
     "SweepSpec",
     "SystemData",

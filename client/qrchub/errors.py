@@ -28,6 +28,18 @@ class Unauthorized(ApiError):
     """The token is missing or wrong."""
 
 
+class Forbidden(ApiError):
+    """Only the owner or the administrator may do that, or you may not use hardware."""
+
+
+class Conflict(ApiError):
+    """It cannot be done now, as when a job to be deleted is still running."""
+
+
+class OverLimit(ApiError):
+    """Your queue, storage or QPU budget has no room for it."""
+
+
 class NotFound(ApiError):
     """There is no such job, array, table, model or dataset."""
 

@@ -3,7 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 from urllib.parse import quote
@@ -11,7 +12,7 @@ from urllib.parse import quote
 from numpy.typing import NDArray
 
 from qrchub import spec_documents
-from qrchub.connection import JSON, Connection
+from qrchub.connection import JSON, Connection, path_to
 from qrchub.errors import JobFailed, NotFinished, NotFound
 from qrchub.progress_bar import progress_bar
 from qrchub_core.errors import NothingToExport
@@ -32,11 +33,26 @@ from qrchub_store.records import (
 
 R = TypeVar("R", bound=Result, covariant=True)
 
+RESTART_SECONDS = 600
+"""How long `wait` goes on trying a server that does not answer."""
+
 
 def job_path(job_id: str, *more: str) -> str:
-    # Dots are escaped too, or else a part such as ".." would change the path.
-    parts = (quote(part, safe="", errors="replace").replace(".", "%2E") for part in (job_id, *more))
-    return "/v1/jobs/" + "/".join(parts)
+    return path_to("jobs", job_id, *more)
+
+
+def post_job(
+    connection: Connection, path: str, content: bytes, key: str | None = None, **query: Any
+) -> "Job[Any]":
+    """The key makes it safe to send the request again."""
+    headers = JSON | {"Idempotency-Key": quote(key or uuid.uuid4().hex)}
+    given = {name: value for name, value in query.items() if value}
+    reply = connection.call("POST", path, content=content, headers=headers, params=given)
+    return Job(connection, reply)
+
+
+def tag_list(tags: Iterable[str] | None) -> list[str] | None:
+    return None if tags is None else [tags] if isinstance(tags, str) else list(tags)
 
 
 class Job(Tabular, Generic[R]):
@@ -104,12 +120,15 @@ class Job(Tabular, Generic[R]):
         return self._fetch(0)
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
-        """Wait until the job has ended, in whatever state. Raises NotFinished at the timeout."""
+        """Wait until the job has ended, in whatever state. Raises NotFinished at the timeout.
+
+        A server that restarts meanwhile is waited for, for up to ten minutes.
+        """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         with progress_bar(self.detail.kind, progress) as show:
             while not self.state.final:
                 left = max(0, deadline - time.monotonic())
-                self._fetch(min(left, 0.3 if show else 30))
+                self._fetch(min(left, 0.3 if show else 30), patience=min(left, RESTART_SECONDS))
                 if show:
                     show(self.detail)
                 if not left and not self.state.final:
@@ -118,6 +137,37 @@ class Job(Tabular, Generic[R]):
 
     def cancel(self) -> Self:
         return self._update(self._connection.call("POST", job_path(self.id, "cancel")))
+
+    def update(
+        self,
+        *,
+        name: str | None = None,
+        tags: Iterable[str] | None = None,
+        shared: bool | None = None,
+    ) -> Self:
+        """Change those that are given. A shared job can be seen, and its model used, by the lab."""
+        labels = {"name": name, "tags": tag_list(tags), "shared": shared}
+        content = spec_documents.encode({k: v for k, v in labels.items() if v is not None})
+        return self._update(self._connection.call("PATCH", job_path(self.id), content=content))
+
+    def rerun(
+        self,
+        changes: Mapping[str, Any] | None = None,
+        *,
+        name: str | None = None,
+        tags: Iterable[str] | None = None,
+    ) -> "Job[R]":
+        """Queue a new job with this one's spec, apart from changes such as {"seeds": 20}."""
+        path, content = job_path(self.id, "rerun"), spec_documents.encode(dict(changes or {}))
+        return post_job(self._connection, path, content, name=name, tags=tag_list(tags))
+
+    def retry(self) -> "Job[R]":
+        """Queue a new job that computes only the points that failed or were cancelled here."""
+        return post_job(self._connection, job_path(self.id, "retry"), b"")
+
+    def delete(self) -> None:
+        """Remove it for good, with its arrays and its model. It must have ended."""
+        self._connection.call_once("DELETE", job_path(self.id))
 
     def array(self, name: str) -> NDArray[Any]:
         with self._connection.stream("GET", job_path(self.id, "arrays", name)) as pieces:
@@ -138,7 +188,7 @@ class Job(Tabular, Generic[R]):
             awaited = [r for r in self.remote_jobs if r.state == RemoteState.AWAITING_COUNTS]
             if awaited:
                 return [self.circuits(each.number) for each in awaited]
-            self._fetch(0.2)
+            self._fetch(0.2, patience=RESTART_SECONDS)
         return []
 
     def circuits(self, number: int) -> Circuits:
@@ -168,8 +218,9 @@ class Job(Tabular, Generic[R]):
         except NothingToExport as error:
             raise NotFound(str(error)) from None
 
-    def _fetch(self, wait: float) -> Self:
-        return self._update(self._connection.call("GET", job_path(self.id), params={"wait": wait}))
+    def _fetch(self, wait: float, **patience: Any) -> Self:
+        path, query = job_path(self.id), {"wait": wait}
+        return self._update(self._connection.call("GET", path, params=query, **patience))
 
     def _update(self, reply: bytes) -> Self:
         self.detail = JobDetail.model_validate_json(reply)

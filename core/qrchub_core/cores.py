@@ -9,3 +9,7 @@ def lend(allowance: Callable[[], int]) -> None:
     """From now on, runs in this process use as many cores as `allowance` says at each moment."""
     global _allowance
     _allowance = allowance
+
+
+def available() -> int:
+    return _allowance() if _allowance else 1

@@ -12,13 +12,27 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from qrchub_store import npy
-from qrchub_store.database import Database, Transaction
+from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.errors import NotFound
 from qrchub_store.records import ArrayInfo
 from qrchub_store.tables import arrays, chunks, new_id
 
+Named = Mapping[str, NDArray[Any]]
+
 _CHUNKS_PER_WRITE = 32
 _CHUNKS_PER_READ = 4
+
+_ADD_HEADERS, _ADD_CHUNKS = arrays.insert(), chunks.insert()
+_OF_JOB = sa.select(arrays).where(
+    arrays.c.job_id == sa.bindparam("job_id"), arrays.c.staged_at.is_(None)
+)
+_NAMED = _OF_JOB.where(arrays.c.name == sa.bindparam("name"))
+_PIECES = (
+    sa.select(chunks.c.content)
+    .where(chunks.c.array_id == sa.bindparam("id"))
+    .where(chunks.c.position.between(sa.bindparam("first"), sa.bindparam("last")))
+    .order_by(chunks.c.position)
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +44,11 @@ class StoredArray:
     def stream(self, database: Database) -> Iterator[bytes]:
         """The `.npy` file. No connection is held between pieces, so a slow reader costs none."""
         for first in range(0, self.chunk_count, _CHUNKS_PER_READ):
-            wanted = chunks.c.position.between(first, first + _CHUNKS_PER_READ - 1)
-            query = sa.select(chunks.c.content).where(chunks.c.array_id == self.id, wanted)
+            wanted = {"id": self.id, "first": first, "last": first + _CHUNKS_PER_READ - 1}
             with database.read().execution_options(binary_results=True) as connection:
-                pieces = connection.scalars(query.order_by(chunks.c.position)).all()
+                pieces = connection.scalars(_PIECES, wanted).all()
+            if not pieces:
+                raise NotFound("The array has been deleted.")
             yield from pieces
 
     def load(self, database: Database) -> NDArray[Any]:
@@ -43,31 +58,32 @@ class StoredArray:
 def stage(
     database: Database,
     owner: str,
-    named: Mapping[str, NDArray[Any]],
+    named: Named,
     job_id: str | None = None,
     attempt: int | None = None,
 ) -> list[str]:
     """Write arrays and return their ids, for `reveal`."""
     headers, rows = _encoded(owner, named)
-    origin = {"owner": owner, "job_id": job_id, "attempt": attempt, "staged_at": database.now}
+    origin = {"owner": owner, "job_id": job_id, "attempt": attempt, "staged_at": NOW}
     for index, batch in enumerate(_batches(rows)):
         with database.write() as transaction:
             if index == 0:
                 transaction.sql.execute(arrays.insert().values(origin), headers)
-            transaction.sql.execute(chunks.insert(), batch)
+            transaction.sql.execute(_ADD_CHUNKS, batch)
     return [header["id"] for header in headers]
 
 
-def put(transaction: Transaction, owner: str, job_id: str, name: str, array: NDArray[Any]) -> None:
-    """Write a small array, visible as soon as the transaction commits."""
-    headers, rows = _encoded(owner, {name: array})
-    transaction.sql.execute(arrays.insert().values(owner=owner, job_id=job_id), headers)
-    transaction.sql.execute(chunks.insert(), rows)
+def put(transaction: Transaction, owner: str, job_id: str, named: Named) -> int:
+    """Write small arrays, visible as soon as the transaction commits. Returns their bytes."""
+    headers, rows = _encoded(owner, named)
+    if headers:
+        origin = {"owner": owner, "job_id": job_id}
+        transaction.sql.execute(_ADD_HEADERS, [header | origin for header in headers])
+        transaction.sql.execute(_ADD_CHUNKS, rows)
+    return sum(header["size"] for header in headers)
 
 
-def _encoded(
-    owner: str, named: Mapping[str, NDArray[Any]]
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def _encoded(owner: str, named: Named) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Rows for the tables `arrays` and `chunks`."""
     headers: list[dict[str, Any]] = []
     rows: list[dict[str, Any]] = []
@@ -89,38 +105,31 @@ def _batches(rows: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
         yield rows[first : first + _CHUNKS_PER_WRITE]
 
 
-def reveal(transaction: Transaction, array_ids: Sequence[str]) -> None:
-    if array_ids:
-        staged = arrays.update().where(arrays.c.id.in_(array_ids))
-        transaction.sql.execute(staged.values(staged_at=None))
+def reveal(transaction: Transaction, array_ids: Sequence[str], **values: Any) -> int:
+    """Returns their bytes."""
+    if not array_ids:
+        return 0
+    staged = arrays.update().where(arrays.c.id.in_(array_ids)).values(staged_at=None, **values)
+    return sum(transaction.sql.scalars(staged.returning(arrays.c.size)))
 
 
-def _of_job(owner: str, job_id: str) -> sa.ColumnElement[bool]:
-    return (arrays.c.job_id == job_id) & (arrays.c.owner == owner) & arrays.c.staged_at.is_(None)
-
-
-def listing(connection: sa.Connection, owner: str, job_id: str) -> list[ArrayInfo]:
-    rows = connection.execute(sa.select(arrays).where(_of_job(owner, job_id)))
+def listing(connection: sa.Connection, job_id: str) -> list[ArrayInfo]:
+    rows = connection.execute(_OF_JOB, {"job_id": job_id})
     infos = [ArrayInfo.model_validate(row, from_attributes=True) for row in rows]
     return sorted(infos, key=lambda info: info.name)
 
 
-def find(database: Database, owner: str, job_id: str, name: str) -> StoredArray:
+def find(database: Database, job_id: str, name: str) -> StoredArray:
+    """The caller has checked who may see the job."""
     with database.read() as connection:
-        if found := _first(connection, _of_job(owner, job_id) & (arrays.c.name == name)):
-            return found
-        names = ", ".join(info.name for info in listing(connection, owner, job_id))
+        if row := connection.execute(_NAMED, {"job_id": job_id, "name": name}).first():
+            return StoredArray(row.id, row.size, row.chunk_count)
+        names = ", ".join(info.name for info in listing(connection, job_id))
     raise NotFound(f"Job {job_id!r} has no array {name!r}. It has: {names or 'none'}.")
 
 
 def by_id(database: Database, array_id: str) -> StoredArray:
     with database.read() as connection:
-        if found := _first(connection, arrays.c.id == array_id):
-            return found
+        if row := connection.execute(sa.select(arrays).where(arrays.c.id == array_id)).first():
+            return StoredArray(row.id, row.size, row.chunk_count)
     raise NotFound(f"There is no array {array_id!r}.")
-
-
-def _first(connection: sa.Connection, which: sa.ColumnElement[bool]) -> StoredArray | None:
-    query = sa.select(arrays.c.id, arrays.c.size, arrays.c.chunk_count).where(which)
-    row = connection.execute(query).first()
-    return StoredArray(*row) if row else None

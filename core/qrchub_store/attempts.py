@@ -10,14 +10,27 @@ from typing import Any, assert_never
 
 import sqlalchemy as sa
 
-from qrchub_store import arrays, documents, remote, rounds, states
-from qrchub_store.database import Database, Transaction
+from qrchub_store import arrays, documents, remote, rounds, states, usage
+from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.endings import Deferred, Ending, Failed, FannedOut, HandedBack, Lost, Succeeded
 from qrchub_store.errors import Superseded
-from qrchub_store.records import Progress, State
+from qrchub_store.records import State
 from qrchub_store.tables import jobs
 
 MAX_LOST_ATTEMPTS = 3
+MAX_INTERRUPTIONS = 10
+"""A job can take its whole worker down, so even these are bounded."""
+
+_HELD = (
+    (jobs.c.id == sa.bindparam("job"))
+    & (jobs.c.state == State.RUNNING)
+    & (jobs.c.attempt == sa.bindparam("held_attempt"))
+)
+_LOCK_HELD = sa.select(jobs).where(_HELD).with_for_update(key_share=True)
+_RENEW = jobs.update().where(_HELD).values(lease_until=NOW + sa.bindparam("lease", type_=sa.Double))
+_SUCCEED = states.ending(
+    _HELD, State.SUCCEEDED, fraction=1, stored_bytes=jobs.c.stored_bytes + sa.bindparam("more")
+)
 
 
 @dataclass(frozen=True)
@@ -27,40 +40,25 @@ class Claim:
     owner: str
     parent_id: str | None
     kind: str
+    memory_bytes: int
 
     @classmethod
     def of(cls, job: sa.Row[Any]) -> "Claim":
-        return cls(job.id, job.attempt, job.owner, job.parent_id, job.kind)
+        return cls(job.id, job.attempt, job.owner, job.parent_id, job.kind, job.memory_bytes)
 
     @property
-    def still_held(self) -> states.Condition:
-        running = jobs.c.state == State.RUNNING
-        return (jobs.c.id == self.job_id) & running & (jobs.c.attempt == self.attempt)
+    def owners_id(self) -> str:
+        """The id of the job as its owner knows it."""
+        return self.parent_id or self.job_id
 
+    @property
+    def for_log(self) -> dict[str, Any]:
+        unit = {"unit": self.job_id} if self.parent_id else {}
+        return {"job": self.owners_id, **unit, "attempt": self.attempt, "member": self.owner}
 
-def claim(database: Database, job_id: str, lease_seconds: float) -> Claim | None:
-    """Take a job that is due. None means that the message was a duplicate or came too late."""
-    with database.write() as transaction:
-        now = transaction.now
-        if parent_id := transaction.sql.scalar(
-            sa.select(jobs.c.parent_id).where(jobs.c.id == job_id)
-        ):
-            states.lock(transaction, jobs.c.id == parent_id)
-        due = (jobs.c.state == State.QUEUED) | (jobs.c.not_before <= now)
-        claimed = states.move(
-            transaction,
-            (jobs.c.id == job_id) & due,
-            State.RUNNING,
-            "claimed",
-            attempt=jobs.c.attempt + 1,
-            lease_until=now + lease_seconds,
-            started_at=sa.func.coalesce(jobs.c.started_at, now),
-        )
-        if not claimed:
-            return None
-        if parent_id and claimed[0].attempt == 1:
-            rounds.offer_next_child(transaction, parent_id)
-        return Claim.of(claimed[0])
+    @property
+    def proof(self) -> dict[str, Any]:
+        return {"job": self.job_id, "held_attempt": self.attempt}
 
 
 @contextmanager
@@ -69,56 +67,71 @@ def fenced(database: Database, claim: Claim) -> Iterator[tuple[Transaction, sa.R
     with database.write() as transaction:
         if claim.parent_id:
             states.lock(transaction, jobs.c.id == claim.parent_id)
-        job = states.lock(transaction, claim.still_held)
+        job = transaction.sql.execute(_LOCK_HELD, claim.proof).first()
         if job is None:
             raise Superseded
         yield transaction, job
 
 
-def heartbeat(
-    database: Database, claim: Claim, lease_seconds: float, progress: Progress | None
-) -> None:
-    """Renew the lease and store the progress. Raises Superseded."""
-    values = {"lease_until": database.now + lease_seconds, **dict(progress or {})}
+def heartbeat(database: Database, claim: Claim, lease_seconds: float, **news: Any) -> None:
+    """Renew the lease, and store the progress or the memory taken. Raises Superseded."""
+    values = {"lease": lease_seconds, **claim.proof, **news}
     with database.write() as transaction:
-        update = jobs.update().where(claim.still_held).values(values)
-        if not transaction.sql.execute(update).rowcount:
+        if not transaction.sql.execute(_RENEW, values).rowcount:
             raise Superseded
 
 
 def finish(database: Database, claim: Claim, ending: Ending) -> None:
     """Record how the attempt ended. Raises Superseded."""
-    this_job = jobs.c.id == claim.job_id
     with fenced(database, claim) as (transaction, job):
-        match ending:
-            case Succeeded(result_json, staged_arrays):
-                documents.add(transaction, claim.owner, "result", {claim.job_id: result_json})
-                arrays.reveal(transaction, staged_arrays)
-                states.end(transaction, this_job, State.SUCCEEDED, "finished", fraction=1)
-            case Failed(message):
-                states.end(transaction, this_job, State.FAILED, message, error=message)
-            case FannedOut(round_, units_json):
-                rounds.begin(transaction, job, round_, units_json)
-            case Deferred(reason, None) if not remote.any_open(transaction.sql, claim.job_id):
-                states.requeue(transaction, this_job, "its counts came meanwhile")
-            case Deferred(reason, seconds):
-                due = None if seconds is None else transaction.now + seconds
-                timer = {"not_before": due, "publish_at": due, "publish_gap": None}
-                states.move(transaction, this_job, State.WAITING, reason, stage=reason, **timer)
-            case Lost(reason):
-                lost = job.lost_attempts + 1
-                if lost < MAX_LOST_ATTEMPTS:
-                    states.requeue(transaction, this_job, reason, lost_attempts=lost)
-                else:
-                    error = f"The job broke off {lost} times. The last time, {reason}."
-                    states.end(
-                        transaction, this_job, State.FAILED, reason, error=error, lost_attempts=lost
-                    )
-            case HandedBack():
-                states.requeue(transaction, this_job, "the worker stopped")
-            case _:
-                assert_never(ending)
-        if claim.parent_id:
-            rounds.resume_parent_if_done(transaction, claim.parent_id)
-        else:
-            remote.close_if_ended(transaction, claim.job_id)
+        record(transaction, job, ending)
+
+
+def record(transaction: Transaction, job: sa.Row[Any], ending: Ending) -> None:
+    """Inside `fenced`."""
+    this_job = jobs.c.id == job.id
+    match ending:
+        case Succeeded():
+            _succeed(transaction, job, ending)
+        case Failed(message):
+            states.end(transaction, this_job, State.FAILED, message, error=message)
+        case FannedOut(round_, units_json):
+            rounds.begin(transaction, job, round_, units_json)
+        case Deferred(reason, None) if not remote.any_open(transaction.sql, job.id):
+            states.requeue(transaction, this_job, "its counts came meanwhile")
+        case Deferred(reason, seconds):
+            due = None if seconds is None else NOW + seconds
+            states.move(transaction, this_job, State.WAITING, reason, stage=reason, ready_at=due)
+        case Lost():
+            _lose(transaction, job, ending)
+        case HandedBack():
+            states.requeue(transaction, this_job, "the worker stopped")
+        case _:
+            assert_never(ending)
+    if job.parent_id:
+        rounds.resume_parent_if_done(transaction, job.parent_id)
+    else:
+        remote.close_if_ended(transaction, job.id)
+
+
+def _succeed(transaction: Transaction, job: sa.Row[Any], success: Succeeded) -> None:
+    documents.add(transaction, job.owner, "result", {job.id: success.result_json})
+    size = len(success.result_json) + arrays.reveal(transaction, success.staged_arrays)
+    size += arrays.put(transaction, job.owner, job.id, success.small_arrays)
+    states.apply(transaction, _SUCCEED, "finished", more=size, **Claim.of(job).proof)
+    if job.round is not None and not job.parent_id:
+        rounds.forget_units(transaction, job.id)
+    if not job.parent_id:
+        usage.add_bytes(transaction, job.owner, size)
+
+
+def _lose(transaction: Transaction, job: sa.Row[Any], loss: Lost) -> None:
+    this_job, lost = jobs.c.id == job.id, job.lost_attempts + 1
+    if lost < (MAX_LOST_ATTEMPTS if loss.own_fault else MAX_INTERRUPTIONS):
+        memory = max(job.memory_bytes, loss.memory_bytes)
+        states.requeue(transaction, this_job, loss.reason, lost_attempts=lost, memory_bytes=memory)
+    else:
+        error = f"The job broke off {lost} times. The last time, {loss.reason}."
+        states.end(
+            transaction, this_job, State.FAILED, loss.reason, error=error, lost_attempts=lost
+        )

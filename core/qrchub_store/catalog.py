@@ -1,27 +1,34 @@
-"""What one owner's specs may refer to."""
+"""What one member's specs may refer to."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
 
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.specs import RESULTS, Result
 from qrchub_core.specs.labelled import LabelledData
-from qrchub_store import datasets, documents, remote, views
+from qrchub_store import access, arrays, datasets, documents, inputs, remote
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
 from qrchub_store.records import State
+from qrchub_store.tables import ADMINISTRATOR
+
+T = TypeVar("T")
 
 
 class StoredCatalog:
-    def __init__(self, database: Database, owner: str) -> None:
-        self._database = database
-        self._owner = owner
+    """With `admitted`, a job's id, it also has what that job was let in with."""
+
+    def __init__(self, database: Database, member: str, admitted: str | None = None) -> None:
+        self._database, self._member, self._admitted = database, member, admitted
+        self.used = inputs.Inputs()
 
     def dataset_info(self, dataset_id: str) -> TableInfo | None:
-        try:
-            return datasets.detail(self._database, self._owner, dataset_id)
-        except NotFound:
-            return None
+        return self._look_up(datasets.detail, dataset_id, self.used.datasets)
 
     def dataset(self, dataset_id: str) -> Table:
-        return datasets.load(self._database, self._owner, dataset_id)
+        return datasets.load(self._database, self._reader(dataset_id), dataset_id)
 
     def sample_count(self, data: LabelledData) -> int:
         from qrchub_core.runs.samples import sample_count  # SciPy would slow every start down.
@@ -29,16 +36,41 @@ class StoredCatalog:
         return sample_count(data, self)
 
     def job_result(self, job_id: str) -> Result | None:
+        return self._look_up(result_of, job_id, self.used.jobs)
+
+    def job_array(self, job_id: str, name: str) -> NDArray[Any]:
         with self._database.read() as connection:
-            try:
-                job = views.find(connection, self._owner, job_id)
-            except NotFound:
-                return None
-            if job.state != State.SUCCEEDED:
-                return None
-            json = documents.read(connection, job_id, "result")
-        return RESULTS[job.kind].model_validate_json(json)
+            access.job_seen(connection, self._reader(job_id), job_id)
+        return arrays.find(self._database, job_id, name).load(self._database)
 
     def measured(self, job_id: str) -> dict[str, int]:
-        done = remote.answered(self._database, self._owner, job_id)
-        return {key: row.circuits for key, row in done.items()}
+        return {key: row.circuits for key, row in self.answered(job_id).items()}
+
+    def answered(self, job_id: str) -> dict[str, remote.Row]:
+        return self._look_up(remote.answered, job_id, self.used.jobs) or {}
+
+    def _look_up(
+        self, find: Callable[[Database, str, str], T], input_id: str, used: set[str]
+    ) -> T | None:
+        try:
+            found = find(self._database, self._reader(input_id), input_id)
+        except NotFound:
+            return None
+        used.add(input_id)
+        return found
+
+    def _reader(self, input_id: str) -> str:
+        if self._admitted:
+            with self._database.read() as connection:
+                if inputs.includes(connection, self._admitted, input_id):
+                    return ADMINISTRATOR
+        return self._member
+
+
+def result_of(database: Database, member: str, job_id: str) -> Result:
+    with database.read() as connection:
+        job = access.job_seen(connection, member, job_id)
+        if job.state != State.SUCCEEDED:
+            raise NotFound(f"Job {job_id!r} has not succeeded, so it has nothing to export.")
+        json = documents.read(connection, job_id, "result")
+    return RESULTS[job.kind].model_validate_json(json)

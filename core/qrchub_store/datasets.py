@@ -1,56 +1,101 @@
 """Uploaded tables."""
 
+import hashlib
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import from_json
 
 from qrchub_core.data.table import Table, TableInfo
-from qrchub_store import arrays, paging
-from qrchub_store.database import Database
+from qrchub_store import access, arrays, inputs, paging, usage
+from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.errors import NotFound
-from qrchub_store.records import Dataset, Page
+from qrchub_store.records import Dataset, Page, Scope
+from qrchub_store.tables import arrays as array_rows
 from qrchub_store.tables import datasets, new_id
 
+_ROWS = sa.select(datasets, array_rows.c.size.label("stored_bytes")).join(array_rows)
 
-def add(database: Database, owner: str, table: Table, filename: str, sha256: str) -> Dataset:
-    (array_id,) = arrays.stage(database, owner, {"values": table.packed()})
+
+def add(
+    database: Database, owner: str, table: Table, filename: str, sha256: str, key: str | None = None
+) -> Dataset:
+    """The same content with the same idempotency key is the same dataset."""
+    dataset_id = new_id()
+    if key:
+        dataset_id = hashlib.sha256(f"{owner} {sha256} {key}".encode()).hexdigest()[:16]
+        with suppress(NotFound):
+            return detail(database, owner, dataset_id)
+    (array_id,) = stage_within_limit(database, owner, {"values": table.packed()})
     insert = datasets.insert().values(
-        id=new_id(),
+        id=dataset_id,
         owner=owner,
         array_id=array_id,
         filename=filename,
         sha256=sha256,
         info=table.info.model_dump_json(),
-        created_at=database.now,
+        created_at=NOW,
     )
-    with database.write() as transaction:
-        arrays.reveal(transaction, [array_id])
-        return _describe(transaction.sql.execute(insert.returning(datasets)).one())
+    # The loser of a race between two repeats finds the winner's.
+    with suppress(sa.exc.IntegrityError), database.write() as transaction:
+        transaction.sql.execute(insert)
+        size = arrays.reveal(transaction, [array_id])
+        usage.check_storage(usage.add_bytes(transaction, owner, size))
+    return detail(database, owner, dataset_id)
 
 
-def detail(database: Database, owner: str, dataset_id: str) -> Dataset:
-    return _describe(_find(database, owner, dataset_id))
+def stage_within_limit(database: Database, owner: str, named: arrays.Named) -> list[str]:
+    with database.read() as connection:
+        more = sum(array.nbytes for array in named.values())
+        usage.check_storage(usage.account(connection, owner), more)
+    return arrays.stage(database, owner, named)
 
 
-def load(database: Database, owner: str, dataset_id: str) -> Table:
-    row = _find(database, owner, dataset_id)
+def detail(database: Database, member: str, dataset_id: str) -> Dataset:
+    return _describe(_find(database, member, dataset_id))
+
+
+def load(database: Database, member: str, dataset_id: str) -> Table:
+    row = _find(database, member, dataset_id)
     values = arrays.by_id(database, row.array_id).load(database)
     return Table.unpack(TableInfo.model_validate_json(row.info), values)
 
 
-def listing(database: Database, owner: str, limit: int, cursor: str | None) -> Page[Dataset]:
+def listing(
+    database: Database, member: str, scope: Scope, limit: int, cursor: str | None
+) -> Page[Dataset]:
     with database.read() as connection:
-        query = sa.select(datasets).where(datasets.c.owner == owner)
-        return paging.page(connection, query, _describe, limit, cursor)
+        query = _ROWS.where(access.in_scope(datasets, member, scope))
+        return paging.page(connection, query, _describe, limit, cursor, datasets.c.number)
 
 
-def _find(database: Database, owner: str, dataset_id: str) -> sa.Row[Any]:
-    query = sa.select(datasets).where(datasets.c.owner == owner, datasets.c.id == dataset_id)
+def share(database: Database, member: str, dataset_id: str, shared: bool) -> Dataset:
+    with database.write() as transaction:
+        row = _to_change(transaction, member, dataset_id)
+        update = datasets.update().where(datasets.c.id == dataset_id)
+        transaction.sql.execute(update.values(shared=shared))
+    return _describe(row).model_copy(update={"shared": shared})
+
+
+def delete(database: Database, member: str, dataset_id: str) -> None:
+    """The results of jobs that used it stay."""
+    with database.write() as transaction:
+        row = _to_change(transaction, member, dataset_id)
+        inputs.refuse_if_in_use(transaction, dataset_id)
+        transaction.sql.execute(array_rows.delete().where(array_rows.c.id == row.array_id))
+        usage.add_bytes(transaction, row.owner, -row.stored_bytes)
+
+
+def _find(database: Database, member: str, dataset_id: str) -> sa.Row[Any]:
     with database.read() as connection:
-        if row := connection.execute(query).first():
-            return row
-    raise NotFound(f"There is no dataset {dataset_id!r}.")
+        row = connection.execute(_ROWS.where(datasets.c.id == dataset_id)).first()
+    return access.seen(row, member, f"dataset {dataset_id!r}")
+
+
+def _to_change(transaction: Transaction, member: str, dataset_id: str) -> sa.Row[Any]:
+    row = transaction.sql.execute(_ROWS.where(datasets.c.id == dataset_id).with_for_update())
+    return access.controlled(row.first(), member, f"dataset {dataset_id!r}")
 
 
 def _describe(row: sa.Row[Any]) -> Dataset:

@@ -6,18 +6,29 @@ from typing import Literal
 import sqlalchemy as sa
 
 from qrchub_store.database import Transaction
+from qrchub_store.errors import NotFound
 from qrchub_store.tables import documents
 
-Role = Literal["spec", "unit", "result"]
+Role = Literal["spec", "unit", "result", "kept"]
+"""`kept` holds the points that a retry need not compute again."""
+
+_INSERT = documents.insert()
+_READ = sa.select(documents.c.json).where(
+    documents.c.job_id == sa.bindparam("job_id"), documents.c.role == sa.bindparam("role")
+)
 
 
 def add(transaction: Transaction, owner: str, role: Role, by_job: Mapping[str, str]) -> None:
-    rows = [{"job_id": job_id, "json": json} for job_id, json in by_job.items()]
-    transaction.sql.execute(documents.insert().values(owner=owner, role=role), rows)
+    common = {"owner": owner, "role": role}
+    rows = [common | {"job_id": job_id, "json": json} for job_id, json in by_job.items()]
+    transaction.sql.execute(_INSERT, rows)
 
 
 def read(connection: sa.Connection, job_id: str, role: Role) -> str:
-    json: str = connection.execute(select(job_id, role)).scalar_one()
+    """Raises NotFound, since the job may have been deleted a moment ago."""
+    json: str | None = connection.scalar(_READ, {"job_id": job_id, "role": role})
+    if json is None:
+        raise NotFound(f"Job {job_id!r} has no {role}.")
     return json
 
 

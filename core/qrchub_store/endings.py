@@ -1,13 +1,17 @@
 """The ways in which an attempt at a job can end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from qrchub_store.arrays import Named
 
 
 @dataclass(frozen=True)
 class Succeeded:
     result_json: str
     staged_arrays: Sequence[str] = ()
+    small_arrays: Named = field(default_factory=dict)
+    """These are written with the result, which saves a transaction."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,13 @@ class Deferred:
 
 @dataclass(frozen=True)
 class Lost:
-    """The attempt broke off, perhaps through the job's own fault. Only these are counted."""
+    """The attempt broke off. Only these are counted."""
 
     reason: str
+    own_fault: bool = True
+    """False if the worker or the database gave out, which the job is less likely to blame for."""
+    memory_bytes: int = 0
+    """What to set aside for the next attempt, if that is more than for this one."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,19 @@
 
 
 class NotFound(Exception):
-    """The owner has no such job, array or dataset."""
+    """There is no such thing, or it is another member's and private."""
+
+
+class Forbidden(Exception):
+    """The member may see this, but not do that."""
+
+
+class Conflict(Exception):
+    """It cannot be done in the state that things are in."""
+
+
+class OverLimit(Exception):
+    """The member's queue, storage or QPU budget has no room for this."""
 
 
 class TooLarge(Exception):

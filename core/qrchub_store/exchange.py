@@ -11,7 +11,7 @@ from qrchub_core.circuits.qiskit_loading import load_qiskit
 from qrchub_core.errors import DataError
 from qrchub_core.specs.base import Name, Spec
 from qrchub_core.specs.reservoir import MAX_HARDWARE_SHOTS
-from qrchub_store import remote, states, views
+from qrchub_store import access, remote, states
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
 from qrchub_store.records import Circuits, RemoteState, State
@@ -29,11 +29,11 @@ class Counts(Spec):
     """What measured them, for the record."""
 
 
-def export_circuits(database: Database, owner: str, job_id: str, number: int) -> Circuits:
+def export_circuits(database: Database, member: str, job_id: str, number: int) -> Circuits:
     load_qiskit()
     from qrchub_core.circuits.export import parameter_names, to_qasm
 
-    row = _find(database, owner, job_id, number)
+    row = _find(database, member, job_id, number)
     circuit = row.circuit(database)
     return Circuits(
         number=number,
@@ -44,12 +44,14 @@ def export_circuits(database: Database, owner: str, job_id: str, number: int) ->
     )
 
 
-def import_counts(database: Database, owner: str, job_id: str, number: int, body: bytes) -> None:
+def import_counts(database: Database, member: str, job_id: str, number: int, body: bytes) -> None:
     """Store the counts and wake the job. The same counts again change nothing. Raises DataError."""
-    row, given = _find(database, owner, job_id, number), _parse(body)
+    with database.read() as connection:
+        access.controlled(access.job_seen(connection, member, job_id), member, f"job {job_id!r}")
+    row, given = _find(database, member, job_id, number), _parse(body)
     counts = _table(given.counts, row.circuits, row.circuit(database).qubits)
     with database.write() as transaction:
-        states.lock(transaction, jobs.c.id == job_id)
+        access.job_to_change(transaction.sql, member, job_id)
         row = remote.of_job(transaction.sql, job_id)[number]
         if row.state == RemoteState.AWAITING_COUNTS:
             remote.answer(transaction, row, counts)
@@ -63,9 +65,9 @@ def import_counts(database: Database, owner: str, job_id: str, number: int, body
         raise DataError(f"Remote job {number} awaits no counts: it is {row.state}.")
 
 
-def _find(database: Database, owner: str, job_id: str, number: int) -> remote.Row:
+def _find(database: Database, member: str, job_id: str, number: int) -> remote.Row:
     with database.read() as connection:
-        views.find(connection, owner, job_id)
+        access.job_seen(connection, member, job_id)
         rows = remote.of_job(connection, job_id)
     if not 0 <= number < len(rows):
         raise NotFound(f"Job {job_id!r} has no remote job {number}. It has {len(rows)}, from 0.")

@@ -16,8 +16,9 @@ def page(
     describe: Callable[[sa.Row[Any]], Item],
     limit: int,
     cursor: str | None,
+    number: sa.ColumnElement[int],
 ) -> Page[Item]:
-    number = query.selected_columns.number
+    """`number` equals the rows' own, and is the column to sort by."""
     if cursor is not None:
         query = query.where(number < int(cursor, 16))
     rows = connection.execute(query.order_by(number.desc()).limit(limit + 1)).all()

@@ -2,13 +2,21 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from qrchub_core.data.table import TableInfo
 from qrchub_core.errors import FieldProblem
-from qrchub_core.specs.base import Record
+from qrchub_core.specs.base import Record, Spec
 
 Item = TypeVar("Item", bound=Record)
+
+OneLine = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Tag = Annotated[str, Field(min_length=1, max_length=50, pattern=r"^[^\x00-\x1f\x7f,]*$")]
+Tags = Annotated[list[Tag], Field(max_length=20), AfterValidator(lambda tags: sorted(set(tags)))]
+Scope = Literal["mine", "shared", "all"]
+"""A member's own, those shared with the lab, or all that the member may see."""
 
 
 class State(StrEnum):
@@ -93,10 +101,42 @@ class Circuits(Record):
     """In radians, with a row for each run of the circuit."""
 
 
+class Sharing(Spec):
+    shared: bool = False
+    """Whether every member may see and use it."""
+
+
+class Labels(Sharing):
+    """What its owner may change about a job."""
+
+    name: OneLine | None = None
+    tags: Tags = Field(default=[])
+
+
+class JobFilter(Spec):
+    """A job must meet all that are given."""
+
+    scope: Scope = "mine"
+    owner: OneLine | None = None
+    """Among all that the caller may see, whatever the scope."""
+    state: State | None = None
+    kind: OneLine | None = None
+    tags: Tags = Field(default=[])
+    search: OneLine | None = None
+    """A part of the name in any letter case, or the start of the id."""
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+    """These two bound the time of submission."""
+
+
 class JobSummary(Record):
     """A job without its spec and result, which can be large."""
 
     id: str
+    name: str | None
+    tags: list[str]
+    owner: str
+    shared: bool
     kind: str
     state: State
     progress: Progress
@@ -104,6 +144,9 @@ class JobSummary(Record):
     """Why the job failed."""
     version: str
     """The version of qrchub that accepted the job."""
+    rerun_of: str | None
+    """The job that it was made from."""
+    stored_bytes: int
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -123,6 +166,9 @@ class Dataset(TableInfo):
 
     id: str
     filename: str
+    owner: str
+    shared: bool
+    stored_bytes: int
     sha256: str
     """Of the file's bytes, followed by the JSON of any options for reading it."""
     created_at: datetime

@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.device.requests import Request
 from qrchub_core.circuits.circuit import Circuit
-from qrchub_store import arrays, states
-from qrchub_store.database import Database, Transaction
+from qrchub_store import access, arrays, states, usage
+from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.records import RemoteJob, RemoteState, State
 from qrchub_store.tables import jobs, new_id, remote_circuits, remote_jobs
 
@@ -73,7 +73,7 @@ class Row:
         return program
 
     def _array(self, database: Database, name: str) -> Any:
-        stored = arrays.find(database, self.owner, self.job_id, f"{name}.{self.position}")
+        stored = arrays.find(database, self.job_id, f"{name}.{self.position}")
         return stored.load(database)
 
     def _of_circuit(self, database: Database, column: sa.Column[Any]) -> Any:
@@ -88,20 +88,21 @@ _ROWS = (
         remote_jobs, *remote_circuits.c["wanted_device", "device", "layout", "two_qubit_gates"]
     )
     .join(remote_circuits, remote_circuits.c.id == remote_jobs.c.circuit_id)
+    .where(remote_jobs.c.job_id == sa.bindparam("job_id"))
     .order_by(remote_jobs.c.position)
 )
 
 
 def of_job(connection: sa.Connection, job_id: str) -> list[Row]:
-    rows = connection.execute(_ROWS.where(remote_jobs.c.job_id == job_id)).mappings()
+    rows = connection.execute(_ROWS, {"job_id": job_id}).mappings()
     return [Row(**{**row, "state": RemoteState(row["state"])}) for row in rows]
 
 
-def answered(database: Database, owner: str, job_id: str) -> dict[str, Row]:
+def answered(database: Database, member: str, job_id: str) -> dict[str, Row]:
     """Those that have counts, by key."""
     with database.read() as connection:
-        rows = of_job(connection, job_id)
-    return {row.key: row for row in rows if row.owner == owner and row.state == RemoteState.DONE}
+        access.job_seen(connection, member, job_id)
+        return {row.key: row for row in of_job(connection, job_id) if row.state == RemoteState.DONE}
 
 
 def any_open(connection: sa.Connection, job_id: str) -> bool:
@@ -114,7 +115,7 @@ def traffic(transaction: Transaction) -> tuple[int, int]:
     count = sa.select(sa.func.count()).select_from(remote_jobs)
     pending, recent = (
         transaction.sql.scalar(count.where(which)) or 0
-        for which in (_AT_IBM, remote_jobs.c.sent_at > transaction.now - 60)
+        for which in (_AT_IBM, remote_jobs.c.sent_at > NOW - 60)
     )
     return pending, recent
 
@@ -139,10 +140,10 @@ def plan(
         tag=f"qrchub-{new_id()}",
         estimated_seconds=request.qpu_seconds,
         seconds_to_finish=request.seconds_to_finish,
-        created_at=transaction.now,
+        created_at=NOW,
     )
     transaction.sql.execute(insert)
-    arrays.put(transaction, owner, job_id, f"angles.{position}", request.angles)
+    _keep(transaction, owner, job_id, {f"angles.{position}": request.angles})
     return of_job(transaction.sql, job_id)[-1]
 
 
@@ -175,10 +176,15 @@ def update(transaction: Transaction, row: Row, **values: Any) -> None:
 
 
 def answer(transaction: Transaction, row: Row, counts: Ints, **values: Any) -> None:
-    arrays.put(
-        transaction, row.owner, row.job_id, f"counts.{row.position}", counts.astype(np.int32)
-    )
+    _keep(transaction, row.owner, row.job_id, {f"counts.{row.position}": counts.astype(np.int32)})
     update(transaction, row, state=RemoteState.DONE, **values)
+
+
+def _keep(transaction: Transaction, owner: str, job_id: str, named: arrays.Named) -> None:
+    size = arrays.put(transaction, owner, job_id, named)
+    grow = jobs.update().values(stored_bytes=jobs.c.stored_bytes + size)
+    transaction.sql.execute(grow.where(jobs.c.id == job_id))
+    usage.add_bytes(transaction, owner, size)
 
 
 def close_if_ended(transaction: Transaction, job_id: str) -> None:
@@ -195,7 +201,5 @@ def close_if_ended(transaction: Transaction, job_id: str) -> None:
             # Cancelling again then tries at once, also on a service that runs only new jobs.
             states.end(transaction, jobs.c.id == child, State.CANCELLED, "replaced")
         inherited = {"owner": job.owner, "version": job.version, "parent_id": job_id}
-        states.create(
-            transaction, [inherited | {"id": (child := new_id()), "kind": states.FOLLOW_UP}]
-        )
-        states.offer(transaction, [child])
+        follow_up = inherited | {"id": new_id(), "kind": states.FOLLOW_UP}
+        states.create(transaction, [follow_up], ready=True)

@@ -1,45 +1,29 @@
-"""Single passes that mend what dead workers and lost messages leave. Any process may run them."""
+"""Single passes that mend what dead workers leave. Any process may run them."""
 
 from contextlib import suppress
 
 import sqlalchemy as sa
 
 from qrchub_store import attempts, states
-from qrchub_store.database import Database
+from qrchub_store.database import NOW, Database
 from qrchub_store.endings import Lost
 from qrchub_store.errors import Superseded
 from qrchub_store.records import State
-from qrchub_store.tables import arrays, jobs
+from qrchub_store.tables import arrays, jobs, workers
 
-MAX_PUBLISH_GAP = 300.0
 ABANDONED_UPLOAD_SECONDS = 3600.0
-_PUBLISH_BATCH = 500
+
+_SILENT = Lost("its worker stopped answering", own_fault=False)
 
 
 def reclaim_expired_leases(database: Database) -> None:
     with database.read() as connection:
-        expired = connection.execute(sa.select(jobs).where(jobs.c.lease_until < database.now)).all()
+        expired = connection.execute(sa.select(jobs).where(jobs.c.lease_until < NOW)).all()
     for job in expired:
-        with suppress(Superseded):
-            attempts.finish(database, attempts.Claim.of(job), Lost("its worker stopped answering"))
-
-
-def publish_due_jobs(database: Database, after_number: int = 0) -> None:
-    """Publish jobs whose wait is over or whose message may be lost, at doubling gaps."""
-    due = (
-        sa.select(jobs.c.id)
-        .where(jobs.c.publish_at <= database.now, jobs.c.number > after_number)
-        .order_by(jobs.c.publish_at)
-        .limit(_PUBLISH_BATCH)
-        .with_for_update(key_share=True, skip_locked=True)
-    )
-    doubled = sa.func.coalesce(2 * jobs.c.publish_gap, states.FIRST_PUBLISH_GAP)
-    gap = sa.case((doubled > MAX_PUBLISH_GAP, MAX_PUBLISH_GAP), else_=doubled)
-    with database.write() as transaction:
-        transaction.ready.extend(transaction.sql.scalars(due))
-        if transaction.ready:
-            update = jobs.update().where(jobs.c.id.in_(transaction.ready))
-            transaction.sql.execute(update.values(publish_gap=gap, publish_at=database.now + gap))
+        claim = attempts.Claim.of(job)
+        with suppress(Superseded), attempts.fenced(database, claim) as (transaction, locked):
+            if locked.lease_until == job.lease_until:  # Else its worker has just come back.
+                attempts.record(transaction, locked, _SILENT)
 
 
 def delete_orphaned_arrays(database: Database) -> None:
@@ -49,7 +33,7 @@ def delete_orphaned_arrays(database: Database) -> None:
         jobs.c.attempt == arrays.c.attempt,
         jobs.c.state == State.RUNNING,
     )
-    recent = arrays.c.staged_at > database.now - ABANDONED_UPLOAD_SECONDS
+    recent = arrays.c.staged_at > NOW - ABANDONED_UPLOAD_SECONDS
     being_uploaded = arrays.c.job_id.is_(None) & recent
     # A range, unlike IS NOT NULL, makes SQLite use the index.
     orphans = arrays.delete().where(arrays.c.staged_at > 0, ~being_written, ~being_uploaded)
@@ -58,13 +42,10 @@ def delete_orphaned_arrays(database: Database) -> None:
 
 
 def recover_after_restart(database: Database) -> None:
-    """Make all interrupted work due now. Only for a service that is the database's sole user."""
+    """Requeue all interrupted work. Only for a service that is the database's sole user."""
     with database.write() as transaction:
-        due_now = {"publish_at": transaction.now, "publish_gap": None, "stage": ""}
-        offered = (jobs.c.state == State.QUEUED) & (jobs.c.publish_at > 0)
-        transaction.sql.execute(jobs.update().where(offered).values(due_now))
-        running = jobs.c.lease_until > 0
-        states.move(transaction, running, State.QUEUED, "the service restarted", **due_now)
+        states.requeue(transaction, jobs.c.lease_until.is_not(None), "the service restarted")
+        transaction.sql.execute(workers.delete())
 
 
 def latest_number(database: Database) -> int:

@@ -1,49 +1,123 @@
-"""The changes that an owner asks for."""
+"""The changes that a member asks for."""
 
 import hashlib
+from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 
 from qrchub_core import __version__
+from qrchub_core.planning.admission import Needs
 from qrchub_core.specs import AnySpec
-from qrchub_store import documents, remote, states, views
-from qrchub_store.database import Database
-from qrchub_store.errors import KeyReused
-from qrchub_store.records import State
-from qrchub_store.tables import jobs, new_id
+from qrchub_store import access, documents, inputs, remote, states, usage
+from qrchub_store.database import Database, Transaction
+from qrchub_store.errors import Conflict, KeyReused
+from qrchub_store.inputs import Inputs
+from qrchub_store.records import Labels, State
+from qrchub_store.tables import jobs, new_id, tags
 
 
-def submit(database: Database, owner: str, spec: AnySpec, key: str | None = None) -> str:
+@dataclass(frozen=True)
+class Order:
+    """An admitted spec, and what goes with it."""
+
+    spec: AnySpec
+    needs: Needs
+    inputs: Inputs = field(default_factory=Inputs)
+    labels: Labels = field(default_factory=Labels)
+    key: str | None = None
+    rerun_of: str | None = None
+    kept_json: str = ""
+
+
+def submit(database: Database, owner: str, order: Order) -> str:
     """Queue a job and return its id. An idempotency key seen before returns that job's id."""
-    job_id, json = new_id(), spec.model_dump_json()
+    json = order.spec.model_dump_json()
     digest = hashlib.sha256(json.encode()).hexdigest()
-    row = {"id": job_id, "owner": owner, "kind": spec.kind, "version": __version__}
     try:
         with database.write() as transaction:
-            states.create(transaction, [row | {"idempotency_key": key, "spec_sha256": digest}])
-            documents.add(transaction, owner, "spec", {job_id: json})
-            states.offer(transaction, [job_id])
+            return _queue(transaction, owner, order, json, digest)
     except sa.exc.IntegrityError:
-        if key is None:
-            raise
-        return _submitted_before(database, owner, key, digest)
+        if order.key and (earlier := submitted_before(database, owner, order.key, order.spec)):
+            return earlier
+        raise Conflict("A dataset or job that the spec names has just been deleted.") from None
+
+
+def _queue(transaction: Transaction, owner: str, order: Order, json: str, digest: str) -> str:
+    job_id, size = new_id(), len(json) + len(order.kept_json)
+    row = {"id": job_id, "owner": owner, "kind": order.spec.kind, "version": __version__}
+    row |= {"spec_sha256": digest} | vars(order.needs) | _columns(dict(order.labels))
+    origin = {"idempotency_key": order.key, "rerun_of": order.rerun_of, "stored_bytes": size}
+    (job,) = states.create(transaction, [row | origin], ready=True)
+    documents.add(transaction, owner, "spec", {job_id: json})
+    if order.kept_json:
+        documents.add(transaction, owner, "kept", {job_id: order.kept_json})
+    _add_tags(transaction, job, order.labels.tags)
+    inputs.record(transaction, job_id, order.inputs)
+    # From here on the member's row is locked, so two requests cannot both take the last room.
+    member = usage.add_bytes(transaction, owner, size)
+    usage.check_storage(member)
+    usage.check_queue(transaction.sql, member)
+    if order.needs.qpu_seconds:
+        usage.check_budget(transaction.sql, member)
     return job_id
 
 
-def _submitted_before(database: Database, owner: str, key: str, digest: str) -> str:
+def submitted_before(database: Database, owner: str, key: str, spec: AnySpec) -> str | None:
     query = sa.select(jobs).where(jobs.c.owner == owner, jobs.c.idempotency_key == key)
     with database.read() as connection:
-        job = connection.execute(query).one()
-    if job.spec_sha256 != digest:
+        job = connection.execute(query).first()
+    if job and job.spec_sha256 != hashlib.sha256(spec.model_dump_json().encode()).hexdigest():
         raise KeyReused(f"This Idempotency-Key made job {job.id} from another spec. Use a new key.")
-    return str(job.id)
+    return job.id if job else None
 
 
-def cancel(database: Database, owner: str, job_id: str) -> None:
+def relabel(database: Database, member: str, job_id: str, labels: Labels) -> None:
+    """Only the fields that are given change."""
+    given = labels.model_dump(exclude_unset=True)
+    with database.write() as transaction:
+        job = access.job_to_change(transaction.sql, member, job_id)
+        if columns := _columns(given):
+            transaction.sql.execute(jobs.update().where(jobs.c.id == job_id).values(columns))
+        if "tags" in given:
+            transaction.sql.execute(tags.delete().where(tags.c.job_number == job.number))
+            _add_tags(transaction, job, labels.tags)
+
+
+def cancel(database: Database, member: str, job_id: str) -> None:
     """End a job and its children, unless it has ended. Workers notice at their next heartbeat."""
     with database.write() as transaction:
-        views.find(transaction.sql, owner, job_id)
+        access.job_to_change(transaction.sql, member, job_id)
         units = (jobs.c.parent_id == job_id) & (jobs.c.kind != states.FOLLOW_UP)
         for which in (jobs.c.id == job_id, units):
-            states.end(transaction, which & states.UNFINISHED, State.CANCELLED, "cancelled")
+            unfinished = which & states.UNFINISHED
+            states.end(transaction, unfinished, State.CANCELLED, f"cancelled by {member}")
         remote.close_if_ended(transaction, job_id)
+
+
+def delete(database: Database, member: str, job_id: str) -> None:
+    """Remove a job that has ended, with its result and its arrays."""
+    with database.write() as transaction:
+        job = access.job_to_change(transaction.sql, member, job_id)
+        if job.finished_at is None:
+            raise Conflict(f"Job {job_id} has not ended. Cancel it first.")
+        follow_up = sa.select(jobs.c.id).where(jobs.c.parent_id == job_id, states.UNFINISHED)
+        if transaction.sql.scalar(follow_up):
+            raise Conflict(f"Job {job_id} is still being settled with IBM. Try again later.")
+        inputs.refuse_if_in_use(transaction, job_id)
+        usage.write_off(transaction, job)
+        transaction.sql.execute(jobs.delete().where(jobs.c.id == job_id))
+
+
+def _columns(labels: dict[str, Any]) -> dict[str, Any]:
+    columns = {name: value for name, value in labels.items() if name != "tags"}
+    if "name" in labels:
+        name = labels["name"] or None
+        columns |= {"name": name, "folded_name": name and name.casefold()}
+    return columns
+
+
+def _add_tags(transaction: Transaction, job: sa.Row[Any], names: list[str]) -> None:
+    if names:
+        rows = [{"job_number": job.number, "tag": tag} for tag in names]
+        transaction.sql.execute(tags.insert(), rows)

@@ -46,10 +46,12 @@ class ServiceSettings(_Environment):
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str | None = Field(default=None, repr=False)
     allowed_hosts: str = ""
-    slots: int | None = Field(default=None, ge=1)
-    threads: int | None = Field(default=None, ge=1)
+    cores: int | None = Field(default=None, ge=1)
     memory_limit: ByteSize = Field(default_factory=_half_of_memory)
     lease_seconds: float = Field(default=30, ge=1, le=86_400)
+    time_limit_seconds: float = Field(default=86_400, gt=0)
+    stall_seconds: float = Field(default=600, gt=0)
+    requests_per_minute: int = Field(default=12_000, ge=1)
 
     @model_validator(mode="after")
     def _one_mode(self) -> Self:

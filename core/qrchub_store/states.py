@@ -1,15 +1,16 @@
 """The steps that every change of a job's state is made of.
 
-A transaction locks a parent before any of its children. That rules out deadlocks, and lets the
-last child of a round know that it is the last.
+A transaction locks a parent before any of its children, and their owner's row after both. That
+rules out deadlocks, and lets the last child of a round know that it is the last.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.sql.dml import ReturningUpdate
 
-from qrchub_store.database import Transaction
+from qrchub_store.database import NOW, Transaction
 from qrchub_store.records import State
 from qrchub_store.tables import events, jobs
 
@@ -19,18 +20,14 @@ PARKED = "parked"
 FOLLOW_UP = "follow-up"
 """The kind of a child that sees to what its ended parent left at IBM."""
 
-FIRST_PUBLISH_GAP = 5.0
-
 Condition = sa.ColumnElement[bool]
 UNFINISHED = jobs.c.state.in_([PARKED, *(state for state in State if not state.final)])
-_EVENT_FIELDS = (
-    jobs.c.id,
-    jobs.c.owner,
-    jobs.c.state,
-    jobs.c.attempt,
-    jobs.c.parent_id,
-    jobs.c.kind,
-)
+OPEN = jobs.c.parent_id.is_(None) & jobs.c.finished_at.is_(None)
+"""Jobs as their owner knows them, which have not ended."""
+
+_CREATE = jobs.insert().values(state=State.QUEUED, created_at=NOW).returning(jobs)
+_CREATE_READY = _CREATE.values(ready_at=NOW)
+_LEAVE_EVENT = events.insert().values(created_at=NOW)
 
 
 def lock(transaction: Transaction, which: Condition) -> sa.Row[Any] | None:
@@ -38,48 +35,59 @@ def lock(transaction: Transaction, which: Condition) -> sa.Row[Any] | None:
     return transaction.sql.execute(query).first()
 
 
-def create(transaction: Transaction, rows: Sequence[dict[str, Any]]) -> None:
-    """Add queued jobs. They are held back until `offer` names them."""
-    insert = jobs.insert().values(state=State.QUEUED, created_at=transaction.now)
-    created = transaction.sql.execute(insert.returning(*_EVENT_FIELDS), rows).all()
+def create(
+    transaction: Transaction, rows: Sequence[dict[str, Any]], *, ready: bool
+) -> Sequence[sa.Row[Any]]:
+    """Add queued jobs. Those that are not ready are held back until their turn comes."""
+    created = transaction.sql.execute(_CREATE_READY if ready else _CREATE, rows).all()
     _leave_events(transaction, created, "submitted")
+    transaction.offers_work |= ready
+    return created
+
+
+def change(which: Condition, state: str, **values: Any) -> ReturningUpdate[Any]:
+    """The statement that puts jobs in a new state, clearing the timers of the old one."""
+    values = {"lease_until": None, "ready_at": None, **values}
+    return jobs.update().where(which).values(state=state, **values).returning(jobs)
+
+
+def apply(
+    transaction: Transaction, statement: ReturningUpdate[Any], reason: str, **parameters: Any
+) -> Sequence[sa.Row[Any]]:
+    """Run a `change`, and return the jobs that it moved."""
+    moved = transaction.sql.execute(statement, parameters).all()
+    _leave_events(transaction, moved, reason)
+    transaction.ended += [job.id for job in moved if job.finished_at and job.parent_id is None]
+    return moved
 
 
 def move(
     transaction: Transaction, which: Condition, state: str, reason: str, **values: Any
 ) -> Sequence[sa.Row[Any]]:
-    """Put jobs in a new state, clearing the timers of the old one. Returns those that moved."""
-    values = {"lease_until": None, "not_before": None, "publish_at": None, **values}
-    update = jobs.update().where(which).values(state=state, **values)
-    moved = transaction.sql.execute(update.returning(*_EVENT_FIELDS)).all()
-    _leave_events(transaction, moved, reason)
-    return moved
-
-
-def offer(transaction: Transaction, job_ids: Sequence[str]) -> None:
-    """Publish queued jobs after the commit, and again later in case the message is lost."""
-    timer = {"publish_at": transaction.now + FIRST_PUBLISH_GAP, "publish_gap": FIRST_PUBLISH_GAP}
-    transaction.sql.execute(jobs.update().where(jobs.c.id.in_(job_ids)).values(timer))
-    transaction.ready.extend(job_ids)
+    return apply(transaction, change(which, state, **values), reason)
 
 
 def requeue(transaction: Transaction, which: Condition, reason: str, **values: Any) -> None:
-    if moved := move(transaction, which, State.QUEUED, reason, stage="", **values):
-        offer(transaction, [job.id for job in moved])
+    """A job that has had its turn goes before those that its owner submitted later."""
+    values = {"stage": "", "ready_at": jobs.c.created_at, **values}
+    transaction.offers_work |= bool(move(transaction, which, State.QUEUED, reason, **values))
+
+
+def ending(which: Condition, state: State, **values: Any) -> ReturningUpdate[Any]:
+    return change(which, state, finished_at=NOW, stage="", **values)
 
 
 def end(
     transaction: Transaction, which: Condition, state: State, reason: str, **values: Any
 ) -> None:
-    moved = move(transaction, which, state, reason, finished_at=transaction.now, stage="", **values)
-    transaction.ended.extend(job.id for job in moved if job.parent_id is None)
+    apply(transaction, ending(which, state, **values), reason)
 
 
 def _leave_events(transaction: Transaction, changed: Sequence[sa.Row[Any]], reason: str) -> None:
     rows = [
         {"job_id": job.id, "owner": job.owner, "state": job.state, "attempt": job.attempt}
+        | {"reason": reason}
         for job in changed
     ]
     if rows:
-        insert = events.insert().values(reason=reason, created_at=transaction.now)
-        transaction.sql.execute(insert, rows)
+        transaction.sql.execute(_LEAVE_EVENT, rows)

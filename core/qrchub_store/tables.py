@@ -14,6 +14,9 @@ metadata = sa.MetaData(
     }
 )
 
+ADMINISTRATOR = "admin"
+"""The member who has the server's own token."""
+
 
 def new_id() -> str:
     return secrets.token_hex(8)
@@ -42,6 +45,55 @@ def _link(name: str, target: str, **options: Any) -> sa.Column[str]:
     return sa.Column(name, SafeText, sa.ForeignKey(target, ondelete="CASCADE"), **options)
 
 
+def _count(name: str, start: int = 0) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, nullable=False, server_default=sa.text(str(start)))
+
+
+def _shared() -> sa.Column[bool]:
+    return sa.Column("shared", sa.Boolean, nullable=False, server_default=sa.false())
+
+
+def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+# A limit that is null is no limit.
+members = sa.Table(
+    "members",
+    metadata,
+    sa.Column("name", SafeText, primary_key=True),
+    sa.Column("queue_limit", sa.BigInteger),
+    sa.Column("storage_limit", sa.BigInteger),
+    sa.Column("qpu_budget", sa.Double),
+    _count("stored_bytes"),
+    sa.Column("deleted_qpu_seconds", sa.Double, nullable=False, server_default=sa.text("0")),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("id", SafeText, primary_key=True),
+    _link("member", "members.name", nullable=False, index=True),
+    sa.Column("sha256", SafeText, nullable=False, unique=True),
+    sa.Column("label", SafeText, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("revoked_at", sa.Double),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", SafeText, primary_key=True),
+    sa.Column("host", SafeText, nullable=False),
+    sa.Column("version", SafeText, nullable=False),
+    sa.Column("cores", sa.Integer, nullable=False),
+    sa.Column("memory_bytes", sa.BigInteger, nullable=False),
+    sa.Column("running", sa.Integer, nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("alive_until", sa.Double, nullable=False),
+)
+
 jobs = sa.Table(
     "jobs",
     metadata,
@@ -62,17 +114,59 @@ jobs = sa.Table(
     sa.Column("error", SafeText),
     sa.Column("attempt", sa.Integer, nullable=False, default=0),
     sa.Column("lost_attempts", sa.Integer, nullable=False, default=0),
-    sa.Column("lease_until", sa.Double, index=True),
-    sa.Column("not_before", sa.Double),
-    # When the repair loop next publishes the id. Null for a queued child that is held back.
-    sa.Column("publish_at", sa.Double, index=True),
-    sa.Column("publish_gap", sa.Double),
+    sa.Column("lease_until", sa.Double),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    # From when a worker may claim it. Null for a child that is held back.
+    sa.Column("ready_at", sa.Double),
+    sa.Column("claimed_at", sa.Double),
+    sa.Column("machine", SafeText),
+    _count("memory_bytes"),
+    _count("points", 1),
+    sa.Column("qpu_seconds", sa.Double, nullable=False, server_default=sa.text("0")),
+    _count("stored_bytes"),
+    _shared(),
+    sa.Column("name", SafeText),
+    # Neither database folds the case of letters beyond ASCII everywhere.
+    sa.Column("folded_name", SafeText),
+    sa.Column("rerun_of", SafeText),
     sa.UniqueConstraint("owner", "idempotency_key"),
-    sa.Index(None, "owner", "parent_id", "number"),
     sa.Index(None, "parent_id", "state", "position"),
+    sa.Index(None, "owner", "claimed_at"),
+    _partial_index("ix_jobs_ready", "owner", "ready_at", "number", where="ready_at IS NOT NULL"),
+    _partial_index("ix_jobs_leased", "owner", "lease_until", where="lease_until IS NOT NULL"),
+    _partial_index(
+        "ix_jobs_open", "owner", "points", where="parent_id IS NULL AND finished_at IS NULL"
+    ),
+    _partial_index("ix_jobs_listed", "number", where="parent_id IS NULL"),
+    _partial_index("ix_jobs_by_owner", "owner", "number", where="parent_id IS NULL"),
+    _partial_index("ix_jobs_by_state", "owner", "state", "number", where="parent_id IS NULL"),
+    _partial_index("ix_jobs_by_kind", "owner", "kind", "number", where="parent_id IS NULL"),
+    sa.Index(None, "shared", "number"),
+)
+
+tags = sa.Table(
+    "tags",
+    metadata,
+    sa.Column(
+        "job_number",
+        sa.BigInteger,
+        sa.ForeignKey("jobs.number", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    sa.Column("tag", SafeText, primary_key=True),
+    sa.Index(None, "tag", "job_number"),
+)
+
+# What a job was admitted to read. It cannot be deleted or withheld until the job has ended.
+inputs = sa.Table(
+    "inputs",
+    metadata,
+    _number(),
+    _link("job_id", "jobs.id", nullable=False, index=True),
+    _link("dataset_id", "datasets.id", index=True),
+    _link("source_job_id", "jobs.id", index=True),
 )
 
 # Apart from `jobs`, because a heartbeat rewrites the whole row and these can be megabytes.
@@ -80,7 +174,7 @@ documents = sa.Table(
     "documents",
     metadata,
     _link("job_id", "jobs.id", primary_key=True),
-    sa.Column("role", SafeText, primary_key=True),  # spec, unit or result
+    sa.Column("role", SafeText, primary_key=True),  # see `documents.Role`
     _owner(),
     sa.Column("json", sa.Text, nullable=False),
 )
@@ -134,6 +228,7 @@ datasets = sa.Table(
     sa.Column("sha256", SafeText, nullable=False),
     sa.Column("info", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
+    _shared(),
     sa.Index(None, "owner", "number"),
 )
 

@@ -8,10 +8,10 @@ from alembic.config import Config
 from qrchub_store.database import Database
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, revision: str = "head") -> None:
     """Bring the schema up to date, in one transaction. Processes may do so at the same time."""
     with database.write() as transaction:
-        database.lock_schema(transaction)
+        database.take_turn(transaction, "schema")
         config = Config(attributes={"connection": transaction.sql})
         config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)

@@ -89,7 +89,7 @@ def test_every_system_can_be_named():
 )
 def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper):
     spec = parse_spec({**LORENZ, **changes})
-    estimate = admit(spec, Mock(), 2**40) - PROCESS_BYTES
+    estimate = admit(spec, Mock(), 2**40).memory_bytes - PROCESS_BYTES
     tracemalloc.start()
     run(spec)
     peak = tracemalloc.get_traced_memory()[1]
@@ -112,7 +112,7 @@ def test_the_memory_estimate_covers_a_recording(shape, changes):
     table = Table(info, np.random.default_rng(0).random(shape))
     plain = {"kind": "forecast", "data": {"dataset": "d"}, "reservoir": {"qubits": 3}}
     spec = parse_spec(plain | {"embedding": {"delays": 1}, "ridge": 1, "seeds": 1} | changes)
-    estimate = admit(spec, Mock(dataset_info=lambda _: info), 2**40) - PROCESS_BYTES
+    estimate = admit(spec, Mock(dataset_info=lambda _: info), 2**40).memory_bytes - PROCESS_BYTES
     run(spec, datasets={"d": table})  # Compiling is not counted.
     tracemalloc.start()
     run(spec, datasets={"d": table})

@@ -24,7 +24,7 @@ WORDS = np.where(DIGITS.target % 2, "odd", "even")
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    settings = ServiceSettings(data_dir=tmp_path_factory.mktemp("qerc"), slots=1, threads=1)
+    settings = ServiceSettings(data_dir=tmp_path_factory.mktemp("qerc"), cores=1)
     with running_service(settings) as running:
         yield running
 

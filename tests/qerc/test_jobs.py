@@ -201,7 +201,7 @@ def test_the_memory_estimate_covers_the_peak(spec):
     run(spec)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < admit(spec, None, 2**40) - PROCESS_BYTES < 8 * peak
+    assert peak < admit(spec, None, 2**40).memory_bytes - PROCESS_BYTES < 8 * peak
 
 
 def test_unusable_samples_are_named(classify):

@@ -7,6 +7,7 @@ from qrchub_migrations import migrate
 from qrchub_store.database import Database, open_database
 from qrchub_store.settings import ServiceSettings
 from support.service import Service, running_service
+from support.steps import enrol
 
 
 @pytest.fixture(scope="module", params=["embedded", "shared"])
@@ -16,16 +17,18 @@ def mode(request: pytest.FixtureRequest) -> str:
 
 
 @pytest.fixture
-def published() -> list[str]:
+def wake_ups() -> list[None]:
     return []
 
 
 @pytest.fixture
 def database(
-    mode: str, new_settings: Callable[..., ServiceSettings], published: list[str]
+    mode: str, new_settings: Callable[..., ServiceSettings], wake_ups: list[None]
 ) -> Iterator[Database]:
-    with closing(open_database(new_settings(mode).database, published.append)) as database:
+    location = new_settings(mode).database
+    with closing(open_database(location, lambda: wake_ups.append(None))) as database:
         migrate(database)
+        enrol(database)
         yield database
 
 

@@ -19,10 +19,11 @@ from qrchub_store.catalog import StoredCatalog
 from qrchub_store.database import Database, open_database
 from qrchub_store.endings import Succeeded
 from qrchub_store.errors import NotFound
+from qrchub_store.records import JobFilter
 from qrchub_store.settings import ServiceSettings
 from support.inspection import rows
 from support.migrating import migrate_on_cue
-from support.scripts import scripted
+from support.steps import claim, submit
 
 TABLE = Table(TableInfo(rows=2, columns=["x"], signals=["x"]), np.array([[1.0], [np.nan]]))
 
@@ -31,7 +32,6 @@ def test_the_migrated_schema_equals_the_tables(database: Database) -> None:
     migrate(database)
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
-    assert all(not table.c.owner.nullable for table in tables.metadata.tables.values())
 
 
 def test_processes_that_start_at_once_migrate_safely(
@@ -88,18 +88,17 @@ def test_an_upload_is_collected_only_when_abandoned(
 
 def test_an_owner_cannot_reach_what_is_anothers(database: Database) -> None:
     dataset = datasets.add(database, "ada", TABLE, "x.csv", "hash")
-    job_id = requests.submit(database, "ada", scripted("succeed"))
-    held = attempts.claim(database, job_id, 30)
-    assert held
+    job_id = submit(database)
+    held = claim(database, job_id)
     staged = arrays.stage(database, "ada", {"states": np.eye(2)}, job_id, held.attempt)
     attempts.finish(database, held, Succeeded("{}", staged))
 
     catalog = StoredCatalog(database, "bob")
     assert (catalog.dataset_info(dataset.id), catalog.job_result(job_id)) == (None, None)
-    assert views.listing(database, "bob", 10, None).items == []
-    assert datasets.listing(database, "bob", 10, None).items == []
+    assert views.listing(database, "bob", JobFilter(scope="all"), 10, None).items == []
+    assert datasets.listing(database, "bob", "all", 10, None).items == []
     for reach in (views.detail, requests.cancel):
         with pytest.raises(NotFound):
             reach(database, "bob", job_id)
-    with pytest.raises(NotFound, match="It has: none"):
-        arrays.find(database, "bob", job_id, "states")
+    with pytest.raises(NotFound):
+        catalog.job_array(job_id, "states")

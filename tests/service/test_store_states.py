@@ -9,23 +9,12 @@ from qrchub_core.runs.context import UnitFailure
 from qrchub_store import arrays, attempts, repair, requests, rounds, tables, views
 from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
-from qrchub_store.endings import Deferred, Failed, FannedOut, HandedBack, Succeeded
+from qrchub_store.endings import Deferred, Failed, FannedOut, HandedBack, Lost, Succeeded
 from qrchub_store.errors import KeyReused, NotFound, Superseded
-from qrchub_store.records import Progress
+from qrchub_store.records import JobFilter, Progress
 from support.inspection import children, history, let_time_pass, row, rows
-from support.scripts import saying, scripted
-
-LEASE = 1000
-
-
-def submit(database: Database) -> str:
-    return requests.submit(database, "ada", scripted("succeed"))
-
-
-def claim(database: Database, job_id: str) -> Claim:
-    claimed = attempts.claim(database, job_id, LEASE)
-    assert claimed
-    return claimed
+from support.scripts import saying
+from support.steps import LEASE, claim, submit, try_claim
 
 
 def success(database: Database, held: Claim, word: str) -> Succeeded:
@@ -45,10 +34,10 @@ def fan_out(database: Database, units: int) -> tuple[str, list[str]]:
     return parent, [child.id for child in children(database, parent)]
 
 
-def test_each_change_of_state_leaves_an_event(database: Database, published: list[str]) -> None:
+def test_each_change_of_state_leaves_an_event(database: Database, wake_ups: list[None]) -> None:
     job_id = submit(database)
     held = claim(database, job_id)
-    attempts.heartbeat(database, held, LEASE, Progress(fraction=0.5, stage="training"))
+    attempts.heartbeat(database, held, LEASE, fraction=0.5, stage="training")
     assert views.detail(database, "ada", job_id).progress.stage == "training"
     ending = success(database, held, "done")
     assert views.detail(database, "ada", job_id).arrays == []
@@ -60,7 +49,7 @@ def test_each_change_of_state_leaves_an_event(database: Database, published: lis
     assert [array.name for array in job.arrays] == ["word"]
     assert job.started_at and job.finished_at
     assert job.created_at <= job.started_at <= job.finished_at
-    assert published == [job_id]
+    assert len(wake_ups) == 1
 
 
 @pytest.mark.parametrize("b_has_finished", [True, False])
@@ -77,7 +66,7 @@ def test_a_paused_worker_is_refused_once_another_has_the_job(
         attempts.finish(database, b, ending_of_b)
 
     with pytest.raises(Superseded):
-        attempts.heartbeat(database, a, LEASE, None)
+        attempts.heartbeat(database, a, LEASE)
     for ending in (ending_of_a, Failed("late"), FannedOut(0, ["{}"]), HandedBack()):
         with pytest.raises(Superseded):
             attempts.finish(database, a, ending)
@@ -86,15 +75,15 @@ def test_a_paused_worker_is_refused_once_another_has_the_job(
     if not b_has_finished:
         attempts.finish(database, b, ending_of_b)
     assert views.detail(database, "ada", job_id).result == saying("b").model_dump()
-    assert arrays.find(database, "ada", job_id, "word").load(database) == [ord("b")]
+    assert arrays.find(database, job_id, "word").load(database) == [ord("b")]
     assert [array.attempt for array in rows(database, tables.arrays)] == [b.attempt]
     assert len({chunk.array_id for chunk in rows(database, tables.chunks)}) == 1
 
 
-def test_of_duplicate_messages_only_one_claims(database: Database) -> None:
+def test_of_workers_that_race_only_one_claims(database: Database) -> None:
     job_id = submit(database)
     with ThreadPoolExecutor(8) as pool:
-        claims = list(pool.map(lambda _: attempts.claim(database, job_id, LEASE), range(8)))
+        claims = list(pool.map(lambda _: try_claim(database, job_id), range(8)))
     assert sum(held is not None for held in claims) == 1
 
 
@@ -103,48 +92,30 @@ def test_a_heartbeat_keeps_the_lease(database: Database) -> None:
     for _ in range(2):
         let_time_pass(database, 0.7 * LEASE)
         repair.reclaim_expired_leases(database)
-        attempts.heartbeat(database, held, LEASE, None)
+        attempts.heartbeat(database, held, LEASE)
     assert history(database, held.job_id) == ["queued", "running"]
-
-
-def test_a_lost_message_is_published_again_at_growing_gaps(
-    database: Database, published: list[str]
-) -> None:
-    job_id = submit(database)
-    gaps = []
-    for _ in range(8):
-        let_time_pass(database, repair.MAX_PUBLISH_GAP)
-        repair.publish_due_jobs(database)
-        repair.publish_due_jobs(database)
-        gaps.append(row(database, job_id).publish_gap)
-    assert gaps == [10, 20, 40, 80, 160, 300, 300, 300]
-    assert published == [job_id] * 9
 
 
 def test_only_lost_attempts_count_towards_giving_up(database: Database) -> None:
     job_id = submit(database)
     for _ in range(attempts.MAX_LOST_ATTEMPTS):
         attempts.finish(database, claim(database, job_id), HandedBack())
-        claim(database, job_id)
-        expire_leases(database)
+        attempts.finish(database, claim(database, job_id), Lost("it crashed"))
     job = views.detail(database, "ada", job_id)
     assert job.state == "failed"
     assert "3 times" in str(job.error)
 
 
-def test_a_deferred_job_cannot_be_claimed_early(database: Database, published: list[str]) -> None:
+def test_a_deferred_job_cannot_be_claimed_early(database: Database) -> None:
     job_id = submit(database)
     attempts.finish(database, claim(database, job_id), Deferred("in the queue", 600))
-    repair.publish_due_jobs(database)
-    assert attempts.claim(database, job_id, LEASE) is None
-    assert (views.detail(database, "ada", job_id).state, published) == ("waiting", [job_id])
+    assert try_claim(database, job_id) is None
+    assert views.detail(database, "ada", job_id).state == "waiting"
 
     let_time_pass(database, 601)
-    repair.publish_due_jobs(database)
 
-    assert published == [job_id, job_id]
     claim(database, job_id)
-    assert attempts.claim(database, job_id, LEASE) is None
+    assert try_claim(database, job_id) is None
 
 
 def test_cancel_is_final_but_leaves_an_ended_job_alone(database: Database) -> None:
@@ -154,47 +125,44 @@ def test_cancel_is_final_but_leaves_an_ended_job_alone(database: Database) -> No
     for job_id in (queued, running, done, queued):
         requests.cancel(database, "ada", job_id)
 
-    assert attempts.claim(database, queued, LEASE) is None
+    assert try_claim(database, queued) is None
     with pytest.raises(Superseded):
         attempts.finish(database, held, Succeeded("{}"))
     assert history(database, queued) == ["queued", "cancelled"]
     assert row(database, done).state == "succeeded"
 
 
-def test_a_restart_makes_interrupted_work_due(database: Database, published: list[str]) -> None:
-    _, units = fan_out(database, 5)
-    claim(database, units[0])
-    published.clear()
+def test_a_restart_requeues_interrupted_work_and_keeps_finished_units(database: Database) -> None:
+    parent, units = fan_out(database, 3)
+    attempts.finish(database, claim(database, units[0]), Succeeded(saying("a").model_dump_json()))
+    claim(database, units[1])
 
     repair.recover_after_restart(database)
-    repair.publish_due_jobs(database, after_number=repair.latest_number(database))
-    assert published == []
-    repair.publish_due_jobs(database)
 
-    assert sorted(published) == sorted(units[: rounds.WINDOW + 1])
+    assert [unit.state for unit in children(database, parent)] == ["succeeded", "queued", "queued"]
+    assert claim(database, units[1]).attempt == 2
+    assert row(database, units[1]).lost_attempts == 0
 
 
-def test_children_enter_the_broker_a_few_at_a_time(
-    database: Database, published: list[str]
-) -> None:
-    parent, units = fan_out(database, 10)
-    assert published == [parent, *units[: rounds.WINDOW]]
+def test_each_unit_that_starts_lets_one_more_in(database: Database) -> None:
+    _, units = fan_out(database, 10)
+    assert try_claim(database, units[1]) is None
     attempts.finish(database, claim(database, units[0]), HandedBack())
     claim(database, units[0])
-    assert set(published) == {parent, *units[: rounds.WINDOW + 1]}
+    assert try_claim(database, units[2]) is None
+    claim(database, units[1])
 
 
 def test_a_parked_parent_shows_its_childrens_progress(database: Database) -> None:
     parent, units = fan_out(database, 4)
     attempts.finish(database, claim(database, units[0]), Failed("no"))
-    half = Progress(fraction=0.5, stage="")
-    attempts.heartbeat(database, claim(database, units[1]), LEASE, half)
+    attempts.heartbeat(database, claim(database, units[1]), LEASE, fraction=0.5)
 
-    (shown,) = views.listing(database, "ada", 10, None).items
+    (shown,) = views.listing(database, "ada", JobFilter(), 10, None).items
 
     assert (shown.id, shown.state) == (parent, "running")
     assert shown.progress == Progress(fraction=1.5 / 4, stage="1 of 4 units done")
-    assert attempts.claim(database, parent, LEASE) is None
+    assert try_claim(database, parent) is None
     with pytest.raises(NotFound):
         views.detail(database, "ada", units[0])
 
@@ -209,9 +177,9 @@ def test_children_that_end_together_resume_the_parent_once(database: Database) -
         assert views.detail(database, "ada", parent).state == "running"
 
 
-def test_a_child_that_keeps_crashing_is_its_rounds_failure(database: Database) -> None:
+def test_a_child_that_keeps_killing_workers_is_its_rounds_failure(database: Database) -> None:
     parent, (unit,) = fan_out(database, 1)
-    for _ in range(attempts.MAX_LOST_ATTEMPTS):
+    for _ in range(attempts.MAX_INTERRUPTIONS):
         claim(database, unit)
         expire_leases(database)
     assert rounds.results(database, parent, 0) == [UnitFailure(row(database, unit).error)]
@@ -220,7 +188,7 @@ def test_a_child_that_keeps_crashing_is_its_rounds_failure(database: Database) -
 
 def test_an_idempotency_key_makes_one_job_for_each_owner(database: Database) -> None:
     def keyed(owner: str, script: str = "succeed") -> str:
-        return requests.submit(database, owner, scripted(script), "key")
+        return submit(database, owner, script, key="key")
 
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(keyed, ["ada"] * 4))) == 1

@@ -9,15 +9,17 @@ import pytest
 from qrchub_store import attempts, requests
 from qrchub_store.database import open_database
 from qrchub_store.settings import ServiceSettings
+from qrchub_store.tables import jobs
 from support.commands import is_gone
-from support.inspection import children, history, let_time_pass, row
+from support.inspection import children, history, row
 from support.rig import Rig, working_rig
+from support.steps import try_claim
 from support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
 def settings(mode: str, new_settings: Callable[..., ServiceSettings]) -> ServiceSettings:
-    return new_settings(mode, slots=2, lease_seconds=100)
+    return new_settings(mode, cores=2, lease_seconds=100)
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +32,8 @@ def rig(settings: ServiceSettings) -> Iterator[Rig]:
 
 def test_a_burst_runs_each_job_once_in_lasting_one_thread_processes(rig: Rig) -> None:
     job_ids = [rig.submit("succeed") for _ in range(60)]
-    with rig.database.write() as transaction:
-        transaction.ready.extend(job_ids)  # Every message comes twice.
+    for _ in job_ids:
+        rig.database.wake_worker()  # Every message comes twice.
 
     said = [rig.said(job_id) for job_id in job_ids]
 
@@ -44,16 +46,18 @@ def test_a_burst_runs_each_job_once_in_lasting_one_thread_processes(rig: Rig) ->
 
 
 def test_a_job_whose_message_was_lost_still_runs(rig: Rig, settings: ServiceSettings) -> None:
-    with closing(open_database(settings.database, publish=None)) as silent:
+    with closing(open_database(settings.database)) as silent:
         job_id = Rig(silent).submit("succeed")
-    let_time_pass(rig.database, 5)
     assert rig.ended(job_id).state == "succeeded"
 
 
 def test_the_job_of_a_dead_worker_is_taken_over(rig: Rig, settings: ServiceSettings) -> None:
-    with closing(open_database(settings.database, publish=None)) as silent:
-        job_id = Rig(silent).submit("succeed")
-        assert attempts.claim(silent, job_id, lease_seconds=0)
+    with closing(open_database(settings.database)) as silent:
+        job_id = Rig(silent).submit("succeed", memory=2**60)  # No worker would take it first.
+        assert try_claim(silent, job_id, lease=100)
+        with silent.write() as transaction:
+            expire = jobs.update().values(lease_until=1, memory_bytes=2**29)
+            transaction.sql.execute(expire.where(jobs.c.id == job_id))
     assert rig.ended(job_id).state == "succeeded"
     assert row(rig.database, job_id).lost_attempts == 1
 
@@ -103,3 +107,16 @@ def test_cancelling_a_parent_stops_its_units(rig: Rig, tmp_path: Path) -> None:
     eventually(lambda: all(is_gone(int(f.name[5:])) for f in tmp_path.glob("unit-*")))
     states = [child.state for child in children(rig.database, job_id)]
     assert states == ["succeeded", *["cancelled"] * 5]
+
+
+def test_a_job_has_all_cores_only_while_it_runs_alone(rig: Rig, tmp_path: Path) -> None:
+    def says(job_id: str, cores: int) -> bool:
+        return eventually(lambda: rig.job(job_id).progress.stage == f"on {cores} cores")
+
+    first = rig.submit("count cores", tmp_path)
+    assert says(first, 2)
+    second = rig.submit("count cores", tmp_path)
+    assert says(first, 1) and says(second, 1)
+    requests.cancel(rig.database, "ada", first)
+    assert says(second, 2)
+    requests.cancel(rig.database, "ada", second)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -11,11 +12,11 @@ from typing import Any
 import pytest
 from celery.worker.consumer import Consumer
 
-from qrchub_store import repair
+from qrchub_store import repair, scheduling
 from qrchub_store.settings import ServiceSettings
 from qrchub_worker.broker import Broker
 from support.commands import Commands, is_gone
-from support.inspection import history, let_time_pass, row
+from support.inspection import history, row
 from support.rig import working_rig
 from support.servers import RedisServer
 from support.waiting import eventually
@@ -35,7 +36,6 @@ def test_a_stopping_worker_hands_its_job_back(
 
     (tmp_path / "go").touch()
     with working_rig(settings) as rig:
-        let_time_pass(rig.database, 5)
         assert rig.ended(job_id).state == "succeeded"
         assert row(rig.database, job_id).lost_attempts == 0
 
@@ -51,8 +51,11 @@ def test_a_slot_in_the_middle_of_a_kernel_dies_with_its_worker(new_settings: New
     eventually(lambda: is_gone(slot))
 
 
-def test_jobs_end_and_are_accepted_while_redis_is_down_and_run_when_it_is_back(
-    new_settings: NewSettings, tmp_path: Path, caplog: pytest.LogCaptureFixture
+def test_jobs_are_accepted_and_run_while_redis_is_down(
+    new_settings: NewSettings,
+    tmp_path: Path,
+    caplog: pytest.LogCaptureFixture,
+    monkeypatch: pytest.MonkeyPatch,
 ) -> None:
     with closing(RedisServer()) as redis:
         settings = new_settings("shared").model_copy(update={"broker_url": redis.url})
@@ -64,10 +67,19 @@ def test_jobs_end_and_are_accepted_while_redis_is_down_and_run_when_it_is_back(
             (tmp_path / "go").touch()
             assert rig.ended(running).state == "succeeded"
             eventually(lambda: any(record.name.startswith("celery") for record in caplog.records))
-            job_id = rig.submit("succeed")
+            assert rig.ended(rig.submit("succeed")).state == "succeeded"
+
             redis.start()
-            let_time_pass(rig.database, 5)
-            assert rig.ended(job_id).state == "succeeded"
+            monkeypatch.setattr(scheduling, "claim_next", _only_for_messages(scheduling.claim_next))
+            assert rig.ended(rig.submit("succeed")).state == "succeeded"
+
+
+def _only_for_messages(claim_next: Callable[..., Any]) -> Callable[..., Any]:
+    def claim(*arguments: Any) -> Any:
+        is_celerys = threading.current_thread().name.startswith("ThreadPoolExecutor")
+        return claim_next(*arguments) if is_celerys else None
+
+    return claim
 
 
 def test_a_consumer_that_gives_up_is_started_again(
@@ -75,28 +87,40 @@ def test_a_consumer_that_gives_up_is_started_again(
 ) -> None:
     def fail_once(consumer: Any) -> None:
         monkeypatch.undo()
+        monkeypatch.setattr(scheduling, "claim_next", _only_for_messages(scheduling.claim_next))
         raise AttributeError("unrecoverable")
 
     monkeypatch.setattr(Consumer, "on_ready", fail_once)
     with working_rig(new_settings(mode)) as rig:
+        eventually(lambda: Consumer.on_ready is not fail_once)
         assert rig.ended(rig.submit("succeed")).state == "succeeded"
-    assert Consumer.on_ready is not fail_once
 
 
 def test_a_lost_message_is_replaced_even_while_another_repair_pass_fails(
     new_settings: NewSettings, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    sent: list[str] = []
-    publish = Broker.publish
-
-    def lose_the_first(broker: Broker, job_id: str) -> None:
-        sent.append(job_id)
-        if len(sent) > 1:
-            publish(broker, job_id)
-
-    monkeypatch.setattr(Broker, "publish", lose_the_first)
+    monkeypatch.setattr(Broker, "wake_worker", lambda _: None)
     monkeypatch.setattr(repair, "reclaim_expired_leases", lambda _: 1 / 0)
     with working_rig(new_settings("embedded")) as rig:
-        job_id = rig.submit("succeed")
-        let_time_pass(rig.database, 5)
-        assert rig.ended(job_id).state == "succeeded"
+        assert rig.ended(rig.submit("succeed")).state == "succeeded"
+
+
+def test_a_job_that_hogs_memory_fails_alone(new_settings: NewSettings, tmp_path: Path) -> None:
+    with working_rig(new_settings("embedded", memory_limit="700MiB")) as rig:
+        hogs, fine = rig.submit("hog", tmp_path), rig.submit("succeed")
+        assert "its worker has 0.7 for all jobs" in str(rig.ended(hogs).error)
+        assert rig.ended(fine).state == "succeeded"
+        assert [row(rig.database, job).attempt for job in (hogs, fine)] == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("script", "limit", "error", "attempts"),
+    [("hang", "stall_seconds", "it hung", 3), ("loop", "time_limit_seconds", "limit of 1 s", 1)],
+)
+def test_a_job_that_does_not_end_is_ended(
+    new_settings: NewSettings, script: str, limit: str, error: str, attempts: int
+) -> None:
+    with working_rig(new_settings("embedded", **{limit: 1})) as rig:
+        job = rig.ended(rig.submit(script))
+        assert error in str(job.error)
+        assert row(rig.database, job.id).attempt == attempts

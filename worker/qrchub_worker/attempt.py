@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import lru_cache, partial
 
 import sqlalchemy as sa
 from pydantic_core import from_json
@@ -11,18 +12,20 @@ from qrchub_core.runs.context import Outcome, Parked, RunContext
 from qrchub_core.specs import AnySpec, Unit, parse_spec
 from qrchub_store import arrays, documents
 from qrchub_store.attempts import Claim
-from qrchub_store.database import Database
+from qrchub_store.database import UNAVAILABLE, Database
 from qrchub_store.endings import Deferred, Ending, Failed, Lost, Succeeded
-from qrchub_store.errors import Superseded
+from qrchub_store.errors import NotFound, Superseded
 from qrchub_store.states import FOLLOW_UP
 from qrchub_worker.context import AwaitsUnits, Report, StoredContext
 from qrchub_worker.hardware.ibm import Ibm
-from qrchub_worker.hardware.measurer import Measurer
 from qrchub_worker.hardware.tracker import Tracker
+from qrchub_worker.patience import patiently
 
 log = logging.getLogger(__name__)
 
 Execute = Callable[[AnySpec, RunContext, Unit | None], Outcome]
+
+_SMALL_BYTES = 2**20
 
 
 def run_attempt(
@@ -34,17 +37,22 @@ def run_attempt(
             tracker.wind_up()
             return Succeeded("{}")
         # A job that is only here to ask IBM how things stand need not be replayed.
-        tracker.await_counts()
-        spec, unit = _read_work(database, claim)
-        context = StoredContext(database, claim, report, Measurer(database, claim, tracker))
+        if claim.attempt > 1:
+            tracker.await_counts()
+        spec, unit = _spec(database, claim.owners_id), _unit(database, claim)
+        context = StoredContext(database, claim, report, tracker)
         try:
             outcome = execute(spec, context, unit)
         except ScienceError as error:
             # Else the corrected job would pay for the same counts again.
             return Failed(f"{error} {tracker.salvage}".rstrip())
+        json = outcome.result.model_dump_json()
+        if sum(array.nbytes for array in outcome.arrays.values()) <= _SMALL_BYTES:
+            return Succeeded(json, small_arrays=dict(outcome.arrays))
         report(1, "storing the result")
-        staged = arrays.stage(database, claim.owner, outcome.arrays, claim.job_id, claim.attempt)
-        return Succeeded(outcome.result.model_dump_json(), staged)
+        origin = (claim.job_id, claim.attempt)
+        stage = partial(arrays.stage, database, claim.owner, outcome.arrays, *origin)
+        return Succeeded(json, patiently(stage))
     except AwaitsUnits as parked:
         return parked.ending
     except Parked as parked:
@@ -53,16 +61,23 @@ def run_attempt(
         return Failed(str(error))
     except MemoryError:
         return Failed("The worker ran out of memory. Use fewer qubits, seeds or steps.")
-    except (sa.exc.DBAPIError, Superseded) as error:
-        log.warning("Job %s cannot use the database: %r", claim.job_id, error)
-        return Lost("the database did not take its reads or writes; see the worker's log")
+    except (sa.exc.SQLAlchemyError, Superseded, NotFound) as error:
+        log.warning("Cannot use the database: %r", error, extra=claim.for_log)
+        reason = "the database did not take its reads or writes; see the worker's log"
+        return Lost(reason, own_fault=not isinstance(error, UNAVAILABLE))
     except Exception as error:
-        log.exception("Job %s met a bug", claim.job_id)
+        log.exception("Met a bug", extra=claim.for_log)
         return Failed(f"Internal error, traced in the worker's log: {error!r}")
 
 
-def _read_work(database: Database, claim: Claim) -> tuple[AnySpec, Unit | None]:
+@lru_cache(maxsize=1)  # The units of a sweep share it, and it can hold megabytes of values.
+def _spec(database: Database, job_id: str) -> AnySpec:
     with database.read() as connection:
-        spec = documents.read(connection, claim.parent_id or claim.job_id, "spec")
-        unit = claim.parent_id and documents.read(connection, claim.job_id, "unit")
-    return parse_spec(from_json(spec)), Unit.model_validate_json(unit) if unit else None
+        return parse_spec(from_json(documents.read(connection, job_id, "spec")))
+
+
+def _unit(database: Database, claim: Claim) -> Unit | None:
+    if not claim.parent_id:
+        return None
+    with database.read() as connection:
+        return Unit.model_validate_json(documents.read(connection, claim.job_id, "unit"))

@@ -1,4 +1,4 @@
-"""Celery, which carries only the message "look at this job". Any message may be lost or doubled."""
+"""Celery, which carries only the message "there is work". Any message may be lost or doubled."""
 
 import logging
 import threading
@@ -12,9 +12,8 @@ from kombu.asynchronous import set_event_loop
 
 log = logging.getLogger(__name__)
 
-_TASK = "qrchub.look_at_job"
+_TASK = "qrchub.look_for_work"
 _MEMORY = "memory://localhost"
-_MEMORY_OPTIONS = {"polling_interval": 0.005}
 _REDIS_OPTIONS = {
     "socket_timeout": 10,
     "socket_connect_timeout": 2,
@@ -29,13 +28,13 @@ class Broker:
     """Redis at `url`, or else a queue in this process's memory."""
 
     def __init__(self, url: str | None) -> None:
-        self._in_memory = url is None
         self._app = Celery("qrchub", set_as_current=False, fixups=[])
         self._app.conf.update(
             # Unlike `broker_url`, these two do not yield to another project's CELERY_BROKER_URL.
             broker_read_url=url or _MEMORY,
             broker_write_url=url or _MEMORY,
-            broker_transport_options=_REDIS_OPTIONS if url else _MEMORY_OPTIONS,
+            broker_transport=None if url else "qrchub_worker.memory_transport:Transport",
+            broker_transport_options=_REDIS_OPTIONS if url else {},
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             task_default_queue="qrchub" if url else f"qrchub-{uuid.uuid4().hex}",
@@ -49,15 +48,15 @@ class Broker:
             worker_enable_remote_control=False,
         )
 
-    def publish(self, job_id: str) -> None:
+    def wake_worker(self) -> None:
         try:
-            self._app.send_task(_TASK, [job_id], ignore_result=True)
+            self._app.send_task(_TASK, ignore_result=True)
         except Exception as error:
-            log.warning("Job %s is stored, and will be published again: %s", job_id, error)
+            log.warning("The broker is down, so a job may start a second late: %s", error)
 
     @contextmanager
     def consume(
-        self, handle: Callable[[str], None], threads: int, interrupt: Callable[[], None]
+        self, handle: Callable[[], None], threads: int, interrupt: Callable[[], None]
     ) -> Iterator[None]:
         """Call `handle` for each message. On leaving, `interrupt` must make those calls return.
 
@@ -65,13 +64,10 @@ class Broker:
         """
         done = threading.Event()
 
-        def look_at_job(job_id: str) -> None:
-            if done.is_set():
-                self.publish(job_id)
-            else:
-                handle(job_id)
+        def look_for_work() -> None:
+            handle()
 
-        self._app.task(look_at_job, name=_TASK, shared=False)
+        self._app.task(look_for_work, name=_TASK, shared=False)
         self._app.set_default()  # The threads of the pool look for the task there.
         celery_state.should_stop = None
         consumer = threading.Thread(target=self._supervise, args=(threads, done), daemon=True)
@@ -82,8 +78,6 @@ class Broker:
             done.set()
             celery_state.should_stop = 0
             interrupt()
-            if self._in_memory:
-                self.publish("")  # This loop sleeps for seconds unless a message comes.
             consumer.join(timeout=3)
 
     def _supervise(self, threads: int, done: threading.Event) -> None:

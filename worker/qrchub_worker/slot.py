@@ -19,7 +19,8 @@ from qrchub_worker.slot_process import Deadline, SlotSetup, serve_claims
 
 HEARTBEAT_SECONDS = 0.3
 
-Heartbeat = Callable[[Progress | None], None]
+Heartbeat = Callable[[int, Progress | None], Ending | None]
+"""Takes the process's id. If it returns an ending or raises, the computation is killed."""
 
 
 class Slot:
@@ -40,11 +41,11 @@ class Slot:
         return self._child
 
     def run(self, claim: Claim, heartbeat: Heartbeat) -> Ending:
-        """Compute until the attempt ends. If `heartbeat` raises, the computation is killed."""
+        """Compute until the attempt ends."""
         process, pipe = self.warm()
         try:
             pipe.send(claim)
-            return self._await_ending(pipe, heartbeat)
+            return self._await_ending(process.pid or 0, pipe, heartbeat)
         except (EOFError, ConnectionError):
             process.join(timeout=1)
             ending = HandedBack() if self._stopping.is_set() else Lost(_cause(process.exitcode))
@@ -61,7 +62,7 @@ class Slot:
             process.join()
             pipe.close()
 
-    def _await_ending(self, pipe: Connection, heartbeat: Heartbeat) -> Ending:
+    def _await_ending(self, pid: int, pipe: Connection, heartbeat: Heartbeat) -> Ending:
         progress, deadline, since = None, Deadline(), 0.0
         while not self._stopping.is_set():
             next_beat = time.monotonic() + HEARTBEAT_SECONDS
@@ -77,7 +78,9 @@ class Slot:
                 self._replace()
                 reason = f"will try again: IBM did not answer within {deadline.seconds:g} s"
                 return Deferred(reason, deadline.retry_seconds)
-            heartbeat(progress)
+            if ending := heartbeat(pid, progress):
+                self._replace()
+                return ending
         self.kill()
         return HandedBack()
 

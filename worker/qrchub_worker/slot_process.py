@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from ctypes import c_int
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from qrchub_core import cores
 from qrchub_store.database import open_database
 from qrchub_store.records import Progress
 from qrchub_store.settings import IbmSettings
@@ -27,7 +29,8 @@ _REPORT_SECONDS = 0.1
 @dataclass(frozen=True)
 class SlotSetup:
     database: str | Path
-    threads: int
+    cores_each: c_int
+    """What each running job may use just now. The worker changes it."""
     ibm: IbmSettings
     execute: Execute | None = None
     """Default: the science. It is imported here and not in the worker, as it loads Numba."""
@@ -45,12 +48,15 @@ def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
     # Ctrl-C reaches the whole process group, but the worker decides what happens to the job.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    # Sums round differently on another number of threads. The variables bind the libraries that
-    # load later, and threadpoolctl those that are loaded already.
+    with suppress(OSError):  # If the machine runs out of memory, Linux then kills a job first.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # BLAS rounds differently on more threads, so a run spreads its work by itself. The variables
+    # bind the libraries that load later, and threadpoolctl those that are loaded already.
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
-        os.environ[f"{library}_NUM_THREADS"] = str(setup.threads)
+        os.environ[f"{library}_NUM_THREADS"] = "1"
     execute = setup.execute or _science()
-    threadpool_limits(setup.threads)
+    threadpool_limits(1)
+    cores.lend(lambda: setup.cores_each.value)
     database = open_database(setup.database)
     ibm = Ibm(setup.ibm, partial(_bounded, pipe, setup.ibm))
     with suppress(EOFError, ConnectionError):

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from qrchub_api import documentation
-from qrchub_api.auth import Owner
-from qrchub_api.bodies import MAX_UPLOAD_BYTES, RawBody
-from qrchub_api.routes.paging import DEFAULT_LIMIT, Cursor, Limit
+from qrchub_api.auth import Caller
+from qrchub_api.bodies import MAX_UPLOAD_BYTES, RawBody, parse
+from qrchub_api.routes.parameters import DEFAULT_LIMIT, Cursor, IdempotencyKey, Limit
 from qrchub_api.service import ThisService
 from qrchub_core.data.options import ReadOptions
 from qrchub_store import datasets
-from qrchub_store.records import Dataset, Page
+from qrchub_store.records import Dataset, Page, Scope, Sharing
 
 router = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_UPLOAD_BYTES)
 
@@ -26,7 +26,11 @@ class UploadQuery(ReadOptions):
 
 @router.post("", status_code=201, openapi_extra=documentation.FILE_BODY)
 def upload_dataset(
-    service: ThisService, owner: Owner, body: RawBody, query: Annotated[UploadQuery, Query()]
+    service: ThisService,
+    caller: Caller,
+    body: RawBody,
+    query: Annotated[UploadQuery, Query()],
+    idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """Read the body, of any content type, as a table and store its numbers."""
     from qrchub_core.data.reader import read_table  # pandas would slow every start down.
@@ -37,16 +41,33 @@ def upload_dataset(
     digest = hashlib.sha256(body)
     if options != ReadOptions():
         digest.update(options.model_dump_json(exclude_defaults=True).encode())
-    return datasets.add(service.database, owner, table, query.filename, digest.hexdigest())
+    origin = (query.filename, digest.hexdigest(), idempotency_key)
+    return datasets.add(service.database, caller, table, *origin)
 
 
 @router.get("")
 def list_datasets(
-    service: ThisService, owner: Owner, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+    service: ThisService,
+    caller: Caller,
+    scope: Scope = "mine",
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = None,
 ) -> Page[Dataset]:
-    return datasets.listing(service.database, owner, limit, cursor)
+    return datasets.listing(service.database, caller, scope, limit, cursor)
 
 
 @router.get("/{dataset_id}")
-def get_dataset(service: ThisService, owner: Owner, dataset_id: str) -> Dataset:
-    return datasets.detail(service.database, owner, dataset_id)
+def get_dataset(service: ThisService, caller: Caller, dataset_id: str) -> Dataset:
+    return datasets.detail(service.database, caller, dataset_id)
+
+
+@router.patch("/{dataset_id}", openapi_extra=documentation.body_of(Sharing))
+def share_dataset(service: ThisService, caller: Caller, dataset_id: str, body: RawBody) -> Dataset:
+    """Share it with the lab, or make it private again. Jobs that have been accepted go on."""
+    return datasets.share(service.database, caller, dataset_id, parse(Sharing, body).shared)
+
+
+@router.delete("/{dataset_id}", status_code=204)
+def delete_dataset(service: ThisService, caller: Caller, dataset_id: str) -> None:
+    """Refused while jobs that have not ended use it."""
+    datasets.delete(service.database, caller, dataset_id)

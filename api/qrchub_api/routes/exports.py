@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from qrchub_api import documentation
-from qrchub_api.auth import Owner
+from qrchub_api.auth import Caller
 from qrchub_api.bodies import BodyOnDisk
 from qrchub_api.documentation import Job
 from qrchub_api.routes.datasets import Filename
@@ -34,25 +34,25 @@ def _download(content: dict[str, Any]) -> dict[str, Any]:
 
 @models.post("", status_code=201, response_model=Job, openapi_extra=documentation.FILE_BODY)
 def import_model(
-    service: ThisService, owner: Owner, file: BodyOnDisk, filename: Filename = "model.npz"
+    service: ThisService, caller: Caller, file: BodyOnDisk, filename: Filename = "model.npz"
 ) -> Response:
     """Check a model file, and store it as a finished job whose id `predict` takes as `model`."""
     from qrchub_core.exports.model_file import read_model  # Its readers would slow every start.
 
     source = ModelImport(filename=filename, sha256=hashlib.file_digest(file, "sha256").hexdigest())
-    model = read_model(file, service.memory_limit_bytes)
-    job_id = exports.add_model(service.database, owner, source, model)
-    response = job_response(service, owner, job_id, status=201)
+    model = read_model(file, service.settings.memory_limit)
+    job_id = exports.add_model(service.database, caller, source, model)
+    response = job_response(service, caller, job_id, status=201)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return response
 
 
 @router.get("/model", **_download(documentation.BINARY))
-def export_model(service: ThisService, owner: Owner, job_id: str) -> Response:
+def export_model(service: ThisService, caller: Caller, job_id: str) -> Response:
     """The job's model, as one `.npz` file."""
     from qrchub_core.exports.model_file import model_of, write_model
 
-    result, arrays = exports.finished(service.database, owner, job_id, MAX_MODEL_BYTES)
+    result, arrays = exports.finished(service.database, caller, job_id, MAX_MODEL_BYTES)
     model = model_of(result, arrays.load)
     file = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed once it has been sent)
     write_model(model, file)
@@ -61,15 +61,15 @@ def export_model(service: ThisService, owner: Owner, job_id: str) -> Response:
 
 
 @router.get("/tables")
-def list_tables(service: ThisService, owner: Owner, job_id: str) -> list[str]:
+def list_tables(service: ThisService, caller: Caller, job_id: str) -> list[str]:
     """The names of the result's tidy tables."""
-    return table_names(*exports.finished(service.database, owner, job_id, MAX_TABLE_ARRAY_BYTES))
+    return table_names(*exports.finished(service.database, caller, job_id, MAX_TABLE_ARRAY_BYTES))
 
 
 @router.get("/tables/{name}.csv", **_download({"text/csv": {"schema": {"type": "string"}}}))
-def download_table(service: ThisService, owner: Owner, job_id: str, name: str) -> Response:
+def download_table(service: ThisService, caller: Caller, job_id: str, name: str) -> Response:
     """One table, streamed as CSV."""
-    source = exports.finished(service.database, owner, job_id, MAX_TABLE_ARRAY_BYTES)
+    source = exports.finished(service.database, caller, job_id, MAX_TABLE_ARRAY_BYTES)
     lines = tidy_table(*source, name).csv()
     return StreamingResponse(lines, headers=_attachment(f"{name}.csv"), media_type="text/csv")
 

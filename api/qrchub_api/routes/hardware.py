@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from qrchub_api import documentation
-from qrchub_api.auth import Owner
+from qrchub_api.auth import Caller
 from qrchub_api.bodies import MAX_COUNTS_BYTES, MAX_SPEC_BYTES, RawBody
 from qrchub_api.documentation import Job
 from qrchub_api.routes.jobs import job_response
@@ -19,26 +19,26 @@ router = APIRouter(prefix="/jobs/{job_id}", tags=["hardware"], max_body_size=MAX
 
 
 @estimates.post("", openapi_extra=documentation.SPEC_BODY)
-def estimate_job(service: ThisService, owner: Owner, body: RawBody) -> Estimate:
+def estimate_job(service: ThisService, caller: Caller, body: RawBody) -> Estimate:
     """What a spec would cost on hardware. Nothing is stored, and IBM is not asked."""
     spec = parse_spec(strict_json.load(body))
-    return quote(spec, StoredCatalog(service.database, owner), service.memory_limit_bytes)
+    return quote(spec, StoredCatalog(service.database, caller), service.memory_limit_bytes)
 
 
 @router.get("/circuits/{number}")
-def export_circuits(service: ThisService, owner: Owner, job_id: str, number: int) -> Circuits:
+def export_circuits(service: ThisService, caller: Caller, job_id: str, number: int) -> Circuits:
     """One of the job's `remote_jobs`, as OpenQASM 3 with its table of angles."""
-    return exchange.export_circuits(service.database, owner, job_id, number)
+    return exchange.export_circuits(service.database, caller, job_id, number)
 
 
 @router.post(
     "/counts/{number}",
     response_model=Job,
-    openapi_extra=documentation.json_body(exchange.Counts.model_json_schema()),
+    openapi_extra=documentation.body_of(exchange.Counts),
 )
 def import_counts(
-    service: ThisService, owner: Owner, job_id: str, number: int, body: RawBody
+    service: ThisService, caller: Caller, job_id: str, number: int, body: RawBody
 ) -> Response:
     """Give a remote job of the backend "external" its counts. The job then goes on."""
-    exchange.import_counts(service.database, owner, job_id, number, body)
-    return job_response(service, owner, job_id)
+    exchange.import_counts(service.database, caller, job_id, number, body)
+    return job_response(service, caller, job_id)

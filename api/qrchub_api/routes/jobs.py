@@ -1,69 +1,94 @@
-"""/v1/jobs"""
+"""/v1/jobs: finding, following, labelling and ending jobs."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
+from fastapi.sse import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 
 from qrchub_api import documentation
-from qrchub_api.auth import Owner
-from qrchub_api.bodies import MAX_SPEC_BYTES, RawBody
+from qrchub_api.auth import Bearer, Caller, holder
+from qrchub_api.bodies import MAX_SMALL_BYTES, RawBody, parse
 from qrchub_api.documentation import Job
-from qrchub_api.routes.paging import DEFAULT_LIMIT, Cursor, Limit
+from qrchub_api.routes.parameters import DEFAULT_LIMIT, Cursor, Limit, Wait
 from qrchub_api.service import Service, ThisService
-from qrchub_core.planning.admission import admit
-from qrchub_core.specs import parse_spec
-from qrchub_store import arrays, requests, strict_json, views
-from qrchub_store.catalog import StoredCatalog
-from qrchub_store.records import JobSummary, Page
+from qrchub_store import access, arrays, requests, views
+from qrchub_store.database import UNAVAILABLE
+from qrchub_store.errors import NotFound
+from qrchub_store.records import JobFilter, JobSummary, Labels, Page
 
-router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SPEC_BYTES)
+router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SMALL_BYTES)
 
-IdempotencyKey = Annotated[
-    str | None,
-    Header(pattern="^[ -~]{1,200}$", description="A repeat with this key returns the same job."),
-]
-Wait = Annotated[
-    float,
-    Query(ge=0, allow_inf_nan=False, description="Seconds to wait for the job's end, up to 30."),
-]
+_PROGRESS_SECONDS = 0.3
 
 
-@router.post("", status_code=202, response_model=Job, openapi_extra=documentation.SPEC_BODY)
-def submit_job(
-    service: ThisService, owner: Owner, body: RawBody, idempotency_key: IdempotencyKey = None
-) -> Response:
-    """Check a spec against its data, the memory limit and its budget, and queue it."""
-    spec = parse_spec(strict_json.load(body))
-    admit(spec, StoredCatalog(service.database, owner), service.memory_limit_bytes)
-    job_id = requests.submit(service.database, owner, spec, idempotency_key)
-    response = job_response(service, owner, job_id, status=202)
-    response.headers["Location"] = f"/v1/jobs/{job_id}"
-    return response
+class JobQuery(JobFilter):
+    limit: Limit = DEFAULT_LIMIT
+    cursor: Cursor = None
 
 
 @router.get("")
 def list_jobs(
-    service: ThisService, owner: Owner, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+    service: ThisService, caller: Caller, query: Annotated[JobQuery, Query()]
 ) -> Page[JobSummary]:
-    return views.listing(service.database, owner, limit, cursor)
+    return views.listing(service.database, caller, query, query.limit, query.cursor)
 
 
 @router.get("/{job_id}", response_model=Job)
-async def get_job(service: ThisService, owner: Owner, job_id: str, wait: Wait = 0) -> Response:
+async def get_job(service: ThisService, caller: Caller, job_id: str, wait: Wait = 0) -> Response:
     """The job, as soon as it has ended or the wait is over."""
-    has_ended = partial(views.has_ended, service.database, owner, job_id)
-    await service.endings.wait(job_id, has_ended, wait)
-    return await run_in_threadpool(job_response, service, owner, job_id)
+    return await awaited_response(service, caller, job_id, wait)
+
+
+def _summary(service: ThisService, caller: Caller, job_id: str) -> JobSummary:
+    return views.summary(service.database, caller, job_id)
+
+
+@router.get("/{job_id}/events", response_class=EventSourceResponse)
+async def follow_job(
+    service: ThisService,
+    caller: Caller,
+    bearer: Bearer,
+    job: Annotated[JobSummary, Depends(_summary)],
+) -> AsyncIterator[JobSummary]:
+    """Server-sent events: the job as it stands, and again at each change until it has ended.
+
+    Each event is complete, so a client that connects again has missed nothing.
+    """
+    yield job
+    try:
+        while not (job.state.final or service.endings.released):
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            if await holder(service, bearer) is None:
+                return
+            if (latest := await run_in_threadpool(_summary, service, caller, job.id)) != job:
+                yield (job := latest)
+    except (NotFound, *UNAVAILABLE):
+        return
+
+
+@router.patch("/{job_id}", response_model=Job, openapi_extra=documentation.body_of(Labels))
+def relabel_job(service: ThisService, caller: Caller, job_id: str, body: RawBody) -> Response:
+    """Change its name, its tags, or whether it is shared. What is left out stays."""
+    requests.relabel(service.database, caller, job_id, parse(Labels, body))
+    return job_response(service, caller, job_id)
 
 
 @router.post("/{job_id}/cancel", response_model=Job)
-def cancel_job(service: ThisService, owner: Owner, job_id: str) -> Response:
+def cancel_job(service: ThisService, caller: Caller, job_id: str) -> Response:
     """Stop the job. One that has ended stays as it is."""
-    requests.cancel(service.database, owner, job_id)
-    return job_response(service, owner, job_id)
+    requests.cancel(service.database, caller, job_id)
+    return job_response(service, caller, job_id)
+
+
+@router.delete("/{job_id}", status_code=204)
+def delete_job(service: ThisService, caller: Caller, job_id: str) -> None:
+    """Remove a job that has ended, with its result, its arrays and its model."""
+    requests.delete(service.database, caller, job_id)
 
 
 @router.get(
@@ -71,11 +96,11 @@ def cancel_job(service: ThisService, owner: Owner, job_id: str) -> Response:
     response_class=StreamingResponse,
     responses={200: {"content": documentation.BINARY}},
 )
-def download_array(service: ThisService, owner: Owner, job_id: str, name: str) -> Response:
+def download_array(service: ThisService, caller: Caller, job_id: str, name: str) -> Response:
     """One of the job's arrays, as a `.npy` file."""
     with service.database.read() as connection:
-        views.find(connection, owner, job_id)
-    array = arrays.find(service.database, owner, job_id, name)
+        access.job_seen(connection, caller, job_id)
+    array = arrays.find(service.database, job_id, name)
     return StreamingResponse(
         array.stream(service.database),
         media_type="application/octet-stream",
@@ -83,6 +108,12 @@ def download_array(service: ThisService, owner: Owner, job_id: str, name: str) -
     )
 
 
-def job_response(service: Service, owner: str, job_id: str, status: int = 200) -> Response:
-    json = views.detail(service.database, owner, job_id).model_dump_json()
+async def awaited_response(service: Service, caller: str, job_id: str, wait: float) -> Response:
+    has_ended = partial(views.has_ended, service.database, caller, job_id)
+    await service.endings.wait(job_id, has_ended, wait)
+    return await run_in_threadpool(job_response, service, caller, job_id)
+
+
+def job_response(service: Service, caller: str, job_id: str, status: int = 200) -> Response:
+    json = views.detail(service.database, caller, job_id).model_dump_json()
     return Response(json, status, media_type="application/json")

@@ -7,7 +7,9 @@ import typer
 from qrchub.cli import (
     export_commands,
     hardware_commands,
+    housekeeping_commands,
     job_commands,
+    lab_commands,
     reproduce_command,
     server_commands,
 )
@@ -33,10 +35,12 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 
 app.add_typer(job_commands.app)
+app.add_typer(housekeeping_commands.app)
 app.add_typer(export_commands.app)
 app.add_typer(hardware_commands.app)
 app.add_typer(reproduce_command.app)
 app.add_typer(server_commands.app)
+app.add_typer(lab_commands.app)
 
 
 def main() -> None:

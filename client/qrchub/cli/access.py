@@ -28,7 +28,9 @@ def connect(*, to_submit: bool = False) -> Iterator[Access]:
             yield Access(stack.enter_context(Client()), jobs_end_with_command=False)
         else:
             local, own = _local_server(DataDir(settings.data_dir), to_submit, stack)
-            yield Access(stack.enter_context(Client(local.url, local.token)), local.temporary, own)
+            # Left to find a lasting server by itself, the client finds it again after a restart.
+            client = Client(local.url, local.token) if local.temporary else Client()
+            yield Access(stack.enter_context(client), local.temporary, own)
 
 
 def _local_server(

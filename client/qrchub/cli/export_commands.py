@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from qrchub.cli.access import connect
-from qrchub.cli.job_commands import AsJson, JobId, new_file, print_job
+from qrchub.cli.job_commands import new_file, print_job
 from qrchub.cli.output import note, say
+from qrchub.cli.parameters import AsJson, JobId
 
 app = typer.Typer()
 

@@ -1,19 +1,21 @@
 """Commands that use a server."""
 
-import itertools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic_core import from_json
 
 from qrchub.cli.access import connect
-from qrchub.cli.output import note, print_json, say, table
+from qrchub.cli.output import note, print_json
+from qrchub.cli.parameters import AsJson, DataFile, JobId, JobName, JobTags, SpecFile
 from qrchub.cli.read_flags import with_read_flags
 from qrchub.cli.reports.job import report_job
 from qrchub.cli.running import (
+    await_end,
     cancel_everywhere,
     is_at_ibm,
-    run_to_end,
     treat_termination_as_interrupt,
 )
 from qrchub.cli.uploads import report_dataset, upload_for_job
@@ -23,15 +25,6 @@ from qrchub_core.data.options import ReadOptions
 from qrchub_store import strict_json
 
 app = typer.Typer()
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as REST gives it.")]
-JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
-SpecFile = Annotated[Path, typer.Argument(metavar="SPEC.json", exists=True, dir_okay=False)]
-DataFile = Annotated[
-    Path | None,
-    typer.Option(exists=True, dir_okay=False, help="A file to upload as the spec's data."),
-]
-Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")]
 
 # Ahmed, Tennie and Magri (2025), with a longer orbit for tighter error bars.
 DEMO_SPEC = {
@@ -50,51 +43,67 @@ DEMO_SPEC = {
 def demo(as_json: AsJson = False) -> None:
     """Infer the Lyapunov spectrum of Lorenz-63 from its time series."""
     note("Training ten 7-qubit reservoirs on Lorenz-63. A first run also compiles the kernels.")
-    _run_and_print(DEMO_SPEC, None, ReadOptions(), as_json)
+    run_and_print(lambda client: client.submit(DEMO_SPEC), as_json)
 
 
 @app.command()
 @with_read_flags
 def run(
-    spec: SpecFile, data: DataFile = None, as_json: AsJson = False, *, reading: ReadOptions
+    spec: SpecFile,
+    data: DataFile = None,
+    name: JobName = None,
+    tags: JobTags = None,
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Run a job and print its result."""
-    _run_and_print(strict_json.load(spec.read_bytes()), data, reading, as_json)
+    document = strict_json.load(spec.read_bytes())
+
+    def submit(client: Client) -> Job[Any]:
+        return client.submit(document, upload_for_job(client, data, reading), name=name, tags=tags)
+
+    run_and_print(submit, as_json)
 
 
 @app.command()
 @with_read_flags
 def submit(
-    spec: SpecFile, data: DataFile = None, as_json: AsJson = False, *, reading: ReadOptions
+    spec: SpecFile,
+    data: DataFile = None,
+    name: JobName = None,
+    tags: JobTags = None,
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Queue a job on a running server, and do not wait for it."""
     document = strict_json.load(spec.read_bytes())
     with Client() as client:
         dataset = upload_for_job(client, data, reading)
-        print_job(client.submit(document, dataset), as_json)
+        print_job(client.submit(document, dataset, name=name, tags=tags), as_json)
 
 
 @app.command()
-def jobs(limit: Limit = 20, as_json: AsJson = False) -> None:
-    """List jobs, newest first."""
-    with connect() as access:
-        found = list(itertools.islice(access.client.jobs(), limit))
-    if as_json:
-        print_json(found)
-    elif not found:
-        say("There are no jobs yet.")
-    else:
-        rows = (
-            [
-                job.id,
-                job.kind,
-                job.state,
-                None if job.state.final else f"{job.progress.fraction:.0%}",
-                f"{job.created_at.astimezone():%Y-%m-%d %H:%M:%S}",
-            ]
-            for job in found
-        )
-        table(["Job", "Kind", "State", "Progress", "Submitted"], rows)
+def rerun(
+    job_id: JobId,
+    changes: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FIELD=VALUE]...", help="Such as reservoir.leak=0.3 or seeds=20."),
+    ] = None,
+    name: JobName = None,
+    tags: JobTags = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a job again, with changes to its spec."""
+    changed = dict(map(_change, changes or []))
+    run_and_print(lambda client: client.job(job_id).rerun(changed, name=name, tags=tags), as_json)
+
+
+@app.command()
+def retry(job_id: JobId, as_json: AsJson = False) -> None:
+    """Compute only the points of a sweep that failed or were cancelled, as a new job."""
+    run_and_print(lambda client: client.job(job_id).retry(), as_json)
 
 
 @app.command()
@@ -150,27 +159,21 @@ def upload(
     (print_json if as_json else report_dataset)(dataset)
 
 
-@app.command()
-def datasets(limit: Limit = 20, as_json: AsJson = False) -> None:
-    """List datasets, newest first."""
-    with connect() as access:
-        found = list(itertools.islice(access.client.datasets(), limit))
-    if as_json:
-        print_json(found)
-    elif not found:
-        say("There are no datasets yet.")
-    else:
-        rows = ((each.id, each.filename, each.rows, len(each.columns)) for each in found)
-        table(["Dataset", "File", "Rows", "Columns"], rows)
+def _change(text: str) -> tuple[str, Any]:
+    """A value that is not JSON is text, which spares quotes in the shell."""
+    field, equals, value = text.partition("=")
+    if not equals:
+        raise typer.BadParameter(f"Write a change as FIELD=VALUE, not {text!r}.")
+    try:
+        return field, from_json(value)
+    except ValueError:
+        return field, value
 
 
-def _run_and_print(
-    spec: dict[str, Any], file: Path | None, reading: ReadOptions, as_json: bool
-) -> None:
+def run_and_print(submit: Callable[[Client], Job[Any]], as_json: bool) -> None:
     treat_termination_as_interrupt()
     with connect(to_submit=True) as access:
-        dataset = upload_for_job(access.client, file, reading)
-        job = run_to_end(access, spec, dataset)
+        job = await_end(access, submit(access.client))
     print_job(job, as_json)
     job.raise_unless_succeeded()
 

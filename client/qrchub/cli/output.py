@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
+from pydantic import ByteSize
 from pydantic_core import to_json
 from rich import box
 from rich.table import Table
@@ -33,6 +35,14 @@ def text(cell: Cell) -> str:
     if isinstance(cell, float):
         return f"{cell:.4g}"
     return "" if cell is None else printable(str(cell))
+
+
+def size(count: int) -> str:
+    return ByteSize(count).human_readable(separator=" ")
+
+
+def local_time(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

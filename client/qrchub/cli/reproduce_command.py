@@ -6,7 +6,7 @@ import typer
 
 from qrchub.cli.access import Access, connect
 from qrchub.cli.output import note, print_json, say, table, warn
-from qrchub.cli.running import run_to_end, treat_termination_as_interrupt
+from qrchub.cli.running import await_end, treat_termination_as_interrupt
 from qrchub.reproductions import BY_NAME
 from qrchub.reproductions.reproduction import Jobs, Reproduction, Specs
 
@@ -61,6 +61,6 @@ def _run_all(access: Access, specs: Specs) -> Jobs:
     jobs = {}
     for number, (label, spec) in enumerate(specs.items(), 1):
         note(f"Job {number} of {len(specs)}: {label}")
-        jobs[label] = job = run_to_end(access, spec)
+        jobs[label] = job = await_end(access, access.client.submit(spec))
         warn(job.result.warnings)
     return jobs

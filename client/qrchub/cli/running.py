@@ -9,7 +9,6 @@ import typer
 from qrchub.cli.access import Access
 from qrchub.cli.output import note
 from qrchub.job import Job
-from qrchub_store.records import Dataset
 
 _CANCEL_SECONDS = 60
 
@@ -18,9 +17,8 @@ def treat_termination_as_interrupt() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def run_to_end(access: Access, spec: dict[str, Any], dataset: Dataset | None = None) -> Job[Any]:
+def await_end(access: Access, job: Job[Any]) -> Job[Any]:
     """The ended job, in whatever state. Ctrl-C ends the command."""
-    job = access.client.submit(spec, dataset)
     spec = job.detail.spec
     if (spec.get("base", spec).get("backend") or {}).get("name") in ("ibm", "external"):
         fate = "cancels it" if access.jobs_end_with_command else "leaves it running"

@@ -40,7 +40,10 @@ def worker() -> None:
     from qrchub.service import assembly
 
     with _as_daemon(), assembly.worker(read_settings(ServiceSettings)) as running:
-        note(f"qrchub is working. Slots: {running.slot_count}. Threads each: {running.threads}.")
+        room = running.room
+        note(
+            f"qrchub is working. Cores: {room.cores}. Memory: {room.memory_bytes / 2**30:.1f} GiB."
+        )
         _until_interrupted()
 
 

@@ -23,6 +23,8 @@ from qrchub_worker.worker import Worker
 Runs = Literal["all jobs", "new jobs", "no jobs"]
 """What an embedded service computes. One that runs less than all is a temporary one."""
 
+_WARM_SLOTS = 4
+
 
 class DataDirBusy(QrchubError):
     """Another service has the data directory."""
@@ -81,11 +83,11 @@ def worker(settings: ServiceSettings) -> Iterator[Worker]:
 
 @contextmanager
 def store(settings: ServiceSettings) -> Iterator[tuple[Database, Broker]]:
-    """The migrated database, and the broker that it publishes to."""
+    """The migrated database, and the broker through which it wakes workers."""
     with ExitStack() as stack:
         broker = stack.enter_context(closing(Broker(settings.broker_url)))
         try:
-            database = open_database(settings.database, broker.publish)
+            database = open_database(settings.database, broker.wake_worker)
             stack.callback(database.close)
             migrate(database)
         except (sa.exc.SQLAlchemyError, ValueError) as error:
@@ -106,11 +108,11 @@ def working(
 ) -> Iterator[Worker]:
     """Slots, the consumer that feeds them, and the repair loop."""
     after_number = repair.latest_number(database) if temporary else 0
-    running = Worker(settings, database, read_settings(IbmSettings), execute)
+    running = Worker(settings, database, read_settings(IbmSettings), execute, after_number)
     # One command's job needs one slot, unless it is a sweep.
-    running.warm(1 if temporary else running.slot_count)
+    running.warm(1 if temporary else min(running.room.cores, _WARM_SLOTS))
     with (
-        broker.consume(running.look_at_job, running.slot_count, interrupt=running.close),
-        repairing(database, after_number),
+        broker.consume(running.look_for_work, running.room.cores, interrupt=running.close),
+        repairing(database, running, settings.lease_seconds),
     ):
         yield running

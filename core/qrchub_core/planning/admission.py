@@ -1,5 +1,6 @@
 """Refuse, before any work is done, a job that does not suit its data, the memory or its budget."""
 
+import math
 from dataclasses import dataclass
 
 from qrchub_core.errors import FieldProblem, SpecError
@@ -34,13 +35,31 @@ from qrchub_core.specs.sweep import SingleSpec
 MAX_JACOBIAN_BYTES = 2**31
 
 
-def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
-    """The job's estimated peak memory in bytes. Raises SpecError."""
+@dataclass(frozen=True)
+class Needs:
+    """What a job takes from the lab."""
+
+    memory_bytes: int = 0
+    """The estimated peak."""
+    points: int = 1
+    qpu_seconds: float = 0
+    """At IBM."""
+
+
+def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Needs:
+    """Raises SpecError."""
     remembered = Remembered(catalog)
     peak = _peak_memory(spec, remembered, memory_limit_bytes)
-    if refusals := estimate(spec, remembered).refusals:
-        raise SpecError(*refusals)
-    return peak
+    cost = estimate(spec, remembered)
+    if cost.refusals:
+        raise SpecError(*cost.refusals)
+    return Needs(peak, point_count(spec), cost.ibm_seconds)
+
+
+def point_count(spec: AnySpec) -> int:
+    if isinstance(spec, SweepSpec | CleSweepSpec):
+        return math.prod(map(len, spec.grid.values()))
+    return spec.trials if isinstance(spec, TuneSpec) else 1
 
 
 def quote(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Estimate:

@@ -46,18 +46,19 @@ def run_unit(
             points.append(Point.model_validate({"parameters": parameters, "result": result}))
         except (ScienceError, LinAlgError) as error:
             points.append(Point(parameters=parameters, error=str(error)))
-    return Outcome(_result(points))
+    return Outcome(result_of(points))
 
 
 def compute(units: list[Unit], context: RunContext) -> list[Point]:
-    """The units' points in order, from one round. Those of a unit that failed get its error."""
-    points: list[Point] = []
-    for unit, answer in zip(units, context.fan_out(units), strict=True):
-        if isinstance(answer, UnitFailure):
-            points += [Point(parameters=each, error=answer.message) for each in unit.points]
-        else:
-            points += answer.points
-    return points
+    """The units' points in order, from one round."""
+    return list(chain.from_iterable(map(points_of, units, context.fan_out(units))))
+
+
+def points_of(unit: Unit, answer: SweepResult | UnitFailure) -> list[Point]:
+    """Those of a unit that failed get its error."""
+    if isinstance(answer, UnitFailure):
+        return [Point(parameters=each, error=answer.message) for each in unit.points]
+    return answer.points
 
 
 def _gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
@@ -65,10 +66,10 @@ def _gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult
     groups = units_of(spec.base, grid)
     units = [Unit(points=[grid[index] for index in group]) for group in groups]
     points = dict(zip(chain(*groups), compute(units, workspace.context), strict=True))
-    return _result([points[index] for index in range(len(grid))])
+    return result_of([points[index] for index in range(len(grid))])
 
 
-def _result(points: list[Point]) -> SweepResult:
+def result_of(points: list[Point]) -> SweepResult:
     failed = sum(point.error is not None for point in points)
     warnings = [f"{failed} of {len(points)} points failed; each gives its error."] if failed else []
     return SweepResult(provenance=_common(points), warnings=warnings, points=points, failed=failed)

@@ -29,6 +29,8 @@ class Estimate(Cost):
     """All zero for a job that is simulated."""
 
     routes: list[Literal["map", "live"]] = Field(default=[])
+    ibm_seconds: float = 0
+    """The part of `qpu_seconds` that the lab's IBM account pays for."""
     stages: list[StageCost] = Field(default=[])
     two_qubit_gates: int = 0
     """In the deepest circuit. For ibm, after transpiling it for a Heron device."""

@@ -1,14 +1,18 @@
 """Connections and transactions. All that differs between SQLite and Postgres is in here."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from qrchub_store.database.base import Database, Listener, Transaction
+from qrchub_store.database.base import UNAVAILABLE, Database, Listener, Transaction
+from qrchub_store.database.clock import NOW
 from qrchub_store.database.postgres import Postgres
 from qrchub_store.database.sqlite import Sqlite
 
-__all__ = ["Database", "Listener", "Transaction", "open_database"]
+__all__ = ["NOW", "UNAVAILABLE", "Database", "Listener", "Transaction", "open_database"]
 
 
-def open_database(location: str | Path, publish: Listener | None = None) -> Database:
-    """A SQLite file or a Postgres URL. `publish` gets the id of each job that becomes ready."""
-    return Sqlite(location, publish) if isinstance(location, Path) else Postgres(location, publish)
+def open_database(location: str | Path, wake_worker: Callable[[], None] = lambda: None) -> Database:
+    """A SQLite file or a Postgres URL. `wake_worker` is called when a job has become ready."""
+    if isinstance(location, Path):
+        return Sqlite(location, wake_worker)
+    return Postgres(location, wake_worker)

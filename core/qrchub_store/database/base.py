@@ -10,24 +10,23 @@ import sqlalchemy as sa
 Listener = Callable[[str], None]
 """Takes a job's id."""
 
+UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError)
+"""What is raised while the database is down, or after it has ended a transaction that stalled."""
 
-@dataclass(frozen=True)
+
+@dataclass
 class Transaction:
-    """A write, and the jobs to tell others about once it has committed."""
+    """A write, and what to tell others once it has committed."""
 
     sql: sa.Connection
-    now: sa.ColumnElement[float]
-    ready: list[str] = field(default_factory=list)
+    offers_work: bool = False
     ended: list[str] = field(default_factory=list)
 
 
 class Database(ABC):
-    now: sa.ColumnElement[float]
-    """The database's clock, since those of the workers may disagree."""
-
-    def __init__(self, engine: sa.Engine, publish: Listener | None) -> None:
+    def __init__(self, engine: sa.Engine, wake_worker: Callable[[], None]) -> None:
         self.engine = engine
-        self._publish = publish
+        self.wake_worker = wake_worker
 
     def read(self) -> sa.Connection:
         return self.engine.connect()
@@ -36,9 +35,8 @@ class Database(ABC):
     def write(self) -> Iterator[Transaction]:
         with self._transaction() as transaction:
             yield transaction
-        if self._publish:
-            for job_id in transaction.ready:
-                self._publish(job_id)
+        if transaction.offers_work:
+            self.wake_worker()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -52,9 +50,9 @@ class Database(ABC):
         """Call `on_end`, from any thread, as jobs end. A call can be missed."""
 
     @abstractmethod
-    def lock_schema(self, transaction: Transaction) -> None:
-        """Keep other processes from migrating until the transaction ends."""
+    def take_turn(self, transaction: Transaction, topic: str) -> None:
+        """Wait for other transactions on this topic to end, and make later ones wait."""
 
     @abstractmethod
     def tidy(self) -> None:
-        """Do the upkeep that would otherwise delay a commit."""
+        """Do the upkeep that would otherwise delay a commit, and give free space back."""

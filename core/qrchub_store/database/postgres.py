@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,12 +14,15 @@ from qrchub_store.database.base import Database, Listener, Transaction
 log = logging.getLogger(__name__)
 
 _ENDINGS = "qrchub_job_ended"
-_SCHEMA_LOCK = int.from_bytes(b"qrchub")
+_NOTIFY = sa.select(sa.func.pg_notify(_ENDINGS, sa.bindparam("id")))
+_TAKE_TURN = sa.select(sa.func.pg_advisory_xact_lock(sa.bindparam("key", type_=sa.BigInteger)))
+# Without these, a connection to a machine that has lost its power waits for a quarter of an hour.
+_TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
 
 
 def _configure(connection: Any, _: object) -> None:
     # A frozen worker must not keep a row locked.
-    connection.execute("SET idle_in_transaction_session_timeout = '20s'")
+    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
     connection.commit()
 
 
@@ -29,19 +33,17 @@ def _choose_format(connection: sa.Connection, cursor: Any, *_: object) -> None:
 
 
 class Postgres(Database):
-    now = sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
-
-    def __init__(self, url: str, publish: Listener | None) -> None:
+    def __init__(self, url: str, wake_worker: Callable[[], None]) -> None:
         engine = sa.create_engine(
             sa.make_url(url).set(drivername="postgresql+psycopg"),
-            connect_args={"connect_timeout": 10},
+            connect_args=_TIMEOUTS,
             pool_pre_ping=True,
             pool_use_lifo=True,
             hide_parameters=True,
         )
         sa.event.listen(engine, "connect", _configure)
         sa.event.listen(engine, "before_cursor_execute", _choose_format)
-        super().__init__(engine, publish)
+        super().__init__(engine, wake_worker)
 
     def read(self) -> sa.Connection:
         return super().read().execution_options(isolation_level="AUTOCOMMIT")
@@ -49,10 +51,10 @@ class Postgres(Database):
     @contextmanager
     def _transaction(self) -> Iterator[Transaction]:
         with self.engine.begin() as connection:
-            transaction = Transaction(connection, self.now)
+            transaction = Transaction(connection)
             yield transaction
             for job_id in transaction.ended:
-                connection.execute(sa.select(sa.func.pg_notify(_ENDINGS, job_id)))
+                connection.execute(_NOTIFY, {"id": job_id})
 
     @contextmanager
     def listen(self, on_end: Listener) -> Iterator[None]:
@@ -79,8 +81,8 @@ class Postgres(Database):
                 log.warning("Cannot listen for finished jobs: %s", error)
                 done.wait(1)
 
-    def lock_schema(self, transaction: Transaction) -> None:
-        transaction.sql.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+    def take_turn(self, transaction: Transaction, topic: str) -> None:
+        transaction.sql.execute(_TAKE_TURN, {"key": zlib.crc32(topic.encode())})
 
     def tidy(self) -> None:
         """The server looks after itself."""

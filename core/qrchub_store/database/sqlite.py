@@ -1,16 +1,21 @@
 """The embedded mode's database."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from qrchub_store.database.base import Database, Listener, Transaction
 
-_PRAGMAS = (
+_PAGES_FREED_AT_ONCE = 4096
+_NEW_FILE_PRAGMAS = (
     "page_size = 65536",  # Arrays are written twice as fast as on 4 KiB pages.
+    "auto_vacuum = INCREMENTAL",
+)
+_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
@@ -20,14 +25,13 @@ _PRAGMAS = (
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in _PRAGMAS:
+    is_new = connection.execute("PRAGMA page_count").fetchone() == (0,)
+    for pragma in _NEW_FILE_PRAGMAS * is_new + _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 
 class Sqlite(Database):
-    now = sa.literal_column("((julianday('now') - 2440587.5) * 86400.0)", sa.Double)
-
-    def __init__(self, path: Path, publish: Listener | None) -> None:
+    def __init__(self, path: Path, wake_worker: Callable[[], None]) -> None:
         if not path.exists():
             path.touch(mode=0o600)
         engine = sa.create_engine(
@@ -38,7 +42,7 @@ class Sqlite(Database):
             hide_parameters=True,
         )
         sa.event.listen(engine, "connect", _configure)
-        super().__init__(engine, publish)
+        super().__init__(engine, wake_worker)
         self._listeners: list[Listener] = []
 
     @contextmanager
@@ -46,7 +50,7 @@ class Sqlite(Database):
         with self.engine.begin() as connection:
             # A transaction that began as a reader would fail, not wait, on meeting a writer.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-            transaction = Transaction(connection, self.now)
+            transaction = Transaction(connection)
             yield transaction
         for job_id in transaction.ended:
             for listener in self._listeners:
@@ -60,9 +64,13 @@ class Sqlite(Database):
         finally:
             self._listeners.remove(on_end)
 
-    def lock_schema(self, transaction: Transaction) -> None:
+    def take_turn(self, transaction: Transaction, topic: str) -> None:
         """Every write already has the whole database to itself."""
 
     def tidy(self) -> None:
         with self.read() as connection:
+            if connection.exec_driver_sql("PRAGMA freelist_count").scalar():
+                driver: Any = connection.connection.driver_connection
+                # As a script, since a statement would stop after the first page.
+                driver.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")

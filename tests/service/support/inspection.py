@@ -28,6 +28,6 @@ def history(database: Database, job_id: str) -> list[str]:
 
 def let_time_pass(database: Database, seconds: float) -> None:
     """Move every job's timers, since the database's clock cannot be moved."""
-    timers = (jobs.c.lease_until, jobs.c.not_before, jobs.c.publish_at)
+    timers = (jobs.c.lease_until, jobs.c.ready_at)
     with database.write() as transaction:
         transaction.sql.execute(jobs.update().values({timer: timer - seconds for timer in timers}))

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qrchub.service import assembly
-from qrchub_store import requests, views
+from qrchub_store import views
 from qrchub_store.database import Database
 from qrchub_store.records import JobDetail
 from qrchub_store.settings import ServiceSettings
-from support import scripts
+from support import scripts, steps
 from support.waiting import eventually
 
 
@@ -19,8 +19,8 @@ from support.waiting import eventually
 class Rig:
     database: Database
 
-    def submit(self, script: str, folder: Path | str = "none") -> str:
-        return requests.submit(self.database, "ada", scripts.scripted(script, folder))
+    def submit(self, script: str, folder: Path | str = "none", **more) -> str:
+        return steps.submit(self.database, "ada", script, folder, **more)
 
     def job(self, job_id: str) -> JobDetail:
         return views.detail(self.database, "ada", job_id)
@@ -45,6 +45,7 @@ def working_rig(settings: ServiceSettings) -> Iterator[Rig]:
         assembly.store(settings) as (database, broker),
         assembly.working(settings, database, broker, scripts.execute),
     ):
+        steps.enrol(database)
         yield Rig(database)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_info
 
+from qrchub_core import cores
 from qrchub_core.errors import ScienceError
 from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
 from qrchub_core.specs import AnySpec, SweepResult, Unit, parse_spec
@@ -47,6 +48,20 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
         case "block":
             context.progress(0.25, f"blocked in {os.getpid()}")
             _await(folder / "go")
+            return Outcome(saying(), {"large": np.ones(2**18)})
+        case "count cores":
+            while True:
+                context.progress(0, f"on {cores.available()} cores")
+                time.sleep(0.01)
+        case "hang":
+            context.progress(0.25, "training")
+            time.sleep(3600)
+        case "loop":
+            _spin(0.3)
+        case "hog":
+            held = np.ones(2**30 // 8)
+            _await(folder / "go")
+            return Outcome(saying(held.size))
         case "spin":
             import numba
 

@@ -8,6 +8,7 @@ from qrchub_core.backends.device.requests import Measurement, Request
 from qrchub_core.errors import HardwareError
 from qrchub_store import attempts, remote
 from qrchub_store.attempts import Claim
+from qrchub_store.catalog import StoredCatalog
 from qrchub_store.database import Database
 from qrchub_worker.hardware.tracker import Tracker
 
@@ -16,7 +17,10 @@ _SAME_ANGLE = 1e-4
 
 
 class Measurer:
-    def __init__(self, database: Database, claim: Claim, tracker: Tracker) -> None:
+    def __init__(
+        self, database: Database, claim: Claim, tracker: Tracker, catalog: StoredCatalog
+    ) -> None:
+        self._done = catalog.answered
         self._database, self._claim, self._tracker = database, claim, tracker
         self._known: dict[str, remote.Row] | None = None
         self._asked: set[str] = set()
@@ -37,9 +41,6 @@ class Measurer:
             self._tracker.await_counts()
             self._known = self._done(self._claim.job_id)
         return [self._answer(request, self._known[request.key]) for request in requests]
-
-    def _done(self, job_id: str) -> dict[str, remote.Row]:
-        return remote.answered(self._database, self._claim.owner, job_id)
 
     def _record(self, requests: Sequence[Request], done: Sequence[remote.Row]) -> None:
         claim, backend = self._claim, requests[0].backend

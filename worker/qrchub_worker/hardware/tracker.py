@@ -14,9 +14,10 @@ import sqlalchemy as sa
 
 from qrchub_core.errors import HardwareError
 from qrchub_core.runs.context import Parked
-from qrchub_store import attempts, remote
+from qrchub_store import attempts, remote, usage
 from qrchub_store.attempts import Claim
-from qrchub_store.database import Database, Transaction
+from qrchub_store.database import NOW, Database, Transaction
+from qrchub_store.errors import Forbidden, OverLimit
 from qrchub_store.records import RemoteState
 from qrchub_store.remote import Row
 from qrchub_worker.hardware.ibm import NOT_FOUND, Ibm, NoAccess, Status, Trouble
@@ -31,7 +32,7 @@ class Tracker:
     def __init__(self, database: Database, claim: Claim, ibm: Ibm) -> None:
         self._database, self._claim, self._ibm = database, claim, ibm
         self._settings = ibm.settings
-        self._job_id = claim.parent_id or claim.job_id
+        self._job_id = claim.owners_id
 
     @property
     def salvage(self) -> str:
@@ -125,7 +126,8 @@ class Tracker:
             # Another worker may have taken the place meanwhile.
             if held := self._held(transaction):
                 return held
-            remote.update(transaction, row, sent_at=transaction.now, **intent)
+            self._check_budget(transaction, row)
+            remote.update(transaction, row, sent_at=NOW, **intent)
         try:
             remote_id = self._ibm.submit(row.device, program, angles, row.shots, row.tag, cap)
         except Trouble as trouble:
@@ -138,7 +140,16 @@ class Tracker:
         self._update(row, state=RemoteState.SUBMITTED, remote_id=remote_id, remote_state="QUEUED")
         return None
 
+    def _check_budget(self, transaction: Transaction, row: Row) -> None:
+        """The administrator may have lowered it, and IBM may have charged more than estimated."""
+        more = 0 if row.sends else row.estimated_seconds
+        try:
+            usage.check_budget(transaction.sql, usage.account(transaction.sql, row.owner), more)
+        except (Forbidden, OverLimit) as refusal:
+            raise self._failure(f"{row.purpose} was not sent. {refusal}") from None
+
     def _held(self, transaction: Transaction) -> str | None:
+        self._database.take_turn(transaction, "ibm")
         pending, recent = remote.traffic(transaction)
         if pending >= self._settings.max_pending:
             return f"the lab has {pending} jobs at IBM already"
@@ -229,7 +240,7 @@ class Tracker:
 
     def _now(self) -> float:
         with self._database.read() as connection:
-            return float(connection.execute(sa.select(self._database.now)).scalar_one())
+            return float(connection.execute(sa.select(NOW)).scalar_one())
 
     def _rows(self) -> list[Row]:
         with self._database.read() as connection:

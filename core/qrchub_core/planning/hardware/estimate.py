@@ -32,6 +32,9 @@ def estimate(spec: AnySpec, catalog: Catalog) -> Estimate:
     return Estimate(
         **dict(cost),
         routes=sorted({plan.route for plan in plans}),
+        ibm_seconds=sum(
+            c.qpu_seconds for c, s in zip(each, stages, strict=True) if s.backend.name == "ibm"
+        ),
         stages=[StageCost(purpose=name, **dict(costs.total(c))) for name, c in purposes.items()],
         two_qubit_gates=depth.two_qubit_gates,
         fidelity=depth.fidelity,

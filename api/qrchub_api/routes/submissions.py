@@ -1,0 +1,99 @@
+"""The three ways to make a job: from a spec, from another job with changes, and by a retry."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Response
+from starlette.concurrency import run_in_threadpool
+
+from qrchub_api import documentation
+from qrchub_api.auth import Caller
+from qrchub_api.bodies import MAX_SPEC_BYTES, RawBody
+from qrchub_api.documentation import Job
+from qrchub_api.routes.jobs import awaited_response
+from qrchub_api.routes.parameters import IdempotencyKey, Wait
+from qrchub_api.service import ThisService
+from qrchub_core.planning.admission import admit
+from qrchub_core.specs import parse_spec
+from qrchub_core.specs.changes import changed
+from qrchub_store import requests, reruns, strict_json
+from qrchub_store.catalog import StoredCatalog
+from qrchub_store.records import JobDetail, Labels
+from qrchub_store.requests import Order
+
+router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SPEC_BYTES)
+
+_ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": Job}
+
+
+class SubmissionQuery(Labels):
+    wait: Wait = 0
+
+
+class _Desk:
+    """One request's way from a spec to the answer."""
+
+    def __init__(
+        self, service: ThisService, caller: str, query: SubmissionQuery, key: str | None
+    ) -> None:
+        self.service, self.caller, self._query, self._key = service, caller, query, key
+
+    def source(self, job_id: str) -> JobDetail:
+        return reruns.source(self.service.database, self.caller, job_id)
+
+    def order(self, document: object, source: JobDetail | None = None) -> Order:
+        spec, catalog = parse_spec(document), StoredCatalog(self.service.database, self.caller)
+        needs = admit(spec, catalog, self.service.memory_limit_bytes)
+        inherited = {"name": source.name, "tags": source.tags} if source else {}
+        given = self._query.model_dump(exclude={"wait"}, exclude_defaults=True)
+        labels = Labels(**inherited | given)
+        return Order(spec, needs, catalog.used, labels, self._key, source.id if source else None)
+
+    async def accept(self, order: Callable[[], Order]) -> Response:
+        database = self.service.database
+        job_id = await run_in_threadpool(lambda: requests.submit(database, self.caller, order()))
+        response = await awaited_response(self.service, self.caller, job_id, self._query.wait)
+        response.status_code, response.headers["Location"] = 202, f"/v1/jobs/{job_id}"
+        return response
+
+
+async def _desk(
+    service: ThisService,
+    caller: Caller,
+    query: Annotated[SubmissionQuery, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> _Desk:
+    return _Desk(service, caller, query, idempotency_key)
+
+
+Desk = Annotated[_Desk, Depends(_desk)]
+
+
+@router.post("", openapi_extra=documentation.SPEC_BODY, **_ACCEPTED)
+async def submit_job(desk: Desk, body: RawBody) -> Response:
+    """Check a spec against its data and against your limits, and queue it."""
+    return await desk.accept(lambda: desk.order(strict_json.load(body)))
+
+
+@router.post("/{job_id}/rerun", openapi_extra=documentation.CHANGES_BODY, **_ACCEPTED)
+async def rerun_job(desk: Desk, job_id: str, body: RawBody) -> Response:
+    """Queue a new job with this one's name, tags and spec, apart from the changes in the body."""
+
+    def order() -> Order:
+        source = desk.source(job_id)
+        return desk.order(changed(source.spec, strict_json.load(body or b"{}")), source)
+
+    return await desk.accept(order)
+
+
+@router.post("/{job_id}/retry", **_ACCEPTED)
+async def retry_job(desk: Desk, job_id: str) -> Response:
+    """Queue a new job that computes only the points that failed or were cancelled in this one."""
+
+    def order() -> Order:
+        source = desk.source(job_id)
+        kept = reruns.finished_points(desk.service.database, source)
+        return replace(desk.order(source.spec, source), kept_json=kept)
+
+    return await desk.accept(order)

@@ -1,0 +1,132 @@
+"""Sending files, arrays and DataFrames to the server as datasets."""
+
+import io
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qrchub import spec_documents
+from qrchub.connection import Connection
+from qrchub.errors import InvalidInput
+from qrchub_core.data.options import ReadOptions
+from qrchub_core.specs import KINDS
+from qrchub_core.specs.reservoir import ReservoirJob
+from qrchub_store import npy
+from qrchub_store.records import Dataset
+
+Uploadable = NDArray[Any] | str | os.PathLike[str]
+Data = Uploadable | list[NDArray[Any]] | tuple[ArrayLike, ArrayLike] | Dataset | None
+_Options = ReadOptions | Mapping[str, Any] | None
+
+_ON_SERIES = [kind for kind, spec in KINDS.items() if issubclass(spec, ReservoirJob)]
+
+
+@dataclass(frozen=True)
+class Uploader:
+    connection: Connection
+    key: str | None = None
+    """With the same key, the same data is the same dataset."""
+
+    def spec_with(self, spec: object, data: Data) -> bytes:
+        """The spec's JSON, once its data has been uploaded."""
+        document, array = spec_documents.split_off_array(spec)
+        data = array if data is None else data
+        if (
+            isinstance(data, tuple)
+            and dict(document.get("base", document)).get("kind") in _ON_SERIES
+        ):
+            raise InvalidInput(
+                "A tuple means samples and labels. Give runs as a list, and targets as columns."
+            )
+        if isinstance(data, list) and data and all(getattr(run, "ndim", 0) for run in data):
+            joined, lengths = self.series(_joined(data)), [len(run) for run in data]
+            document = spec_documents.with_dataset(document, joined.id, run_lengths=lengths)
+        elif data is not None:
+            dataset = self._as_dataset(data, document.get("kind"))
+            document = spec_documents.with_dataset(document, dataset.id)
+        return spec_documents.encode(document)
+
+    def series(
+        self, source: Uploadable, filename: str | None = None, options: _Options = None
+    ) -> Dataset:
+        if isinstance(source, str | os.PathLike):
+            with reading(source) as file:
+                return self._send(file, filename or Path(source).name, options)
+        if hasattr(source, "to_frame"):  # A pandas Series.
+            source = cast(Any, source).to_frame()
+        if hasattr(source, "to_parquet"):  # A DataFrame, which keeps its names and its times.
+            content = cast(Any, source).rename(columns=str).to_parquet()
+            return self._send(content, filename or "table.parquet", options)
+        array = _numbers(source)
+        return self._send(map(bytes, npy.encode(array)), filename or "array.npy", options)
+
+    def samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> Dataset:
+        arrays: dict[str, Any] = {"x": np.asarray(samples)}
+        if arrays["x"].dtype.kind not in "biuf":
+            raise InvalidInput(f"The samples must be real numbers, not {arrays['x'].dtype}.")
+        if labels is not None:
+            given = np.asarray(labels)
+            arrays["y"] = given if given.dtype.kind in "biufS" else np.array(given.tolist(), str)
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **arrays)
+        return self._send(archive.getvalue(), "samples.npz")
+
+    def _as_dataset(self, data: Data, kind: object) -> Dataset:
+        assert data is not None
+        if isinstance(data, Dataset):
+            return data
+        if isinstance(data, list):
+            return self.series(_numbers(data))
+        if isinstance(data, tuple) and len(data) == 2:
+            return self.samples(*data)
+        # Images, or a few long rows, would be refused as a series.
+        shape = data.shape if isinstance(data, np.ndarray) and kind == "predict" else ()
+        if len(shape) > 2 or (len(shape) == 2 and shape[1] > shape[0]):
+            return self.samples(np.asarray(data))
+        return self.series(data)
+
+    def _send(self, content: object, filename: str, options: _Options = None) -> Dataset:
+        query = {name: value for name, value in dict(options or {}).items() if value is not None}
+        query["filename"] = filename.encode(errors="replace").decode()
+        headers = {"Idempotency-Key": quote(self.key)} if self.key else {}
+        reply = self.connection.call_once(
+            "POST", "/v1/datasets", params=query, content=content, headers=headers
+        )
+        return Dataset.model_validate_json(reply)
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    try:
+        with Path(path).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _joined(runs: list[Any]) -> Any:
+    """Arrays keep their masks, and DataFrames their names and times."""
+    if len({(run.shape[1:], frozenset(getattr(run, "columns", ()))) for run in runs}) > 1:
+        raise InvalidInput("The runs must all be (time, channel), with the same channels.")
+    if any(isinstance(run, np.ndarray) for run in runs):
+        return np.concatenate([_numbers(run) for run in runs])
+    import pandas as pd  # It is slow to import.
+
+    return pd.concat(runs)
+
+
+def _numbers(source: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(source)
+    except ValueError as error:
+        raise InvalidInput("The rows must all have the same length.") from error
+    if array.dtype.kind not in "biufc":
+        raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
+    return np.where(source.mask, np.nan, array) if np.ma.is_masked(source) else array

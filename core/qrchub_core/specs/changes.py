@@ -1,0 +1,41 @@
+"""A spec made from another by changing some of its fields."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qrchub_core.errors import SpecError
+
+# Their keys are dotted names themselves.
+_KEYED_BY_FIELD = ("grid", "search")
+_SOURCES = ("system", "dataset", "values")
+
+
+def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
+    """Changes are nested or dotted: {"reservoir": {"leak": 0.3}} is {"reservoir.leak": 0.3}.
+
+    All else stays, except that data from a new source keeps nothing of the old, and that a grid or
+    search that is given whole replaces the old one.
+    """
+    if not isinstance(changes, Mapping):
+        raise SpecError.at("", 'Give the changes as an object, such as {"reservoir.leak": 0.3}.')
+    result, groups = dict(document), dict[str, dict[str, Any]]()
+    for dotted, value in changes.items():
+        name, _, rest = dotted.partition(".")
+        if rest and name in _KEYED_BY_FIELD:
+            result[name] = {**(_group(result, name) or {}), rest: value}
+        elif rest:
+            groups.setdefault(name, {})[rest] = value
+        elif isinstance(value, dict) and name not in _KEYED_BY_FIELD:
+            groups.setdefault(name, {}).update(value)
+        else:
+            result[name] = value
+    for name, group in groups.items():
+        old = _group(result, name) or {}
+        is_new = name == "data" and any(group[s] != old.get(s) for s in _SOURCES if s in group)
+        result[name] = changed({} if is_new else old, group)
+    return result
+
+
+def _group(document: Mapping[str, Any], name: str) -> Mapping[str, Any] | None:
+    value = document.get(name)
+    return value if isinstance(value, Mapping) else None

@@ -1,0 +1,41 @@
+"""Who may see and change a job or dataset. To others, what is private does not exist."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from qrchub_store.errors import Forbidden, NotFound
+from qrchub_store.records import Scope
+from qrchub_store.tables import ADMINISTRATOR, jobs
+
+_JOB = sa.select(jobs).where(jobs.c.id == sa.bindparam("id"), jobs.c.parent_id.is_(None))
+
+
+def seen(row: sa.Row[Any] | None, member: str, what: str) -> sa.Row[Any]:
+    if row is None or not (row.shared or member in (row.owner, ADMINISTRATOR)):
+        raise NotFound(f"There is no {what}.")
+    return row
+
+
+def controlled(row: sa.Row[Any] | None, member: str, what: str) -> sa.Row[Any]:
+    row = seen(row, member, what)
+    if member not in (row.owner, ADMINISTRATOR):
+        raise Forbidden(f"Only its owner, {row.owner}, or the administrator may change {what}.")
+    return row
+
+
+def job_seen(connection: sa.Connection, member: str, job_id: str) -> sa.Row[Any]:
+    return seen(connection.execute(_JOB, {"id": job_id}).first(), member, f"job {job_id!r}")
+
+
+def job_to_change(connection: sa.Connection, member: str, job_id: str) -> sa.Row[Any]:
+    """Locked, once it is known that the member may change it."""
+    what = f"job {job_id!r}"
+    controlled(connection.execute(_JOB, {"id": job_id}).first(), member, what)
+    return seen(connection.execute(_JOB.with_for_update(), {"id": job_id}).first(), member, what)
+
+
+def in_scope(table: sa.Table, member: str, scope: Scope) -> sa.ColumnElement[bool]:
+    own, shared = table.c.owner == member, table.c.shared == sa.true()
+    everything = sa.true() if member == ADMINISTRATOR else own | shared
+    return {"mine": own, "shared": shared, "all": everything}[scope]

@@ -1,0 +1,50 @@
+"""What a new job takes over from an earlier one."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from qrchub_core.specs import SweepResult
+from qrchub_core.specs.sweep import Point
+from qrchub_store import documents, rounds, views
+from qrchub_store.database import Database
+from qrchub_store.errors import Conflict, NotFound
+from qrchub_store.records import JobDetail, State
+
+_POINTS = TypeAdapter(list[Point])
+
+
+def source(database: Database, member: str, job_id: str) -> JobDetail:
+    job = views.detail(database, member, job_id)
+    if job.kind == "model":
+        raise Conflict(f"Job {job_id} is an imported model, so there is nothing to run again.")
+    return job
+
+
+def finished_points(database: Database, job: JobDetail) -> str:
+    """As JSON, for a retry: the points that the job has computed without an error."""
+    result: dict[str, Any] = job.result or {}
+    if not job.state.final:
+        raise Conflict(f"Job {job.id} has not ended, so there is nothing to retry yet.")
+    if job.state == State.SUCCEEDED and not result.get("failed"):
+        raise Conflict(f"Nothing failed in job {job.id}. To run it all again, rerun it.")
+    if job.remote_jobs:
+        raise Conflict(
+            f"A retry would pay for the counts of job {job.id} again. Rerun it with the change "
+            f'"backend.counts_from": "{job.id}".'
+        )
+    points = _POINTS.validate_python(result.get("points", []))
+    if not points:
+        units = rounds.results(database, job.id, None)
+        points = kept_points(database, job.id)
+        points += [p for unit in units if isinstance(unit, SweepResult) for p in unit.points]
+    good = [point for point in points if point.error is None]
+    return _POINTS.dump_json(good).decode() if good else ""
+
+
+def kept_points(database: Database, job_id: str) -> list[Point]:
+    with database.read() as connection:
+        try:
+            return _POINTS.validate_json(documents.read(connection, job_id, "kept"))
+        except NotFound:
+            return []

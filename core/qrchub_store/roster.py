@@ -1,0 +1,56 @@
+"""The workers that are alive, and the work that they have before them."""
+
+import sqlalchemy as sa
+
+from qrchub_core import __version__
+from qrchub_store.database import NOW, Database
+from qrchub_store.lab_records import QueueShare, Status, WorkerInfo
+from qrchub_store.records import State
+from qrchub_store.scheduling import Room
+from qrchub_store.states import OPEN
+from qrchub_store.tables import jobs, workers
+
+_REMEMBERED_SECONDS = 7 * 86_400.0
+_ALIVE = workers.c.alive_until > NOW
+_MOST_MEMORY = sa.select(sa.func.max(workers.c.memory_bytes))
+
+
+def report(
+    database: Database, worker_id: str, host: str, room: Room, running: int, alive_seconds: float
+) -> None:
+    """Say that a worker lives. With no `alive_seconds`, that it has stopped."""
+    latest = {"running": running, "alive_until": NOW + alive_seconds}
+    with database.write() as transaction:
+        update = workers.update().where(workers.c.id == worker_id).values(latest)
+        if not transaction.sql.execute(update).rowcount:
+            forgotten = workers.c.alive_until < NOW - _REMEMBERED_SECONDS
+            transaction.sql.execute(workers.delete().where(forgotten))
+            size = {"cores": room.cores, "memory_bytes": room.memory_bytes}
+            known = {"id": worker_id, "host": host, "version": __version__, "started_at": NOW}
+            transaction.sql.execute(workers.insert().values(known | size | latest))
+
+
+def most_memory(connection: sa.Connection, *, alive: bool) -> int | None:
+    """Of the largest worker that is alive, or else that has been in the last week."""
+    most: int | None = connection.scalar(_MOST_MEMORY.where(_ALIVE) if alive else _MOST_MEMORY)
+    return most
+
+
+def status(database: Database) -> Status:
+    counted = (State.QUEUED, State.RUNNING, State.WAITING)
+    # Through their parents, since only those are in an index of what is open.
+    open_ids = sa.select(jobs.c.id).where(OPEN)
+    work = sa.union_all(
+        sa.select(jobs.c.owner, jobs.c.state).where(OPEN),
+        sa.select(jobs.c.owner, jobs.c.state).where(
+            jobs.c.parent_id.in_(open_ids.correlate(None)), jobs.c.state.in_(counted)
+        ),
+    ).subquery()
+    counts = (sa.func.count().filter(work.c.state == state).label(state) for state in counted)
+    shares = sa.select(work.c.owner.label("member"), *counts).group_by(work.c.owner)
+    with database.read() as connection:
+        alive = connection.execute(sa.select(workers).where(_ALIVE).order_by(workers.c.started_at))
+        return Status(
+            workers=[WorkerInfo(**row._asdict()) for row in alive.all()],
+            queue=[QueueShare(**row._asdict()) for row in connection.execute(shares)],
+        )

@@ -1,0 +1,122 @@
+"""Which job a free core takes next.
+
+It goes to the member who has the fewest jobs running, and among those to the one who has waited
+longest for a turn. A member's own jobs start in the order in which they became ready.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from qrchub_store import rounds, states
+from qrchub_store.attempts import Claim
+from qrchub_store.database import NOW, Database, Transaction
+from qrchub_store.records import State
+from qrchub_store.tables import jobs, members
+
+
+@dataclass(frozen=True)
+class Room:
+    """What the workers of one machine have between them."""
+
+    machine: str
+    cores: int
+    memory_bytes: int
+    after_number: int = 0
+    """Jobs up to this one are left alone."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """Of a machine."""
+
+    jobs: int
+    memory_bytes: int
+
+
+_own = jobs.alias()
+_of_member = _own.c.owner == members.c.name
+_has_space = sa.func.coalesce(members.c.stored_bytes <= members.c.storage_limit, sa.true())
+_first_ready = (
+    sa.select(_own.c.number)
+    .where(_of_member, _own.c.ready_at <= NOW, _own.c.memory_bytes <= sa.bindparam("most_bytes"))
+    .where(_own.c.number > sa.bindparam("after_number"))
+    .where(_has_space | (_own.c.attempt > 0) | _own.c.parent_id.is_not(None))
+    .order_by(_own.c.ready_at, _own.c.number)
+    .limit(sa.literal_column("1"))
+    .correlate(members)
+    .scalar_subquery()
+)
+_running = sa.select(sa.func.count()).where(_of_member, _own.c.lease_until.is_not(None))
+_last_turn = sa.select(sa.func.coalesce(sa.func.max(_own.c.claimed_at), 0)).where(_of_member)
+_FAIREST = (
+    sa.select(*jobs.c["id", "parent_id", "memory_bytes", "ready_at"])
+    .select_from(members.join(jobs, jobs.c.number == _first_ready))
+    .order_by(_running.scalar_subquery(), _last_turn.scalar_subquery(), jobs.c.number)
+    .limit(sa.literal_column("1"))
+)
+_ON_MACHINE = sa.select(jobs.c.memory_bytes, jobs.c.claimed_at).where(
+    jobs.c.lease_until > NOW, jobs.c.machine == sa.bindparam("machine")
+)
+_CLAIM = states.change(
+    (jobs.c.id == sa.bindparam("job")) & (jobs.c.ready_at <= NOW),
+    State.RUNNING,
+    attempt=jobs.c.attempt + 1,
+    lease_until=NOW + sa.bindparam("lease", type_=sa.Double),
+    started_at=sa.func.coalesce(jobs.c.started_at, NOW),
+    claimed_at=NOW,
+    machine=sa.bindparam("on_machine"),
+)
+
+
+def claim_next(database: Database, room: Room, lease_seconds: float) -> Claim | None:
+    """None if no job is ready that the machine has room for."""
+    while True:
+        with database.write() as transaction:
+            database.take_turn(transaction, room.machine)
+            job = _choose(transaction.sql, room)
+            if job is None:
+                return None
+            if claim := take(transaction, job, room.machine, lease_seconds):
+                return claim
+
+
+def take(
+    transaction: Transaction, job: sa.Row[Any], machine: str, lease_seconds: float
+) -> Claim | None:
+    """None if another worker was first."""
+    if job.parent_id:
+        states.lock(transaction, jobs.c.id == job.parent_id)
+    holder = {"job": job.id, "on_machine": machine, "lease": lease_seconds}
+    for claimed in states.apply(transaction, _CLAIM, "claimed", **holder):
+        if claimed.parent_id and claimed.attempt == 1:
+            rounds.offer_next_child(transaction, claimed.parent_id)
+        return Claim.of(claimed)
+    return None
+
+
+def load(database: Database, machine: str) -> Load:
+    with database.read() as connection:
+        running = connection.execute(_ON_MACHINE, {"machine": machine}).all()
+    return Load(len(running), sum(job.memory_bytes for job in running))
+
+
+def _choose(connection: sa.Connection, room: Room) -> sa.Row[Any] | None:
+    def fairest(most_bytes: int) -> sa.Row[Any] | None:
+        bounds = {"most_bytes": most_bytes, "after_number": room.after_number}
+        return connection.execute(_FAIREST, bounds).first()
+
+    first = fairest(room.memory_bytes)
+    if first is None:
+        return None
+    running = connection.execute(_ON_MACHINE, {"machine": room.machine}).all()
+    free = room.memory_bytes - sum(job.memory_bytes for job in running)
+    if len(running) >= room.cores:
+        return None
+    if first.memory_bytes <= free:
+        return first
+    # Smaller jobs may pass it only while they leave it room. So it starts, at the latest, when
+    # those that ran before it was ready have ended.
+    passing = sum(job.memory_bytes for job in running if job.claimed_at > first.ready_at)
+    return fairest(min(free, room.memory_bytes - first.memory_bytes - passing))

@@ -1,0 +1,105 @@
+"""What members have queued, stored and spent, and the limits on each."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ByteSize
+
+from qrchub_store import states
+from qrchub_store.database import Transaction
+from qrchub_store.errors import Forbidden, OverLimit
+from qrchub_store.tables import jobs, members, remote_jobs
+
+_MEMBER = sa.select(members).where(members.c.name == sa.bindparam("member"))
+_ADD_BYTES = (
+    members.update()
+    .where(members.c.name == sa.bindparam("member"))
+    .values(stored_bytes=members.c.stored_bytes + sa.bindparam("more"))
+    .returning(members)
+)
+_QUEUED = sa.select(sa.func.sum(jobs.c.points)).where(
+    jobs.c.owner == sa.bindparam("member"), states.OPEN
+)
+# What has been sent counts at its estimate until IBM's figure is final.
+_SENT = sa.case((remote_jobs.c.sends > 0, remote_jobs.c.estimated_seconds), else_=0.0)
+_SPENT = sa.select(
+    sa.func.coalesce(sa.func.sum(sa.func.coalesce(remote_jobs.c.charged_seconds, _SENT)), 0.0)
+)
+
+
+def add_bytes(transaction: Transaction, member: str, more: int) -> sa.Row[Any]:
+    """The member's row, which stays locked. A result is kept even if it passes the limit."""
+    return transaction.sql.execute(_ADD_BYTES, {"member": member, "more": more}).one()
+
+
+def check_storage(member: sa.Row[Any], more: int = 0) -> None:
+    if member.storage_limit is not None and member.stored_bytes + more > member.storage_limit:
+        raise OverLimit(
+            f"With this you would store {_size(member.stored_bytes + more)}, and your limit is "
+            f"{_size(member.storage_limit)}. Delete jobs or datasets, or ask the administrator."
+        )
+
+
+def check_queue(connection: sa.Connection, member: sa.Row[Any], more: int = 0) -> None:
+    if member.queue_limit is None:
+        return
+    if (queued := queued_points(connection, member.name) + more) > member.queue_limit:
+        raise OverLimit(
+            f"With this you would have {queued:,} jobs and sweep points under way, and your limit "
+            f"is {member.queue_limit:,}. Wait for some to end, or cancel some."
+        )
+
+
+def check_budget(connection: sa.Connection, member: sa.Row[Any], more: float | None = None) -> None:
+    """With `more`, for a batch about to be sent. Without, for all that open jobs will send."""
+    if member.qpu_budget is None:
+        return
+    if not member.qpu_budget:
+        raise Forbidden(
+            f"{member.name} may not use IBM's hardware. The administrator can allow it with: "
+            f"qrchub members set {member.name} --qpu-budget SECONDS"
+        )
+    spent = spent_seconds(connection, member)
+    needed = _promised_seconds(connection, member.name) if more is None else more
+    if spent + needed > member.qpu_budget + 1e-6:
+        raise OverLimit(
+            f"You have spent {spent:.0f} s of your QPU budget of {member.qpu_budget:g} s, and with "
+            f"this your open jobs need {needed:.0f} s more. Ask the administrator to raise it."
+        )
+
+
+def account(connection: sa.Connection, member: str) -> sa.Row[Any]:
+    return connection.execute(_MEMBER, {"member": member}).one()
+
+
+def queued_points(connection: sa.Connection, member: str) -> int:
+    return int(connection.scalar(_QUEUED, {"member": member}) or 0)
+
+
+def spent_seconds(connection: sa.Connection, member: sa.Row[Any]) -> float:
+    kept = connection.scalar(_SPENT.where(remote_jobs.c.owner == member.name))
+    return float(kept + member.deleted_qpu_seconds)
+
+
+def write_off(transaction: Transaction, job: sa.Row[Any]) -> None:
+    """Before a job is deleted: its bytes are free again, but its QPU time stays spent."""
+    spent = _SPENT.where(remote_jobs.c.job_id == job.id).scalar_subquery()
+    update = members.update().where(members.c.name == job.owner)
+    transaction.sql.execute(
+        update.values(
+            stored_bytes=members.c.stored_bytes - job.stored_bytes,
+            deleted_qpu_seconds=members.c.deleted_qpu_seconds + spent,
+        )
+    )
+
+
+def _promised_seconds(connection: sa.Connection, member: str) -> float:
+    spent = _SPENT.where(remote_jobs.c.job_id == jobs.c.id).scalar_subquery()
+    left = sa.select(jobs.c.qpu_seconds - spent).where(
+        jobs.c.owner == member, states.OPEN, jobs.c.qpu_seconds > 0
+    )
+    return sum(max(0.0, seconds) for seconds in connection.scalars(left))
+
+
+def _size(count: int) -> str:
+    return ByteSize(count).human_readable(separator=" ")

@@ -1,0 +1,155 @@
+"""Names, tags, filters, reruns, retries and live progress."""
+
+import json
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+
+import qrchub
+from qrchub_core.specs.changes import changed
+from qrchub_store import tables
+from qrchub_store.database import open_database
+from support.commands import Commands
+from support.inspection import children
+from support.service import ENDLESS, FEATURES
+from support.waiting import eventually
+
+
+@pytest.fixture
+def store(service):
+    database = open_database(service.settings.database)
+    yield database
+    database.close()
+
+
+def test_jobs_are_found_by_name_tag_state_kind_and_time(service):
+    client = service.client
+    first = client.run(FEATURES, name="Rössler, 100% <b>", tags=["paper", "fig 2"])
+    second = client.run(FEATURES, name="other", tags="paper")
+    sweep = client.submit(ENDLESS, tags=["paper"])
+    eventually(lambda: sweep.refresh().state == "running")
+
+    def found(**filters):
+        return [job.id for job in client.jobs(**{"tags": ["paper"]} | filters)]
+
+    assert found() == [sweep.id, second.id, first.id]
+    assert found(tags=["fig 2", "paper"]) == found(search="RÖSS") == [first.id]
+    assert found(search="%") == found(search=first.id[:8]) == [first.id]
+    assert found(state="running") == found(kind="cle_sweep") == [sweep.id]
+    assert found(state="queued") == found(search="_") == found(owner="nobody") == []
+    assert found(since=datetime.now() + timedelta(hours=1)) == []
+    assert found(until=first.detail.created_at + timedelta(microseconds=100)) == [first.id]
+    sweep.cancel()
+
+    first.update(tags=[])
+    assert (first.detail.name, first.detail.tags) == ("Rössler, 100% <b>", [])
+    assert first.id not in found()
+    with pytest.raises(qrchub.InvalidInput, match="tags"):
+        first.update(tags=["a,b"])
+
+
+def test_a_rerun_keeps_all_that_is_not_changed(service):
+    spec = FEATURES | {"reservoir": {"qubits": 2, "leak": 0.4}}
+    job = service.client.run(spec, name="base", tags=["x"], shared=True)
+
+    same, wider = job.rerun().wait(), job.rerun({"reservoir.qubits": 3}, name="wider").wait()
+
+    np.testing.assert_array_equal(same.array("states"), job.array("states"))
+    assert (same.detail.name, same.detail.rerun_of, same.detail.shared) == ("base", job.id, False)
+    assert (wider.detail.name, wider.detail.tags) == ("wider", ["x"])
+    assert (wider.spec.reservoir.leak, wider.array("states").shape) == (0.4, (3, 8))
+    with pytest.raises(qrchub.InvalidInput, match="Did you mean leak"):
+        job.rerun({"reservoir": {"leek": 1}})
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"data.dt": 2}, {"data": {"system": "a", "dt": 2}}),
+        ({"data": {"system": "b"}}, {"data": {"system": "b"}}),
+        ({"data.dataset": "d", "data.dt": 3}, {"data": {"dataset": "d", "dt": 3}}),
+        ({"grid": {"seed": [1]}}, {"grid": {"seed": [1]}}),
+        ({"grid.a.b": [2], "grid.seed": [1]}, {"grid": {"a.b": [2], "seed": [1]}}),
+        ({"backend.noise.p": 0.1}, {"backend": {"shots": 5, "noise": {"p": 0.1}}}),
+        ({"backend": {"shots": None}}, {"backend": {"shots": None, "noise": None}}),
+    ],
+)
+def test_changes(changes, expected):
+    spec = {"data": {"system": "a", "dt": 1}, "grid": {"a.b": [1]}}
+    spec["backend"] = {"shots": 5, "noise": None}
+    assert changed(spec, changes) == spec | expected
+
+
+def seeds(count):
+    return {"kind": "sweep", "base": FEATURES, "grid": {"seed": list(range(count))}}
+
+
+def test_a_retry_computes_only_the_failed_points(service, store):
+    whole = service.client.run(seeds(6))
+    with pytest.raises(qrchub.Conflict, match="Nothing failed"):
+        whole.retry()
+    # As if two units had kept crashing.
+    result = json.loads(json.dumps(whole.detail.result)) | {"failed": 2}
+    for point in result["points"][1::3]:
+        point |= {"result": None, "error": "The job broke off 3 times."}
+    which = sa.and_(tables.documents.c.job_id == whole.id, tables.documents.c.role == "result")
+    with store.write() as transaction:
+        transaction.sql.execute(
+            tables.documents.update().where(which).values(json=json.dumps(result))
+        )
+
+    mended = whole.retry().wait()
+
+    assert len(children(store, mended.id)) == 2
+    assert mended.detail.result == whole.detail.result
+
+
+def test_a_retry_of_a_cancelled_sweep_goes_on_from_its_finished_units(service, store):
+    job = service.client.submit(seeds(400))
+    eventually(lambda: job.refresh().progress.fraction > 0.02)
+    with pytest.raises(qrchub.Conflict, match="has not ended"):
+        job.retry()
+    job.cancel()
+    left = sum(unit.state == "cancelled" for unit in children(store, job.id))
+
+    resumed = job.retry().wait()
+
+    assert 0 < len(children(store, resumed.id)) == left < 400
+    assert [point.parameters["seed"] for point in resumed.result.points] == list(range(400))
+    assert resumed.result.failed == 0
+
+
+def test_events_follow_a_job_to_its_end(service):
+    job = service.client.submit(ENDLESS)
+    seen = []
+    with service.http.stream("GET", f"/v1/jobs/{job.id}/events") as stream:
+        assert stream.headers["content-type"].startswith("text/event-stream")
+        for line in stream.iter_lines():
+            if line.startswith("data:"):
+                seen.append(json.loads(line[5:]))
+                if seen[-1]["progress"]["fraction"] > 0:
+                    job.cancel()
+    assert [event["state"] for event in seen][-2:] == ["running", "cancelled"]
+    assert service.http.get("/v1/jobs/none/events").status_code == 404
+
+
+def test_the_same_array_with_the_same_key_is_the_same_job(service):
+    wave = np.sin(np.arange(300.0))
+    first, again = (service.client.submit(FEATURES, wave, key="wave") for _ in range(2))
+    assert first.id == again.id
+
+
+def test_from_the_command_line(service):
+    def run(*arguments):
+        return Commands(service.settings).run(*arguments)
+
+    job = service.client.run(FEATURES, tags=["old"])
+    run("label", job.id, "--name", "[red]mine", "--tag", "cli", "--untag", "old")
+    again = json.loads(run("rerun", job.id, "seed=7", "backend.name=simulator", "--json").stdout)
+    assert (again["spec"]["seed"], again["tags"]) == (7, ["cli"])
+    assert run("delete", job.id).returncode == 0
+    listed = run("jobs", "--tag", "cli").stdout
+    assert again["id"] in listed and "[red]mine" in listed and job.id not in listed
+    assert "no job or dataset" in run("share", job.id).stderr

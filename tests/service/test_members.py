@@ -1,0 +1,160 @@
+"""Members, what they may do to each other's work, and their limits."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import qrchub
+from qrchub import Client
+from qrchub_store import tables
+from qrchub_store.database import open_database
+from support.commands import Commands
+from support.inspection import rows
+from support.service import ENDLESS, FEATURES, SMALL
+from support.waiting import eventually
+
+WAVE = np.sin(np.arange(600) / 5)
+
+
+@pytest.fixture
+def member(service):
+    clients = []
+
+    def add(**limits) -> Client:
+        made = service.client.members.add(f"m{secrets.token_hex(3)}", **limits)
+        clients.append(Client(service.url, made.token))
+        return clients[-1]
+
+    yield add
+    for client in clients:
+        client.close()
+
+
+def test_a_token_is_stored_hashed_and_stops_working_when_revoked(service):
+    made = service.client.members.add("grace")
+    spare = service.client.members.create_token("grace", "laptop")
+    database = open_database(service.settings.database)
+    assert made.token not in str(rows(database, tables.tokens))
+    database.close()
+    with Client(service.url, made.token) as grace, Client(service.url, spare.token) as laptop:
+        job = grace.run(FEATURES)
+        assert (job.detail.owner, grace.me().administrator) == ("grace", False)
+
+        service.client.members.revoke_token(made.id)
+
+        with pytest.raises(qrchub.Unauthorized):
+            job.refresh()
+        assert laptop.job(job.id).state == "succeeded"
+    with pytest.raises(qrchub.Conflict):
+        service.client.members.add("grace")
+
+
+def test_a_model_is_private_until_shared_and_then_only_to_be_read(service, member):
+    ada, bob = member(), member()
+    model = ada.run(SMALL | {"kind": "forecast"})
+    predict = {"kind": "predict", "model": model.id, "steps": 5}
+    with pytest.raises(qrchub.NotFound):
+        bob.job(model.id)
+    with pytest.raises(qrchub.InvalidInput, match="model"):
+        bob.submit(predict)
+
+    model.update(shared=True)
+
+    assert model.id in [job.id for job in bob.jobs(scope="shared")]
+    assert list(bob.jobs()) == []
+    np.testing.assert_array_equal(
+        bob.run(predict).array("predictions"), ada.run(predict).array("predictions")
+    )
+    seen = bob.job(model.id)
+    for change in (seen.cancel, seen.delete, lambda: seen.update(shared=False)):
+        with pytest.raises(qrchub.Forbidden):
+            change()
+    service.client.job(model.id).delete()
+    with pytest.raises(qrchub.NotFound):
+        model.refresh()
+
+
+def test_a_dataset_cannot_be_pulled_from_under_anothers_job(member):
+    ada, bob = member(), member()
+    dataset = ada.upload(WAVE)
+    sweep = {"kind": "sweep", "base": FEATURES, "grid": {"seed": list(range(100))}}
+    with pytest.raises(qrchub.InvalidInput, match="dataset"):
+        bob.submit(sweep, dataset)
+    ada.share_dataset(dataset.id)
+    endless = bob.submit(sweep | {"grid": {"seed": list(range(3000))}}, dataset)
+    short = bob.submit(sweep, dataset)
+
+    ada.share_dataset(dataset.id, False)
+    with pytest.raises(qrchub.Conflict, match=bob.me().name):
+        ada.delete_dataset(dataset.id)
+
+    endless.cancel()
+    assert short.wait().result.failed == 0
+    with pytest.raises(qrchub.InvalidInput, match="dataset"):
+        short.rerun()
+    ada.delete_dataset(dataset.id)
+    assert (list(ada.datasets()), ada.me().stored_bytes) == ([], 0)
+
+
+def test_the_queue_limit_counts_points_and_holds_against_a_burst(member):
+    ada = member(queue_limit=1200)
+
+    def submit(number):
+        try:
+            return ada.submit(ENDLESS, key=f"k{number}")
+        except qrchub.OverLimit as refusal:
+            assert "1,500 jobs and sweep points" in str(refusal)
+
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(submit, range(4)))
+    accepted = {number: job for number, job in enumerate(answers) if job}
+    assert (len(accepted), ada.me().queued_points) == (2, 1000)
+    for number, job in accepted.items():
+        assert submit(number).id == job.id
+    with pytest.raises(qrchub.Conflict, match="Cancel it first"):
+        job.delete()
+    for job in accepted.values():
+        job.cancel().delete()
+    assert (ada.me().queued_points, ada.me().stored_bytes) == (0, 0)
+
+
+def test_storage_is_refused_at_the_limit_and_free_again_after_deleting(member):
+    ada = member(storage_limit="1MiB")
+    with pytest.raises(qrchub.OverLimit, match=r"your limit is 1.0 MiB"):
+        ada.upload(np.random.default_rng(0).random(200_000))
+    large = ada.run(FEATURES | {"data": {"system": "lorenz63"}, "steps": 50_000})
+    assert ada.me().stored_bytes == large.detail.stored_bytes > 50_000 * 4 * 8
+    with pytest.raises(qrchub.OverLimit, match="Delete"):
+        ada.submit(FEATURES)
+
+    large.delete()
+
+    assert ada.me().stored_bytes == 0
+    ada.run(FEATURES)
+
+
+def test_deleting_shrinks_the_embedded_file(service):
+    if service.settings.shared:
+        pytest.skip("Postgres reuses the space by itself")
+    file, spec = service.settings.database, {"data": {"system": "lorenz63"}, "steps": 50_000}
+    job = service.client.run(FEATURES | spec | {"reservoir": {"qubits": 7}})
+    eventually(lambda: file.stat().st_size > job.detail.stored_bytes > 50e6)
+    job.delete()
+    eventually(lambda: file.stat().st_size < 20e6)
+
+
+def test_the_administrator_manages_members_from_the_command_line(service):
+    def run(*arguments, token=None):
+        token = token or service.http.headers["Authorization"].split()[1]
+        return Commands(service.settings).run(
+            *arguments, QRCHUB_URL=service.url, QRCHUB_TOKEN=token
+        )
+
+    token = run("members", "add", "lin", "--storage-limit", "2GiB").stdout.strip()
+    assert "0 s of 90 s" in run("members", "set", "lin", "--qpu-budget", "90").stdout
+    assert "of 2.0 GiB" in run("status", token=token).stdout
+    assert "Only the administrator" in run("members", "list", token=token).stderr
+    assert run("members", "revoke", "lin").returncode == 0
+    assert "revoked" in run("jobs", token=token).stderr

@@ -1,0 +1,23 @@
+"""Work that has been done is not thrown away because the database is down for a while."""
+
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+import tenacity
+
+from qrchub_store.database import UNAVAILABLE
+
+T = TypeVar("T")
+
+_LONGEST_SECONDS = 3600
+
+
+def patiently(write: Callable[[], T], stopping: threading.Event | None = None) -> T:
+    stop = tenacity.stop_after_delay(_LONGEST_SECONDS)
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(UNAVAILABLE),
+        wait=tenacity.wait_exponential(0.1, max=1),
+        stop=stop | tenacity.stop_when_event_set(stopping) if stopping else stop,
+        reraise=True,
+    )(write)
