@@ -46,9 +46,11 @@ def jobs(
         )
         found = list(itertools.islice(listing, limit))
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     if not found:
-        return say("There are no such jobs yet.")
+        say("There are no such jobs yet.")
+        return
     rows = (
         [
             job.id,
@@ -70,9 +72,11 @@ def datasets(scope: Whose = "mine", limit: Limit = 20, as_json: AsJson = False) 
     with connect() as access:
         found = list(itertools.islice(access.client.datasets(scope), limit))
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     if not found:
-        return say("There are no datasets yet.")
+        say("There are no datasets yet.")
+        return
     rows: Iterator[list[Cell]] = (
         [
             each.id,

@@ -32,7 +32,8 @@ def status(as_json: AsJson = False) -> None:
     with connect() as access:
         lab, me = access.client.status(), access.client.me()
     if as_json:
-        return print_json({**dict(lab), "me": me})
+        print_json({**dict(lab), "me": me})
+        return
     if not lab.workers:
         say("No worker is running.")
     table(
@@ -52,7 +53,8 @@ def list_members(as_json: AsJson = False) -> None:
     with connect() as access:
         found = access.client.members.list()
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     _report(found)
     tokens = (token for member in found for token in member.tokens if not token.revoked_at)
     table(
