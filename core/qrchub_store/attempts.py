@@ -5,7 +5,7 @@ Each claim counts the job's `attempt` up, and every later write must bring that 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, assert_never
 
 import sqlalchemy as sa
@@ -25,8 +25,10 @@ _HELD = (
     (jobs.c.id == sa.bindparam("job"))
     & (jobs.c.state == State.RUNNING)
     & (jobs.c.attempt == sa.bindparam("held_attempt"))
+    # A power cut can undo a claim, and then the next one has the same number.
+    & (jobs.c.claimed_at == sa.bindparam("held_since"))
 )
-_LOCK_HELD = sa.select(jobs).where(_HELD).with_for_update(key_share=True)
+_LOCK_HELD = sa.select(jobs, remote.USES_HARDWARE).where(_HELD).with_for_update(key_share=True)
 _RENEW = jobs.update().where(_HELD).values(lease_until=NOW + sa.bindparam("lease", type_=sa.Double))
 _SUCCEED = states.ending(
     _HELD, State.SUCCEEDED, fraction=1, stored_bytes=jobs.c.stored_bytes + sa.bindparam("more")
@@ -41,10 +43,11 @@ class Claim:
     parent_id: str | None
     kind: str
     memory_bytes: int
+    claimed_at: float
 
     @classmethod
     def of(cls, job: sa.Row[Any]) -> "Claim":
-        return cls(job.id, job.attempt, job.owner, job.parent_id, job.kind, job.memory_bytes)
+        return cls(job.id, *(getattr(job, field.name) for field in fields(cls)[1:]))
 
     @property
     def owners_id(self) -> str:
@@ -58,7 +61,7 @@ class Claim:
 
     @property
     def proof(self) -> dict[str, Any]:
-        return {"job": self.job_id, "held_attempt": self.attempt}
+        return {"job": self.job_id, "held_attempt": self.attempt, "held_since": self.claimed_at}
 
 
 @contextmanager
@@ -76,7 +79,7 @@ def fenced(database: Database, claim: Claim) -> Iterator[tuple[Transaction, sa.R
 def heartbeat(database: Database, claim: Claim, lease_seconds: float, **news: Any) -> None:
     """Renew the lease, and store the progress or the memory taken. Raises Superseded."""
     values = {"lease": lease_seconds, **claim.proof, **news}
-    with database.write() as transaction:
+    with database.write(durable=False) as transaction:
         if not transaction.sql.execute(_RENEW, values).rowcount:
             raise Superseded
 
@@ -110,7 +113,7 @@ def record(transaction: Transaction, job: sa.Row[Any], ending: Ending) -> None:
             assert_never(ending)
     if job.parent_id:
         rounds.resume_parent_if_done(transaction, job.parent_id)
-    else:
+    elif job.uses_hardware:
         remote.close_if_ended(transaction, job.id)
 
 

@@ -16,6 +16,8 @@ from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.records import RemoteJob, RemoteState, State
 from qrchub_store.tables import jobs, new_id, remote_circuits, remote_jobs
 
+USES_HARDWARE = sa.exists().where(remote_jobs.c.job_id == jobs.c.id).label("uses_hardware")
+
 _CIRCUIT = TypeAdapter(Circuit)
 _OPEN = remote_jobs.c.state.in_([state for state in RemoteState if not state.final])
 _AT_IBM = remote_jobs.c.state.in_([state for state in RemoteState if state.at_ibm])

@@ -20,7 +20,7 @@ def report(
 ) -> None:
     """Say that a worker lives. With no `alive_seconds`, that it has stopped."""
     latest = {"running": running, "alive_until": NOW + alive_seconds}
-    with database.write() as transaction:
+    with database.write(durable=False) as transaction:
         update = workers.update().where(workers.c.id == worker_id).values(latest)
         if not transaction.sql.execute(update).rowcount:
             forgotten = workers.c.alive_until < NOW - _REMEMBERED_SECONDS

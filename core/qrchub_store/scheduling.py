@@ -73,7 +73,7 @@ _CLAIM = states.change(
 def claim_next(database: Database, room: Room, lease_seconds: float) -> Claim | None:
     """None if no job is ready that the machine has room for."""
     while True:
-        with database.write() as transaction:
+        with database.write(durable=False) as transaction:
             database.take_turn(transaction, room.machine)
             job = _choose(transaction.sql, room)
             if job is None:

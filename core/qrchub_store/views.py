@@ -10,7 +10,7 @@ from qrchub_store import access, arrays, documents, paging, remote, roster, roun
 from qrchub_store.database import NOW, Database
 from qrchub_store.records import JobDetail, JobFilter, JobSummary, Page, Progress, State
 from qrchub_store.states import PARKED
-from qrchub_store.tables import jobs, remote_jobs, tags
+from qrchub_store.tables import jobs, tags
 
 _LONG_QUEUED_SECONDS = 2.0
 
@@ -26,7 +26,7 @@ _SUMMARY = _LISTED.where(jobs.c.id == sa.bindparam("id"))
 _DETAIL = _SUMMARY.add_columns(
     documents.select(jobs.c.id, "spec").label("spec"),
     documents.select(jobs.c.id, "result").label("result"),
-    sa.exists().where(remote_jobs.c.job_id == jobs.c.id).label("uses_hardware"),
+    remote.USES_HARDWARE,
 )
 _BETWEEN_ROUNDS = (jobs.c.state == State.QUEUED) & jobs.c.round.is_not(None)
 

@@ -15,6 +15,7 @@ from multiprocessing.process import BaseProcess
 from qrchub_store.attempts import Claim
 from qrchub_store.endings import Deferred, Ending, HandedBack, Lost
 from qrchub_store.records import Progress
+from qrchub_worker.progress_board import ProgressBoard
 from qrchub_worker.slot_process import Deadline, SlotSetup, serve_claims
 
 HEARTBEAT_SECONDS = 0.3
@@ -27,6 +28,7 @@ class Slot:
     def __init__(self, setup: SlotSetup, stopping: threading.Event) -> None:
         self._setup = setup
         self._stopping = stopping
+        self._board: ProgressBoard = multiprocessing.get_context("spawn").RawValue(ProgressBoard)
         self._child: tuple[BaseProcess, Connection] | None = None
 
     def warm(self) -> tuple[BaseProcess, Connection]:
@@ -34,7 +36,8 @@ class Slot:
         if self._child is None or not self._child[0].is_alive():
             context = multiprocessing.get_context("spawn")
             pipe, far_end = context.Pipe()
-            process = context.Process(target=serve_claims, args=(far_end, self._setup), daemon=True)
+            arguments = (far_end, self._setup, self._board)
+            process = context.Process(target=serve_claims, args=arguments, daemon=True)
             process.start()
             far_end.close()
             self._child = process, pipe
@@ -43,6 +46,7 @@ class Slot:
     def run(self, claim: Claim, heartbeat: Heartbeat) -> Ending:
         """Compute until the attempt ends."""
         process, pipe = self.warm()
+        self._board.post(0, "")
         try:
             pipe.send(claim)
             return self._await_ending(process.pid or 0, pipe, heartbeat)
@@ -63,22 +67,19 @@ class Slot:
             pipe.close()
 
     def _await_ending(self, pid: int, pipe: Connection, heartbeat: Heartbeat) -> Ending:
-        progress, deadline, since = None, Deadline(), 0.0
+        deadline, since = Deadline(), 0.0
         while not self._stopping.is_set():
             next_beat = time.monotonic() + HEARTBEAT_SECONDS
             while (left := next_beat - time.monotonic()) > 0 and pipe.poll(left):
-                message: Progress | Deadline | Ending = pipe.recv()
-                if isinstance(message, Progress):
-                    progress = message
-                elif isinstance(message, Deadline):
-                    deadline, since = message, time.monotonic()
-                else:
+                message: Deadline | Ending = pipe.recv()
+                if not isinstance(message, Deadline):
                     return message
+                deadline, since = message, time.monotonic()
             if time.monotonic() - since > deadline.seconds:
                 self._replace()
                 reason = f"will try again: IBM did not answer within {deadline.seconds:g} s"
                 return Deferred(reason, deadline.retry_seconds)
-            if ending := heartbeat(pid, progress):
+            if ending := heartbeat(pid, self._board.read()):
                 self._replace()
                 return ending
         self.kill()

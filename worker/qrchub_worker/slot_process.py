@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from ctypes import c_int
@@ -18,12 +17,10 @@ from threadpoolctl import threadpool_limits
 
 from qrchub_core import cores
 from qrchub_store.database import open_database
-from qrchub_store.records import Progress
 from qrchub_store.settings import IbmSettings
 from qrchub_worker.attempt import Execute, run_attempt
 from qrchub_worker.hardware.ibm import Ibm
-
-_REPORT_SECONDS = 0.1
+from qrchub_worker.progress_board import ProgressBoard
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class Deadline:
     retry_seconds: float = 0
 
 
-def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
+def serve_claims(pipe: Connection, setup: SlotSetup, board: ProgressBoard) -> None:
     # Ctrl-C reaches the whole process group, but the worker decides what happens to the job.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -61,7 +58,7 @@ def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
     ibm = Ibm(setup.ibm, partial(_bounded, pipe, setup.ibm))
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(run_attempt(database, pipe.recv(), execute, _Reporter(pipe), ibm))
+            pipe.send(run_attempt(database, pipe.recv(), execute, board.post, ibm))
 
 
 @contextmanager
@@ -85,18 +82,3 @@ def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-class _Reporter:
-    """Sends each new stage, and a few fractions a second."""
-
-    def __init__(self, pipe: Connection) -> None:
-        self._pipe = pipe
-        self._stage = ""
-        self._next_report = 0.0
-
-    def __call__(self, fraction: float, stage: str) -> None:
-        now = time.monotonic()
-        if stage != self._stage or now >= self._next_report:
-            self._stage, self._next_report = stage, now + _REPORT_SECONDS
-            self._pipe.send(Progress(fraction=min(1.0, max(0.0, fraction)), stage=stage))

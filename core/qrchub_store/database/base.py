@@ -32,8 +32,10 @@ class Database(ABC):
         return self.engine.connect()
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        with self._transaction() as transaction:
+    def write(self, *, durable: bool = True) -> Iterator[Transaction]:
+        """One that is not durable does not wait for the disk. A power cut can undo it, whole,
+        until a durable one has followed."""
+        with self._transaction(durable) as transaction:
             yield transaction
         if transaction.offers_work:
             self.wake_worker()
@@ -42,7 +44,7 @@ class Database(ABC):
         self.engine.dispose()
 
     @abstractmethod
-    def _transaction(self) -> AbstractContextManager[Transaction]:
+    def _transaction(self, durable: bool) -> AbstractContextManager[Transaction]:
         """Commit on leaving, and tell the listeners which jobs ended."""
 
     @abstractmethod

@@ -1,12 +1,15 @@
 """The shared mode's database."""
 
 import logging
+import math
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import psycopg
 import sqlalchemy as sa
 
 from qrchub_store.database.base import Database, Listener, Transaction
@@ -14,6 +17,7 @@ from qrchub_store.database.base import Database, Listener, Transaction
 log = logging.getLogger(__name__)
 
 _ENDINGS = "qrchub_job_ended"
+_TRUSTED_SECONDS = 0.5
 _NOTIFY = sa.select(sa.func.pg_notify(_ENDINGS, sa.bindparam("id")))
 _TAKE_TURN = sa.select(sa.func.pg_advisory_xact_lock(sa.bindparam("key", type_=sa.BigInteger)))
 # Without these, a connection to a machine that has lost its power waits for a quarter of an hour.
@@ -23,7 +27,19 @@ _TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle
 def _configure(connection: Any, _: object) -> None:
     # A frozen worker must not keep a row locked.
     connection.execute("SET idle_in_transaction_session_timeout = '10s'")
-    connection.commit()
+
+
+def _note_return(_: object, record: Any) -> None:
+    record.info["returned_at"] = time.monotonic()
+
+
+def _ping_if_idle(connection: Any, record: Any, _: object) -> None:
+    """The server may have restarted. To ask before every use would double the round trips."""
+    if time.monotonic() - record.info.get("returned_at", math.inf) > _TRUSTED_SECONDS:
+        try:
+            connection.execute("")
+        except psycopg.OperationalError as error:
+            raise sa.exc.InvalidatePoolError from error
 
 
 def _choose_format(connection: sa.Connection, cursor: Any, *_: object) -> None:
@@ -37,20 +53,20 @@ class Postgres(Database):
         engine = sa.create_engine(
             sa.make_url(url).set(drivername="postgresql+psycopg"),
             connect_args=_TIMEOUTS,
-            pool_pre_ping=True,
+            isolation_level="AUTOCOMMIT",  # Reads need no transaction, and writes begin their own.
             pool_use_lifo=True,
             hide_parameters=True,
         )
         sa.event.listen(engine, "connect", _configure)
+        sa.event.listen(engine, "checkin", _note_return)
+        sa.event.listen(engine, "checkout", _ping_if_idle)
         sa.event.listen(engine, "before_cursor_execute", _choose_format)
         super().__init__(engine, wake_worker)
 
-    def read(self) -> sa.Connection:
-        return super().read().execution_options(isolation_level="AUTOCOMMIT")
-
     @contextmanager
-    def _transaction(self) -> Iterator[Transaction]:
+    def _transaction(self, durable: bool) -> Iterator[Transaction]:
         with self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN" + "; SET LOCAL synchronous_commit = off" * (not durable))
             transaction = Transaction(connection)
             yield transaction
             for job_id in transaction.ended:

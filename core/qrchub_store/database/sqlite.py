@@ -10,16 +10,16 @@ import sqlalchemy as sa
 
 from qrchub_store.database.base import Database, Listener, Transaction
 
-_PAGES_FREED_AT_ONCE = 4096
+_PAGES_FREED_AT_ONCE = 16384
 _NEW_FILE_PRAGMAS = (
-    "page_size = 65536",  # Arrays are written twice as fast as on 4 KiB pages.
+    "page_size = 16384",  # Smaller pages slow arrays down, and larger ones every commit.
     "auto_vacuum = INCREMENTAL",
 )
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
-    "wal_autocheckpoint = 1024",  # 64 MiB; `tidy` usually comes first.
+    "wal_autocheckpoint = 4096",  # 64 MiB; `tidy` usually comes first.
     f"journal_size_limit = {2**27}",
 )
 
@@ -46,8 +46,9 @@ class Sqlite(Database):
         self._listeners: list[Listener] = []
 
     @contextmanager
-    def _transaction(self) -> Iterator[Transaction]:
+    def _transaction(self, durable: bool) -> Iterator[Transaction]:
         with self.engine.begin() as connection:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             # A transaction that began as a reader would fail, not wait, on meeting a writer.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             transaction = Transaction(connection)

@@ -110,6 +110,7 @@ def _add_columns() -> None:
 
 
 def _fill_in() -> None:
+    op.execute("UPDATE jobs SET claimed_at = started_at")
     op.execute(
         "UPDATE jobs SET ready_at = coalesce(not_before, created_at) WHERE publish_at IS NOT NULL"
     )

@@ -34,7 +34,7 @@ def free_port() -> int:
 
 
 class PostgresServer:
-    def __init__(self) -> None:
+    def __init__(self, durable: bool = False) -> None:
         initdb, password, port = _program("initdb").resolve(), secrets.token_hex(), free_port()
         self._url = f"postgresql://qrchub:{password}@127.0.0.1:{port}"
         self._home = Path(tempfile.mkdtemp(prefix="qrchub-postgres-"))
@@ -46,7 +46,7 @@ class PostgresServer:
                 shutil.chown(path, "nobody")
         setup = "-D data -U qrchub -E UTF8 --no-locale --no-sync -A scram-sha-256 --pwfile password"
         subprocess.run([initdb, *setup.split()], check=True, **options)
-        serving = f"-D data -h 127.0.0.1 -p {port} -F -c unix_socket_directories="
+        serving = f"-D data -h 127.0.0.1 -p {port} -c fsync={durable} -c unix_socket_directories="
         self._process = subprocess.Popen(
             [initdb.with_name("postgres"), *serving.split()], stderr=subprocess.DEVNULL, **options
         )
