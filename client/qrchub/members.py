@@ -22,7 +22,8 @@ class Members:
         self._connection = connection
 
     def list(self) -> list[Member]:
-        return _MEMBERS.validate_json(self._connection.call("GET", path_to("members")))
+        reply = self._connection.call("GET", path_to("members"))
+        return TypeAdapter(list[Member]).validate_json(reply)
 
     def add(self, name: str, **limits: Unpack[GivenLimits]) -> NewToken:
         """Add a member, with a first token."""
@@ -43,6 +44,3 @@ class Members:
     def revoke_token(self, token_id: str) -> Token:
         reply = self._connection.call("DELETE", path_to("tokens", token_id))
         return Token.model_validate_json(reply)
-
-
-_MEMBERS = TypeAdapter(list[Member])

@@ -23,21 +23,20 @@ OrAuto: TypeAlias = Annotated[
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
+# Building every model as it is imported would take longer than most commands do.
+_COMMON = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
 
 class Spec(BaseModel):
     """Immutable settings. Unknown fields are refused, so that a typo cannot pass for a default."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = _COMMON | ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class Record(BaseModel):
     """A part of a result. In JSON, infinities and NaN are strings such as "-Infinity"."""
 
-    model_config = ConfigDict(
-        frozen=True, ser_json_inf_nan="strings", use_attribute_docstrings=True
-    )
+    model_config = _COMMON | ConfigDict(ser_json_inf_nan="strings")
 
 
 class Provenance(Record):

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from typing import Annotated, get_args
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from qrchub_core.errors import FieldProblem, SpecError
@@ -25,7 +25,7 @@ KINDS: dict[str, type[KindSpec]] = {
 RESULTS: dict[str, type[Result]] = {kind: spec.result_type for kind, spec in KINDS.items()}
 RESULTS["model"] = ModelResult  # Imported, so it is not among the kinds that can be submitted.
 
-_ADAPTER: TypeAdapter[AnySpec] = TypeAdapter(JobSpec)
+_ADAPTER: TypeAdapter[AnySpec] = TypeAdapter(JobSpec, config=ConfigDict(defer_build=True))
 
 
 def parse_spec(document: object) -> AnySpec:
