@@ -1,6 +1,7 @@
 """Work shared between the points of a sweep."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Hashable
 from typing import Protocol, TypeVar, cast
 
@@ -27,15 +28,22 @@ class Memo:
 
     def __init__(self, capacity: int = 0) -> None:
         self._values: LRUCache[Hashable, HasSize] = LRUCache(capacity, lambda value: value.nbytes)
+        self._lock = threading.Lock()
+
+    @property
+    def keeps(self) -> bool:
+        return self._values.maxsize > 0
 
     def get(self, compute: Callable[[], T], *key: Hashable | Floats) -> T:
         """The value for a key that holds all that it depends on. Arrays count by content."""
-        if not self._values.maxsize:
+        if not self.keeps:
             return compute()
         name = tuple((p.shape, digest(p)) if isinstance(p, np.ndarray) else p for p in key)
-        if name in self._values:
-            return cast(T, self._values[name])
+        with self._lock:
+            if name in self._values:
+                return cast(T, self._values[name])
         value = compute()
         if value.nbytes <= self._values.maxsize:
-            self._values[name] = value
+            with self._lock:
+                self._values[name] = value
         return value

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
+from qrchub_core import cores
+
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,21 @@ class Progress:
         """Each item, with an equal part of this stretch."""
         for index, item in enumerate(items):
             yield item, self.part(index / len(items), (index + 1) / len(items))
+
+    def each(self, work: Callable[[T, Self], R], items: Sequence[T], room: int = 0) -> list[R]:
+        """`cores.each`, with an equal part of this stretch for each item."""
+        shares = [0.0] * len(items)
+
+        def piece(index: int) -> R:
+            def report(fraction: float, stage: str) -> None:
+                shares[index] = fraction
+                self(sum(shares) / len(shares), stage)
+
+            result = work(items[index], type(self)(report, self.stage).part(0, 1))
+            shares[index] = 1
+            return result
+
+        return cores.each(piece, range(len(items)), room)
 
     def _at(self, fraction: float) -> float:
         return self.start + (self.stop - self.start) * fraction

@@ -12,6 +12,8 @@ from qrchub_core.circuits.circuit import FeatureMap
 class ByAngles(Engine):
     """Derivatives take one call of `run` for every `most_circuits` shifted circuits."""
 
+    concurrent = False
+
     def __init__(
         self,
         feature_map: FeatureMap,

@@ -1,13 +1,16 @@
 """What every backend offers, and the loops that follow from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.planning.sizes import block_rows
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,23 @@ class LoopMap:
     """(members, D)."""
 
 
+def runs_of(members: Ints, rows: slice) -> list[slice]:
+    """These rows, cut wherever the member changes."""
+    changes = rows.start + 1 + np.flatnonzero(np.diff(members[rows]))
+    return [slice(*ends) for ends in pairwise([rows.start, *changes.tolist(), rows.stop])]
+
+
 class Expansion(ABC):
     """A map from inputs to N features. Constants are one set for all rows, or a set for each."""
 
     metered = False
     """Whether each closed-loop step is paid for, so that none may be run just to try a setting."""
+    concurrent = True
+    """Whether several threads gain by calling it at once, each through `keyed`."""
+    piecewise = False
+    """Whether `fill` spreads its rows over the cores."""
+    scratch_bytes = 0
+    """What a call of `probabilities` takes besides its rows."""
 
     def __init__(self, features: int, feedback: int, *settings: Hashable) -> None:
         self.features = features
@@ -46,6 +61,16 @@ class Expansion(ABC):
     @abstractmethod
     def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
         """(rows, k, N): how the probabilities change along directions (rows or 1, k, inputs)."""
+
+    def room(self, rows: int, besides: int = 0) -> int:
+        """For `cores`: of a piece of work that takes so many rows, and some bytes besides."""
+        blocks = 3 * 8 * self.features * min(rows, block_rows(self.features))
+        return blocks + self.scratch_bytes + besides if self.concurrent else cores.IN_TURN
+
+    def fill(self, inputs: Floats, constants: Floats, out: Floats) -> Iterator[slice]:
+        """Write the probabilities into a contiguous `out`, giving its rows as they are done."""
+        out[:] = self.probabilities(inputs, constants)
+        yield slice(None)
 
     def readout_slopes(self, inputs: Floats, constants: Floats, weights: Floats) -> Floats:
         """(rows, D, inputs): the derivatives of Wᵀp by each input, for one set of constants."""
@@ -87,12 +112,14 @@ class Expansion(ABC):
             loop.weights[members],
             loop.bias[members],
         )
+        size = bias.shape[1]
         for step in range(out.shape[1]):
             out[:, step] = states[:, : out.shape[2]]
             probabilities = self.probabilities(states, constants)
-            outputs = (probabilities[:, None] @ weights)[:, 0] + bias
             states *= 1 - loop.leak
-            states += loop.leak * np.hstack([outputs, probabilities[:, : self.feedback]])
+            states[:, :size] += loop.leak * ((probabilities[:, None] @ weights)[:, 0] + bias)
+            if self.feedback:
+                states[:, size:] += loop.leak * probabilities
 
 
 class Engine(Expansion):

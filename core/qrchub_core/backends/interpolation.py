@@ -9,8 +9,8 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from cachetools import LRUCache
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.engine import Engine, LoopMap
 from qrchub_core.circuits.circuit import FeatureMap
@@ -36,7 +36,8 @@ class Interpolated(Engine):
         super().__init__(source.feature_map, source.key)
         self._source, self._shared = source, shared
         self._orders = [np.arange(-k, k + 1) for k in degrees(source.feature_map) or []]
-        self._tables: LRUCache[bytes, Floats] = LRUCache(MEMO_BYTES, lambda table: table.nbytes)
+        self._tables = Memo(MEMO_BYTES)
+        self.concurrent, self.scratch_bytes = source.concurrent, source.scratch_bytes
 
     def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
         def waves(rows: slice) -> Floats:
@@ -75,8 +76,7 @@ class Interpolated(Engine):
         out = np.empty((*shape, self.feature_map.features))
         constants = np.broadcast_to(constants, (shape[0], constants.shape[-1]))
         size = block_rows(math.prod(shape[1:]) * math.prod(map(len, self._orders)))
-        for first in range(0, shape[0], size):
-            rows = slice(first, first + size)
+        for rows in cores.spans(shape[0], size):
             values, sets, block = basis(rows), constants[rows], out[rows]
             changes = np.flatnonzero((sets[1:] != sets[:-1]).any(axis=1)) + 1
             for start, stop in pairwise([0, *changes, len(sets)]):
@@ -87,10 +87,10 @@ class Interpolated(Engine):
         return out
 
     def _table(self, constants: Floats) -> Floats:
-        name = constants.tobytes()
-        if name not in self._tables:
-            self._tables[name] = self._shared.get(lambda: self._fit(constants), self.key, constants)
-        return self._tables[name]
+        def shared() -> Floats:
+            return self._shared.get(lambda: self._fit(constants), self.key, constants)
+
+        return self._tables.get(shared, constants.tobytes())
 
     def _fit(self, constants: Floats) -> Floats:
         """(points, N): a discrete Hartley transform of the probabilities on an even grid."""

@@ -23,6 +23,8 @@ class Sampled(Engine):
         super().__init__(source.feature_map, source.key, shots, seed, by_angle is None)
         self._source, self._shots, self._seed, self._by_angle = source, shots, seed, by_angle
         self._random = stream(Purpose.SHOTS, seed)
+        self.concurrent = source.concurrent and (by_angle is None or by_angle.concurrent)
+        self.scratch_bytes = source.scratch_bytes
 
     @property
     def exact(self) -> Engine:

@@ -70,12 +70,16 @@ class Encoder:
         return [column for column, terms in enumerate(self.columns) if self.inputs_of(terms)]
 
     def _values(self, inputs: Floats, constants: Floats) -> Floats:
-        repeated = np.broadcast_to(constants, (len(inputs), self.constants))
-        return np.hstack([inputs, repeated, np.ones((len(inputs), 1))])
+        values = np.ones((len(inputs), self.inputs + self.constants + 1))
+        values[:, : self.inputs], values[:, self.inputs : -1] = inputs, constants
+        return values
 
     def _summed(self, products: Floats) -> Floats:
-        starts = np.cumsum([0, *map(len, self.columns)])[:-1]
-        return np.add.reduceat(products * self._coefficients, starts, axis=-1)
+        return np.add.reduceat(products * self._coefficients, self._starts, axis=-1)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *map(len, self.columns)])[:-1]
 
     @cached_property
     def _coefficients(self) -> Floats:

@@ -13,16 +13,29 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Given a literal 0 or False, Numba would compile the kernel that is called once more.
 ZERO, FALSE = cast(int, np.int64(0)), cast(bool, np.bool_(False))
 
+# Python cannot call these. They count no references, so they must not make or return an array.
+_INNER = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
 
 def kernel(function: F) -> F:
     """Compile on first use and cache on disk. Division by zero gives infinity, as in NumPy."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(**options)(function))
 
 
 def helper(function: F) -> F:
-    """A part of the kernels in the same file. It cannot be called from Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(F, numba.njit(error_model="numpy", **options)(function))
+    """A piece of the kernels in the same file, copied into each place that uses it."""
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
+
+
+def routine(function: F) -> F:
+    """Like a helper, but large enough to be called."""
+    return cast(F, numba.njit(**_INNER)(function))
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

@@ -131,6 +131,25 @@ def _exchange(_: Any, lanes: Any, bit: Any) -> Any:
     return lanes(lanes, bit), emit
 
 
+def _swap(_: Any, lanes: Any, bits: Any) -> Any:
+    """Lane i gets the value of lane (i ^ bits) mod 8, where `bits` is known only at run time."""
+
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        indices = ir.VectorType(ir.IntType(64), WIDTH)
+        single = builder.insert_element(indices(ir.Undefined), arguments[1], _INT32(0))
+        picks = builder.xor(
+            _shuffle(builder, single, single, [0] * WIDTH), indices([*range(WIDTH)])
+        )
+        picks, out = builder.and_(picks, indices([WIDTH - 1] * WIDTH)), arguments[0]
+        # LLVM has no shuffle by variable, but makes one instruction of this where there is one.
+        for lane in map(_INT32, range(WIDTH)):
+            value = builder.extract_element(arguments[0], builder.extract_element(picks, lane))
+            out = builder.insert_element(out, value, lane)
+        return out
+
+    return lanes(lanes, types.int64), emit
+
+
 def _total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 
@@ -207,6 +226,7 @@ splat: Callable[[float | np.float32], Lanes] = intrinsic(_splat)
 fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)
 root: Callable[[Lanes], Lanes] = intrinsic(_root)
 exchange: Callable[[Lanes, int], Lanes] = intrinsic(prefer_literal=True)(_exchange)
+swap: Callable[[Lanes, int], Lanes] = intrinsic(_swap)
 total: Callable[[Lanes], float] = intrinsic(_total)
 transpose: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpose)
 
@@ -227,3 +247,9 @@ def vectors(count: int) -> Floats:
 
 
 register_jitable(vectors)
+
+
+def unset(*shape: int) -> Floats:
+    """Like `np.empty`, but it starts at a cache line."""
+    size = math.prod(shape)
+    return vectors(-(-size // WIDTH))[:size].reshape(shape)

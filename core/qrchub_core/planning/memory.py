@@ -37,6 +37,11 @@ def _engine(
     return _LANES * vectors + blocks
 
 
+def _on_all_cores(floats: int) -> int:
+    """In bytes, for memory of which each core at work takes its own."""
+    return _FLOAT * floats + sizes.extra_bytes(_FLOAT * floats)
+
+
 def loading_bytes(shape: Shape) -> int:
     """A recording is loaded and prepared whole, however few of its rows are used."""
     return _FLOAT * shape.recorded_rows * (2 * shape.width + 3 * len(shape.columns) + 8)
@@ -46,7 +51,7 @@ def features_bytes(spec: ReservoirJob, shape: Shape, rows: int) -> int:
     inputs = len(shape.columns)
     features = feature_count(sized(spec, inputs), inputs)
     engine = _engine(spec.reservoir, spec.backend, features, inputs, rows, tangents=0)
-    return _FLOAT * (rows * (features + 4 * shape.width) + engine)
+    return _FLOAT * rows * (features + 4 * shape.width) + _on_all_cores(engine)
 
 
 def diagnostics_bytes(spec: DiagnosticsSpec, shape: Shape) -> int:
@@ -64,39 +69,51 @@ def diagnostics_bytes(spec: DiagnosticsSpec, shape: Shape) -> int:
 def trained_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
     """Baselines are trained one by one, while the job's own ensemble is held."""
     rivals = [_ensemble_bytes(rival, split, shape) for rival in spec.rivals]
-    return _ensemble_bytes(spec, split, shape) + max(rivals, default=0)
+    member = max(member_bytes(each, split, shape) for each in [spec, *spec.rivals])
+    own = _ensemble_bytes(spec, split, shape)
+    return own + max(rivals, default=0) + sizes.extra_bytes(member)
+
+
+def member_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
+    """What training one member takes while it lasts, with the largest design."""
+    features, inputs, tangents = _dimensions(spec, shape)
+    side, outputs = min(split.train_steps, features + inputs), max(inputs, shape.targets)
+    ridges = len(sizes.AUTO_RIDGES) if spec.ridge == "auto" else 1
+    by_svd = ridges > 1 or spec.ridge == 0 or split.train_steps <= features + inputs
+    solver = (features + inputs) * side * (5 if by_svd else 3) + by_svd * 5 * side**2
+    candidates = ridges * outputs * (3 * features + 4 * sizes.MAX_VALIDATION_STEPS)
+    longest = max(split.train_steps, split.test_steps)
+    engine = _engine(spec.reservoir, spec.backend, features, inputs, longest, tangents)
+    return _FLOAT * (engine + solver + candidates + 2 * longest * inputs)
+
+
+def _dimensions(spec: FittedJob, shape: Shape) -> tuple[int, int, int]:
+    """The most features, inputs and tangent vectors."""
+    inputs = shape.channels * max(delay_choices(spec, shape.channels, shape.whole_state))
+    features, channels = feature_count(sized(spec, inputs), inputs), len(shape.columns)
+    if not isinstance(spec, StabilitySpec):
+        return features, inputs, 0
+    # Its delays are checked against a model with one more.
+    inputs += channels * (inputs > channels)
+    return features, inputs, max(inputs, min(spec.exponent_count or 0, features))
 
 
 def _ensemble_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
-    channels = len(shape.columns)
-    inputs = shape.channels * max(delay_choices(spec, shape.channels, shape.whole_state))
-    features = feature_count(sized(spec, inputs), inputs)
-    ridges = len(sizes.AUTO_RIDGES) if spec.ridge == "auto" else 1
+    (features, inputs, tangents), channels = _dimensions(spec, shape), len(shape.columns)
     rows = split.washout_steps + split.train_steps + split.test_steps
     if isinstance(spec, StabilitySpec):
-        # Its delays are checked against a model with one more.
-        inputs += channels * (inputs > channels)
-        tangents = max(inputs, min(spec.exponent_count or 0, features))
         orbits = _tangent_orbits(spec, features, inputs, tangents)
     else:
-        tangents, orbits = 0, spec.seeds * sizes.FREE_RUN_STEPS * inputs * 2
-
-    side = min(split.train_steps, features + inputs)
-    by_svd = ridges > 1 or spec.ridge == 0 or split.train_steps <= features + inputs
-    solver = (features + inputs) * side * (5 if by_svd else 3) + by_svd * 5 * side**2
-    outputs = max(inputs, shape.targets)
-    readouts = 3 * (spec.seeds + ridges) * features * outputs
-    validation = 4 * ridges * sizes.MAX_VALIDATION_STEPS * outputs
+        orbits = spec.seeds * sizes.FREE_RUN_STEPS * inputs * 2
+    readouts = 3 * spec.seeds * features * max(inputs, shape.targets)
     # The linear baseline takes delays of its own.
     embedded = inputs if shape.whole_state else max(inputs, MAX_SEARCHED_INPUTS)
     series = max(rows, shape.rows or 0) * (3 * shape.width + 5 * embedded + 6)
     # Outside the fused kernels, each forecast has a copy of its readout.
-    fused, starts = spec.backend.fused and not spec.reservoir.classical, getattr(spec, "starts", 0)
+    fused, starts = spec.backend.fused, getattr(spec, "starts", 0)
     state = inputs + spec.reservoir.recurrent * features + (not fused) * features * (inputs + 1)
     forecasts = spec.seeds * (split.test_steps * (inputs + 5 * channels) + 6 * starts * state)
-    longest = max(split.train_steps, split.test_steps)
-    engine = _engine(spec.reservoir, spec.backend, features, inputs, longest, tangents)
-    return _FLOAT * (engine + solver + readouts + validation + series + forecasts + orbits)
+    return member_bytes(spec, split, shape) + _FLOAT * (readouts + series + forecasts + orbits)
 
 
 def _tangent_orbits(spec: StabilitySpec, features: int, inputs: int, tangents: int) -> int:
@@ -112,13 +129,15 @@ def _tangent_orbits(spec: StabilitySpec, features: int, inputs: int, tangents: i
 def _model(model: ModelSummary, rows: int, tangents: int) -> int:
     features, inputs = model.features, model.inputs
     engine = _engine(model.reservoir, model.backend, features, inputs, rows, tangents)
-    return engine + 3 * model.members * features * inputs
+    return (
+        _on_all_cores(engine + 2 * rows * inputs) + _FLOAT * 3 * model.members * features * inputs
+    )
 
 
 def predict_bytes(model: ModelSummary, rows: int, steps: int, width: int) -> int:
     series = rows * (2 * width + 5 * model.inputs)
     predictions = (2 * model.members + 2) * (rows + steps) * len(model.targets or model.columns)
-    return _FLOAT * (_model(model, rows, tangents=0) + series + predictions)
+    return _model(model, rows, tangents=0) + _FLOAT * (series + predictions)
 
 
 def jacobians_bytes(model: ModelSummary, orbit_steps: int, steps: int) -> int:
@@ -126,4 +145,4 @@ def jacobians_bytes(model: ModelSummary, orbit_steps: int, steps: int) -> int:
     tangents = model.inputs + model.reservoir.recurrent * features
     orbit = 2 * model.members * orbit_steps * model.inputs
     matrices = (steps + _LANES) * features * (2 * features + 2 * tangents)
-    return _FLOAT * (_model(model, orbit_steps, tangents) + orbit + matrices)
+    return _model(model, orbit_steps, tangents) + _FLOAT * (orbit + matrices)

@@ -15,12 +15,18 @@ MAX_VALIDATION_STEPS = 5000
 FREE_RUN_STEPS = 8000
 QERC_BLOCK_ROWS = 512
 ESN_LINKS = 3
+MAX_EXTRA_BYTES = 2**30
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 36, 2))
 
 
 def block_rows(features: int) -> int:
     """Rows of features to hold at once: enough for BLAS, and at most 64 MiB if that allows."""
     return max(8, min(4000, 8_000_000 // features))
+
+
+def extra_bytes(room: int) -> int:
+    """The most that further cores may take, for pieces of work that take `room` bytes each."""
+    return min(MAX_EXTRA_BYTES, 7 * room)
 
 
 def forgetting_steps(leak: float) -> int:

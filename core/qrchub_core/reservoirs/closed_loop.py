@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.engine import Expansion, LoopMap
 from qrchub_core.reservoirs.ridge import Readout
+
+_PIECE_FLOATS = 2**19
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,18 @@ class ClosedLoop:
         """
         weights, directions = self.readout.weights[member], np.eye(states.shape[1])[None]
         slopes = self.engine.keyed(states).tangents(states, self.alpha[member], directions)
-        by_input, by_state = np.split(self.leak * slopes.transpose(0, 2, 1), [self.size], axis=2)
-        conditional = np.zeros((len(states), len(weights), len(weights)))
-        conditional[..., : by_state.shape[2]] = by_state
-        diagonal = np.arange(len(weights))
-        conditional[:, diagonal, diagonal] += 1 - self.leak
-        closed = by_input @ weights.T
-        closed += conditional
+        size, diagonal = len(weights), np.arange(len(weights))
+        closed, conditional = (np.zeros((len(states), size, size)) for _ in range(2))
+
+        def fill(steps: slice) -> None:
+            by_input, by_state = np.split(self.leak * slopes[steps].mT, [self.size], axis=2)
+            conditional[steps, :, : by_state.shape[2]] = by_state
+            conditional[steps, diagonal, diagonal] += 1 - self.leak
+            np.matmul(by_input, weights.T, out=closed[steps])
+            if self.recurrent:
+                closed[steps] += conditional[steps]
+            else:
+                closed[steps, diagonal, diagonal] += 1 - self.leak
+
+        cores.each(fill, cores.spans(len(states), max(1, _PIECE_FLOATS // size**2)))
         return closed, conditional

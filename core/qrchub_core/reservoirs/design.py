@@ -1,13 +1,17 @@
 """Choose the settings that a spec leaves on "auto", on the training rows alone."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
+from qrchub_core.errors import ScienceError
 from qrchub_core.planning.layout import delay_choices
 from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.reservoirs.validation import Choice
@@ -46,12 +50,74 @@ def choose_design(
     max_span: int,
     whole_state: bool,
     validate: Callable[[Design], Choice],
+    room: int,
 ) -> Design:
     """Climb from a first guess, one setting at a time, while the validation score improves.
 
     Delays are tried unless the channels are a system's `whole_state`, or predict as if they were.
+    `room` is that of a trial, for `cores`.
     """
-    validate = cache(validate)
+    search = partial(_search, spec, training, max_span, whole_state)
+    return search(_Trials(search, validate, room))
+
+
+class _Trials:
+    """Validates each design once. A spare core meanwhile takes the one that is likely to follow."""
+
+    def __init__(
+        self,
+        search: Callable[[Callable[[Design], Choice]], Design],
+        validate: Callable[[Design], Choice],
+        room: int,
+    ) -> None:
+        self._search, self._validate, self._room = search, validate, room
+        self._known: dict[Design, Choice | Exception] = {}
+        self._asked: set[Design] = set()
+        self._best, self._improving = math.inf, True
+
+    def __call__(self, design: Design) -> Choice:
+        if design not in self._known:
+            designs = self._likely()[:2] if cores.spare(self._room) else [design]
+            outcomes = cores.each(self._try, designs, self._room)
+            self._known.update(zip(designs, outcomes, strict=True))
+        choice = self._known[design]
+        if isinstance(choice, Exception):
+            raise choice
+        if design not in self._asked:
+            self._asked.add(design)
+            self._improving = choice.score < self._best - _WORTHWHILE
+            self._best = min(self._best, choice.score)
+        return choice
+
+    def _try(self, design: Design) -> Choice | Exception:
+        """A failure counts only if the search comes to that design."""
+        try:
+            return self._validate(design)
+        except (ScienceError, LinAlgError) as error:
+            return error
+
+    def _likely(self) -> list[Design]:
+        """The designs that the search would ask for, if each went as the last one did."""
+        guessed: dict[Design, Choice] = {}
+        best = self._best if math.isfinite(self._best) else 0.0
+
+        def guess(design: Design) -> Choice:
+            if (known := self._known.get(design)) is not None:
+                return known if isinstance(known, Choice) else Choice(0, math.inf, math.inf)
+            steps = (len(guessed) + 1) * (-1 if self._improving else 1)
+            return guessed.setdefault(design, Choice(0, best + steps, math.inf))
+
+        self._search(guess)
+        return list(guessed)
+
+
+def _search(
+    spec: FittedJob,
+    training: Floats,
+    max_span: int,
+    whole_state: bool,
+    validate: Callable[[Design], Choice],
+) -> Design:
     scale, embedding = spec.reservoir.input_scale, spec.embedding
     # A given ridge only means something at a known scale, so the paper's stands.
     free = spec.ridge == "auto" and spec.reservoir.architecture != "ngrc"

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
-from qrchub_core.backends.classical import EchoStateNetwork, Polynomial
+from qrchub_core.backends.classical import Classical
 from qrchub_core.backends.engine import Expansion
 from qrchub_core.compiled.jit import kernel
+from qrchub_core.compiled.lanes import unset
 from qrchub_core.memo import Memo
 from qrchub_core.planning.sizes import block_rows, forgetting_steps
 from qrchub_core.reservoirs.ridge import Readout
@@ -24,7 +27,7 @@ def mixing_angles(reservoir: Reservoir, qubits: int, seed: int, member: int) -> 
 
 def member_constants(engine: Expansion, reservoir: Reservoir, seed: int, member: int) -> Floats:
     """What is random in a member: a circuit's mixing angles, or a network's weights."""
-    if isinstance(engine, EchoStateNetwork | Polynomial):
+    if isinstance(engine, Classical):
         return engine.draw(stream(Purpose.MIXING_ANGLES, seed, member))
     return mixing_angles(reservoir, engine.features.bit_length() - 1, seed, member)
 
@@ -63,19 +66,28 @@ class Driver:
     def features(self) -> int:
         return self.engine.features
 
-    def states(self, inputs: Floats, state: Floats) -> Iterator[tuple[slice, Floats]]:
+    def states(
+        self, inputs: Floats, state: Floats, out: Floats | None = None
+    ) -> Iterator[tuple[slice, Floats]]:
         """Blocks of the states after each input, with their rows. Updates `state` in place.
 
-        A block is valid only until the next: fresh memory would cost more than the circuits.
+        Unless `out` has room for them all, a block is valid only until the next: fresh memory would
+        cost more than the circuits.
         """
-        buffer = np.empty((min(len(inputs), block_rows(self.features)), self.features))
-        for rows in self._blocks(len(inputs)):
-            states = buffer[: rows.stop - rows.start]
-            if self.engine.feedback:
-                engine = self._keyed(inputs, rows, state)
-                states[:] = engine.drive(inputs[rows], self.alpha, self.leak, state)
+        engine, blocks = self.engine, self._blocks(len(inputs))
+        buffer = unset(blocks[0].stop if blocks and out is None else 0, self.features)
+        in_place = engine.piecewise and not self.memo.keeps
+        measured = self._measured(inputs, [] if engine.feedback or in_place else blocks)
+        for rows in blocks:
+            states = buffer[: rows.stop - rows.start] if out is None else out[rows]
+            if engine.feedback:
+                keyed = self._keyed(inputs, rows, state)
+                states[:] = keyed.drive(inputs[rows], self.alpha, self.leak, state)
+            elif in_place:
+                for done in engine.fill(inputs[rows], self.alpha, states):
+                    _leak(states[done], self.leak, state, states[done])
             else:
-                _leak(self._probabilities(inputs, rows), self.leak, state, states)
+                _leak(next(measured), self.leak, state, states)
             yield rows, states
 
     def warm_up(self, inputs: Floats, state: Floats) -> None:
@@ -87,8 +99,10 @@ class Driver:
         """(…, time, outputs): what readouts give after each input from row `first` on."""
         state, bias = np.zeros(self.features), readout.bias[..., None, :]
         self.warm_up(inputs[:first], state)
-        blocks = self.states(inputs[first:], state)
-        return np.concatenate([states @ readout.weights + bias for _, states in blocks], axis=-2)
+        out = np.empty((*bias.shape[:-2], len(inputs) - first, bias.shape[-1]))
+        for rows, states in self.states(inputs[first:], state):
+            out[..., rows, :] = states @ readout.weights + bias
+        return out
 
     def follow(
         self, inputs: Floats, first: int, readout: Readout, picks: Sequence[int]
@@ -111,8 +125,10 @@ class Driver:
         else:
             # The readout is linear, so the leak can act on its few outputs instead of on all of r.
             # They start from the input itself, which is where a synchronised reservoir puts them.
-            for rows in self._blocks(len(driving)):
+            def read(rows: slice) -> None:
                 outputs[rows] = self._probabilities(driving, rows) @ weights + readout.bias.ravel()
+
+            cores.each(read, self._blocks(len(driving)), self.engine.room(len(driving)))
             _leak(outputs, self.leak, np.broadcast_to(driving[0], shape).flatten(), outputs)
         predictions = np.moveaxis(outputs[first - start :].reshape(-1, *shape), 0, -2)
         early = rows_picked < first
@@ -121,9 +137,12 @@ class Driver:
         feedback = np.broadcast_to(feedback, (*shape[:-1], *feedback.shape))
         return Followed(predictions, np.concatenate([guesses, feedback], axis=-1))
 
-    def _blocks(self, count: int) -> Iterator[slice]:
-        size = block_rows(self.features)
-        return (slice(first, min(first + size, count)) for first in range(0, count, size))
+    def _blocks(self, count: int) -> list[slice]:
+        return cores.spans(count, block_rows(self.features))
+
+    def _measured(self, inputs: Floats, blocks: list[slice]) -> Iterator[Floats]:
+        room = self.engine.room(len(inputs))
+        return cores.stream(partial(self._probabilities, inputs), blocks, room)
 
     def _keyed(self, inputs: Floats, rows: slice, *more: Floats) -> Expansion:
         """Members with equal angles, and blocks with equal inputs, still get their own shots."""

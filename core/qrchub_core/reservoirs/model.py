@@ -47,20 +47,28 @@ class Model:
         """Each member's guess at the next value from row `first` on, and its picked states."""
         inputs, levels = self.encode(series), series.values[:, self.differenced]
         predictions = np.empty((len(self.loop), len(inputs) - first, self.channels))
-        states = []
-        for member, _ in progress.over(range(len(self.loop))):
+
+        def follow(member: int, _: Progress) -> Floats:
             readout = self.loop.member_readout(member)
             followed = self.driver(member, memo).follow(inputs, first, readout, picks)
             predictions[member] = self.decode(followed.predictions)
-            states.append(np.hstack([followed.states, levels[list(picks)]]))
+            return np.hstack([followed.states, levels[list(picks)]])
+
+        states = progress.each(follow, range(len(self.loop)), self._room(inputs))
         predictions[..., self.differenced] += levels[first:]
         return Followed(predictions, np.array(states))
 
     def regress(self, series: Series, first: int, memo: Memo, progress: Progress) -> Floats:
         """(members, time, targets), from row `first` on."""
-        inputs, members = self.encode(series), progress.over(range(len(self.loop)))
-        readout = self.loop.member_readout
-        return np.array([self.driver(m, memo).read(inputs, first, readout(m)) for m, _ in members])
+        inputs = self.encode(series)
+
+        def read(member: int, _: Progress) -> Floats:
+            return self.driver(member, memo).read(inputs, first, self.loop.member_readout(member))
+
+        return np.array(progress.each(read, range(len(self.loop)), self._room(inputs)))
+
+    def _room(self, inputs: Floats) -> int:
+        return self.loop.engine.room(len(inputs), 2 * inputs.nbytes)
 
     def loop_states(self, states: Floats) -> Floats:
         return states[..., : states.shape[-1] - self.differenced.sum()]

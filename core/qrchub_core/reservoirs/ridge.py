@@ -6,17 +6,20 @@ a QR factor of [1 | X | Y] stands for the data, and serves every β.
 """
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Self
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import blas, lapack
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.jit import kernel
+from qrchub_core.compiled.lapack import blas, lapack, svd
+from qrchub_core.planning.sizes import block_rows
+from qrchub_core.reservoirs.factoring import NARROW, add_gram, factorise, merge
 
 Block = tuple[Floats, Floats]
 """Some rows of X, and the same rows of Y."""
@@ -25,7 +28,10 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _GRAM_ERROR = 1e-7
 _REFINABLE_ERROR = 1e-2
 _REFINABLE_FEATURES = 512
-_PANEL = 32
+_SHIFTED_COLUMNS = 256
+_LEFT_OUT_ROWS = 512
+_BLOCKS_IN_TURN = 6
+"""Past so many narrow blocks, each gets a summary of its own, so that the cores can share them."""
 
 
 @dataclass(frozen=True)
@@ -57,22 +63,50 @@ def gram_refinements(error: float, features: int) -> int | None:
 
 
 @kernel
-def _shift_into(features: Floats, origin: Floats, transposed: Floats) -> None:
+def _shift_into(
+    features: Floats, origin: Floats, start: int, stop: int, transposed: Floats
+) -> None:
     """In tiles: at power-of-two strides, NumPy's transposing copy costs as much as the QR."""
     for first in range(0, len(features), 8):
-        for column in range(len(origin)):
+        for column in range(start, stop):
             for row in range(first, min(first + 8, len(features))):
                 transposed[column, row] = features[row, column] - origin[column]
 
 
-def _design(block: Block, origin: Floats) -> Floats:
-    """[1 | X − origin | Y] in LAPACK's order. The shift keeps the means out of the rounding."""
-    features, targets = block
-    design = np.empty((len(features), 1 + len(origin) + targets.shape[1]), order="F")
-    design[:, 0] = 1
-    _shift_into(np.ascontiguousarray(features), origin, design.T[1:])
-    design[:, 1 + len(origin) :] = targets
+def _design(block: Block, origin: Floats, used: Floats | None = None) -> Floats:
+    """[1 | X − origin | Y] in LAPACK's order. The shift keeps the means out of the rounding.
+
+    It takes the memory of a `used` one if it can.
+    """
+    features, targets = np.ascontiguousarray(block[0]), block[1]
+    shape = len(features), 1 + len(origin) + targets.shape[1]
+    room = used.ravel("F") if used is not None and len(used) >= len(features) else None
+    design: Floats = np.ndarray(shape, np.float64, room, order="F")
+    design[:, 0], design[:, 1 + len(origin) :] = 1, targets
+
+    def shift(columns: slice) -> None:
+        _shift_into(features, origin, columns.start, columns.stop, design.T[1:])
+
+    cores.each(shift, cores.spans(len(origin), _SHIFTED_COLUMNS))
     return design
+
+
+def _in_turn(blocks: Iterator[Block], origin: Floats) -> Iterator[Block]:
+    """Those to take in one after the other. Wide ones keep the cores busy by their columns."""
+    return blocks if len(origin) > NARROW else islice(blocks, _BLOCKS_IN_TURN)
+
+
+def _summaries(
+    summarise: Callable[[Floats], Floats], blocks: Iterator[Block], origin: Floats
+) -> Iterator[Floats]:
+    designs = (_design(block, origin) for block in blocks)
+    return cores.stream(summarise, designs, 8 * len(origin) * block_rows(len(origin)))
+
+
+def _gram_of(design: Floats) -> Floats:
+    gram = np.zeros((design.shape[1], design.shape[1]), order="F")
+    add_gram(gram, design)
+    return gram
 
 
 @dataclass(frozen=True)
@@ -95,19 +129,25 @@ class Gram(_Summary):
 
     @classmethod
     def of(cls, blocks: Iterable[Block], origin: Floats) -> Self:
-        matrix = None
-        for block in blocks:
-            design = _design(block, origin)
-            matrix = blas.dsyrk(1.0, design, beta=1.0, c=matrix, trans=True, overwrite_c=True)
-        return cls(np.asarray(matrix), origin)
+        blocks = iter(blocks)
+        first = _in_turn(blocks, origin)
+        design = _design(next(first), origin)
+        matrix = _gram_of(design)
+        for block in first:
+            add_gram(matrix, design := _design(block, origin, design))
+        for gram in _summaries(_gram_of, blocks, origin):
+            matrix += gram
+        return cls(matrix, origin)
 
     def solve(self, ridge: float, passes: Iterable[Iterable[Block]] = ()) -> Readout:
         """Each further pass over the blocks refines W, multiplying its error by `gram_error`."""
         size, sums = len(self.origin), self.matrix[0, 1:]
         inner, means = slice(1, 1 + size), sums / self.matrix[0, 0]
-        centred = blas.dsyr(-1 / self.matrix[0, 0], sums[:size], a=self.matrix[inner, inner])
+        centred = np.array(self.matrix[inner, inner], order="F")
+        blas("dsyr", "U", size, -1 / self.matrix[0, 0], sums[:size].copy(), 1, centred)
         centred[np.diag_indices(size)] += ridge
-        factor = linalg.cho_factor(centred, overwrite_a=True, check_finite=False)
+        lapack("dpotrf", "U", size, centred)
+        factor = centred, False
         moments = self.matrix[inner, 1 + size :] - np.outer(sums[:size], means[size:])
         weights = linalg.cho_solve(factor, moments, check_finite=False)
         for blocks in passes:
@@ -119,8 +159,12 @@ class Gram(_Summary):
         return self._readout(weights)
 
 
+@dataclass(frozen=True)
 class Factor(_Summary):
     """The R of a QR factorisation. With fewer rows than columns it is a trapezoid."""
+
+    # Not a `cached_property`: before Python 3.12, threads would wait for each other's.
+    _decomposed: list[tuple[Floats, Floats, Floats, Floats]] = field(default_factory=list)
 
     @classmethod
     def of(cls, blocks: Iterable[Block], origin: Floats) -> Self:
@@ -128,17 +172,23 @@ class Factor(_Summary):
 
     def extended(self, blocks: Iterable[Block]) -> Self:
         """The factor of these rows together with the earlier ones."""
-        matrix = self.matrix.copy(order="F")
+        matrix, blocks, used = self.matrix.copy(order="F"), iter(blocks), None
         waiting: list[Floats] = []
-        for block in blocks:
-            design = _design(block, self.origin)
+        for block in _in_turn(blocks, self.origin):
+            design = _design(block, self.origin, used)
             if len(matrix) == design.shape[1]:
-                matrix = _merge(matrix, design, triangular_rows=0)
+                merge(matrix, used := design)
                 continue
             waiting.append(design)
             if len(matrix) + sum(map(len, waiting)) >= design.shape[1]:
-                matrix = _factorise(matrix, waiting)
-        return type(self)(_factorise(matrix, waiting) if waiting else matrix, self.origin)
+                matrix, used = _factorise(matrix, waiting), design
+        matrix = _factorise(matrix, waiting) if waiting else matrix
+        for triangle in _summaries(factorise, blocks, self.origin):
+            if len(matrix) == matrix.shape[1]:
+                merge(matrix, triangle, upper=True)
+            else:
+                matrix = _factorise(matrix, [triangle])
+        return type(self)(matrix, self.origin)
 
     def solve(self, ridge: float) -> Readout:
         size, columns = len(self.origin), self.matrix.shape[1] - 1
@@ -147,7 +197,8 @@ class Factor(_Summary):
         # The penalty is `size` more rows of data, which costs far less than an SVD.
         penalty = np.zeros((size, columns), order="F")
         np.fill_diagonal(penalty, math.sqrt(ridge))
-        factor = _merge(np.array(self.matrix[1:, 1:], order="F"), penalty, triangular_rows=size)
+        factor = np.array(self.matrix[1:, 1:], order="F")
+        merge(factor, penalty, upper=True)
         triangle, targets = factor[:size, :size], factor[:size, size:]
         return self._readout(linalg.solve_triangular(triangle, targets, check_finite=False))
 
@@ -167,32 +218,39 @@ class Factor(_Summary):
         (features, targets), (means, values, right, projected) = fitted, self._decomposition
         size, outputs = len(self.origin), targets.shape[1]
         inverses = np.array([self._inverses(ridge) for ridge in ridges])
-        weights = (inverses * values)[..., None] * projected[:, :outputs]
-        targets, share = targets - means[size : size + outputs], self.matrix[0, 0] ** -2
-        own = (features - self.origin - means[:size]) @ right.T
-        other = own if probes is features else (probes - self.origin - means[:size]) @ right.T
-        leverage, influence = (share + inverses @ (own * rows).T for rows in (own, other))
-        correction = (influence / (1 - leverage))[..., None] * (targets - own @ weights)
-        return np.asarray(targets - other @ weights + correction)
+        # All the ridges side by side make one product, which is much faster than one for each.
+        weights = (inverses * values).T[..., None] * projected[:, None, :outputs]
+        share, out = self.matrix[0, 0] ** -2, np.empty((len(features), len(ridges), outputs))
 
-    @cached_property
+        def turned(rows: Floats) -> tuple[Floats, Floats]:
+            components = (rows - self.origin - means[:size]) @ right.T
+            return components, np.tensordot(components, weights, 1)
+
+        def fill(rows: slice) -> None:
+            truth = targets[rows, None] - means[size : size + outputs]
+            own, own_fit = turned(features[rows])
+            other, other_fit = (own, own_fit) if probes is features else turned(probes[rows])
+            leverage, influence = (share + (own * each) @ inverses.T for each in (own, other))
+            correction = (influence / (1 - leverage))[..., None] * (truth - own_fit)
+            out[rows] = truth - other_fit + correction
+
+        cores.each(fill, cores.spans(len(out), _LEFT_OUT_ROWS), 4 * 8 * _LEFT_OUT_ROWS * size)
+        return out.swapaxes(0, 1)
+
+    @property
     def _decomposition(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The means, and the centred features' singular values, right vectors and Uᵀ Y."""
-        size = len(self.origin)
-        centred = self.matrix[1 : 1 + size, 1:]
-        left, values, right = linalg.svd(centred[:, :size], full_matrices=False, check_finite=False)
-        return self.matrix[0, 1:] / self.matrix[0, 0], values, right, left.T @ centred[:, size:]
+        if not self._decomposed:
+            size, means = len(self.origin), self.matrix[0, 1:] / self.matrix[0, 0]
+            centred = self.matrix[1 : 1 + size, 1:]
+            left, values, right = svd(centred[:, :size])
+            self._decomposed.append((means, values, right, left.T @ centred[:, size:]))
+        return self._decomposed[0]
 
     def _inverses(self, ridge: float) -> Floats:
         values = self._decomposition[1]
         resolved = values > _EPSILON * values.max(initial=0)
         return np.divide(1, values**2 + ridge, out=0 * values, where=resolved | (ridge > 0))
-
-
-def _merge(triangle: Floats, rows: Floats, triangular_rows: int) -> Floats:
-    panel = min(_PANEL, len(triangle))
-    merged = lapack.dtpqrt(triangular_rows, panel, triangle, rows, overwrite_a=1, overwrite_b=1)
-    return np.asarray(merged[0])
 
 
 def _factorise(trapezoid: Floats, waiting: list[Floats]) -> Floats:
@@ -201,5 +259,4 @@ def _factorise(trapezoid: Floats, waiting: list[Floats]) -> Floats:
     waiting.clear()
     stacked = parts[0] if len(parts) == 1 else np.concatenate(parts)
     del parts
-    packed = lapack.dgeqrt(min(_PANEL, *stacked.shape), stacked, overwrite_a=1)[0]
-    return np.asfortranarray(np.tril(packed[: packed.shape[1]].T).T)
+    return factorise(np.asfortranarray(stacked))

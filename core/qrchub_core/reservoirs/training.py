@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.errors import DataError
 from qrchub_core.planning.sizes import MAX_VALIDATION_STEPS
@@ -72,16 +73,27 @@ class Trainer:
 
     def validate(self, ridges: tuple[float, ...], progress: Progress) -> Choice:
         """The best of the ridges, and how well it does on the validation rows."""
-        _, loop, errors, starts = self._try(ridges, progress)
+        loop, errors, starts = self._try(self._earlier_factor(progress), ridges)
         return choose(loop, errors, starts, self._data.attractor)
 
-    def fit(self, ridges: tuple[float, ...], progress: Progress) -> tuple[Readout, float]:
-        """The readout for all the training rows, and the ridge that it took."""
+    def fit(
+        self, ridges: tuple[float, ...], progress: Progress, room: int
+    ) -> tuple[Readout, float]:
+        """The readout for all the training rows, and the ridge that it took.
+
+        `room` is the training's, for `cores`.
+        """
         if len(ridges) == 1:
             return self._solve(ridges[0], progress), ridges[0]
-        factor, _, errors, starts = self._try(ridges, progress.part(0, 0.7))
-        factor = factor.extended(self._blocks(len(self._drive), progress.part(0.8, 1)))
-        loop = self._candidates(factor, ridges)
+        factor = self._earlier_factor(progress.part(0, 0.7))
+
+        def refit() -> ClosedLoop:
+            rest = self._blocks(len(self._drive), progress.part(0.8, 1))
+            return self._candidates(factor.extended(rest), ridges)
+
+        (_, errors, starts), loop = cores.together(
+            lambda: self._try(factor, ridges), refit, room=room
+        )
         best = choose(loop, errors, starts, self._data.attractor).index
         return loop.member_readout(best), ridges[best]
 
@@ -111,22 +123,22 @@ class Trainer:
         gram = driver.memo.get(lambda: Gram.of(whole, origin), "gram", *key)
         return gram.solve(ridge, (trainer._blocks(stop, Progress()) for trainer in again))
 
-    def _try(
-        self, ridges: tuple[float, ...], progress: Progress
-    ) -> tuple[Factor, ClosedLoop, Floats, Floats]:
-        """Fit the rows before the validation rows with each ridge, and give their `_errors`."""
-        data = self._data
-        blocks = self._blocks(data.first_validated, progress)
+    def _earlier_factor(self, progress: Progress) -> Factor:
+        """Of the rows before the validation rows."""
+        blocks = self._blocks(self._data.first_validated, progress)
         first = next(blocks)
-        factor = Factor.of(chain([first], blocks), first[0].mean(axis=0))
-        loop = self._candidates(factor, ridges)
+        return Factor.of(chain([first], blocks), first[0].mean(axis=0))
+
+    def _try(self, factor: Factor, ridges: tuple[float, ...]) -> tuple[ClosedLoop, Floats, Floats]:
+        """Fit the `_earlier_factor` with each ridge, and give their `_errors`."""
+        data, loop = self._data, self._candidates(factor, ridges)
         errors, starts = self._errors(loop)
         # On noisy data a few rare events make the error, and a short last fifth may have none.
         noisy = len(ridges) > 1 and errors[:, 0].min() > _NOISE_FREE_ERROR
         if noisy and len(data.rows) <= 5 * MAX_VALIDATION_STEPS:
             share = np.mean(data.rows >= data.first_validated)
             errors[:, 0] = share * errors[:, 0] + (1 - share) * self._left_out(factor, ridges)
-        return factor, loop, errors, starts
+        return loop, errors, starts
 
     def _left_out(self, factor: Factor, ridges: tuple[float, ...]) -> Floats:
         """Each ridge's leave-one-out error on the rows of the factor."""

@@ -1,58 +1,33 @@
 """Pick the run function for a spec."""
 
-from collections.abc import Callable
-from typing import Any
+import threading
+from importlib import import_module
 
-from qrchub_core import specs
+from qrchub_core import cores, specs
 from qrchub_core.compiled.jit import on_compile
 from qrchub_core.memo import Memo
 from qrchub_core.progress import Progress
-from qrchub_core.runs import (
-    diagnostics,
-    features,
-    forecast,
-    hardware,
-    jacobians,
-    predict,
-    qerc,
-    regression,
-    stability,
-    sweep,
-    tune,
-    validate,
-    weights,
-)
+from qrchub_core.runs import hardware, sweep
 from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.workspace import Workspace
-
-_RUNS: dict[type, Callable[[Any, Workspace], Outcome]] = {
-    specs.FeaturesSpec: features.run,
-    specs.ForecastSpec: forecast.run,
-    specs.StabilitySpec: stability.run,
-    specs.PredictSpec: predict.run,
-    specs.JacobiansSpec: jacobians.run,
-    specs.QercSpec: qerc.run,
-    specs.WeightsSpec: weights.run,
-    specs.RegressionSpec: regression.run,
-    specs.DiagnosticsSpec: diagnostics.run,
-    specs.ValidateSpec: validate.run,
-    specs.TuneSpec: tune.run,
-    specs.SweepSpec: sweep.run,
-    specs.CleSweepSpec: sweep.run_cle,
-}
 
 
 def execute(spec: specs.AnySpec, context: RunContext, unit: specs.Unit | None = None) -> Outcome:
     """Run an admitted job, or one unit of it. Raises ScienceError or Parked."""
-    reached = 0.0
+    reached, lock = 0.0, threading.Lock()
+
+    def tell(fraction: float, stage: str) -> None:
+        nonlocal reached
+        with lock:
+            reached = max(reached, fraction)
+            context.progress(reached, stage)
 
     def report(fraction: float, stage: str) -> None:
-        nonlocal reached
-        reached = fraction
-        context.progress(fraction, stage)
+        tell(fraction, stage)
+        cores.adjust()
 
     workspace = Workspace(context, Progress(report, "preparing"), Memo())
-    with on_compile(lambda: context.progress(reached, "compiling kernels")):
+    with cores.running(), on_compile(lambda: tell(0, "compiling kernels")):
         if unit is None:
             return _run(spec, workspace)
         assert isinstance(spec, specs.SweepSpec | specs.CleSweepSpec | specs.TuneSpec)
@@ -60,4 +35,5 @@ def execute(spec: specs.AnySpec, context: RunContext, unit: specs.Unit | None = 
 
 
 def _run(spec: specs.AnySpec, workspace: Workspace) -> Outcome:
-    return hardware.run(spec, workspace, _RUNS[type(spec)], _run)
+    """Each kind has a module of its name, which is loaded only when a job needs it."""
+    return hardware.run(spec, workspace, import_module(f"qrchub_core.runs.{spec.kind}").run, _run)

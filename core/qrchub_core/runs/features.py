@@ -3,6 +3,7 @@
 import numpy as np
 
 from qrchub_core.arrays import Floats
+from qrchub_core.compiled.lanes import unset
 from qrchub_core.data.encoding import Scaling
 from qrchub_core.data.series import Series
 from qrchub_core.planning.layout import sized
@@ -20,10 +21,9 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
     values, rows = series.values, len(angles)
     driver.engine.expect(angles, driver.alpha[None], driver.leak)
     progress = workspace.progress.part(0, 1, "driving the reservoir")
-    states = np.empty((rows, driver.features))
-    for block_rows, block in driver.states(angles, np.zeros(driver.features)):
-        states[block_rows] = block
-        progress(block_rows.stop / rows)
+    states = unset(rows, driver.features)
+    for block, _ in driver.states(angles, np.zeros(driver.features), states):
+        progress(block.stop / rows)
     constant = np.flatnonzero(np.ptp(values, axis=0) == 0) if spec.scale else ()
     result = FeaturesResult(
         provenance=provenance(series, spec.seed, members=1),

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from qrchub_core.planning.grid import point_spec
 from qrchub_core.planning.hardware.plans import hardware_plans, plan_of
-from qrchub_core.runs import live_forecast
 from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
 from qrchub_core.runs.sweep import run_unit
@@ -47,6 +46,8 @@ def run(spec: AnySpec, workspace: Workspace, plain: Run, run_point: Run) -> Outc
         session = DeviceSession(plan, workspace.context)
         settled = point_spec(spec, plan.settled | {"backend.route": plan.route})
         if isinstance(spec, ForecastSpec) and plan.route == "live":
+            from qrchub_core.runs import live_forecast  # It loads all that a forecast needs.
+
             plain = live_forecast.run
         outcome = plain(settled, replace(workspace, device=session))
         outcome = _amended(outcome, _use(session), session.map)

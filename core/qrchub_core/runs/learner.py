@@ -5,9 +5,11 @@ from itertools import count
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.data.encoding import Delays, Scaling
 from qrchub_core.planning.layout import feature_count, sized
+from qrchub_core.planning.memory import member_bytes
 from qrchub_core.planning.sizes import AUTO_RIDGES, MAX_SEARCH_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
@@ -45,6 +47,9 @@ class Learner:
         self.study, self.spec = study, spec
         self.ridges = AUTO_RIDGES if spec.ridge == "auto" else (spec.ridge,)
         self._first_searched = max(0, study.split.train_steps - MAX_SEARCH_STEPS)
+        shared = spec.backend.name == "simulator"
+        self.room = member_bytes(spec, study.split, study.shape) if shared else cores.IN_TURN
+        """For `cores`: of a member's training, with any design."""
 
     def choose_design(self, progress: Progress) -> Design:
         """Settings on "auto" are judged by the first member, on the last training rows."""
@@ -57,7 +62,8 @@ class Learner:
 
         training = study.signal[study.training_rows][self._first_searched :]
         span = min(study.max_span, MAX_SEARCH_STEPS // 3)
-        return self.sized(choose_design(self.spec, training, span, study.whole_state, validate))
+        design = choose_design(self.spec, training, span, study.whole_state, validate, self.room)
+        return self.sized(design)
 
     def sized(self, design: Design) -> Design:
         return replace(design, reservoir=self._reservoir(design))
@@ -73,10 +79,11 @@ class Learner:
         alpha, delays = np.array([d.alpha for d in drivers]), Delays(design.delays, design.lag)
         if engine.metered:
             engine.expect(self._inputs(design, slice(None)), alpha, leak)
-        fits = [
-            self._trainer(design, data, driver).fit(self.ridges, part)
-            for driver, part in progress.over(drivers)
-        ]
+
+        def fit(driver: Driver, part: Progress) -> tuple[Readout, float]:
+            return self._trainer(design, data, driver).fit(self.ridges, part, self.room)
+
+        fits = progress.each(fit, drivers, self.room)
         loop = ClosedLoop(engine, leak, alpha, Readout.stack([readout for readout, _ in fits]))
         model = Model(self._scaling(design), delays, self.study.differenced, loop)
         return Trained(design, model, [ridge for _, ridge in fits], data)
@@ -133,8 +140,8 @@ class Learner:
         return design.reservoir or sized(self.spec, self._input_count(design))
 
     def _scaling(self, design: Design) -> Scaling:
-        training, scale = self.study.signal[self.study.training_rows], design.input_scale
-        return Scaling.fit(training, scale, self.spec.reservoir.offset_at(scale))
+        scale = design.input_scale
+        return Scaling.fit(self.study.extremes, scale, self.spec.reservoir.offset_at(scale))
 
     def _inputs(self, design: Design, rows: slice) -> Floats:
         scaled = self._scaling(design).apply(self.study.signal[rows])

@@ -28,7 +28,7 @@ class Study:
 
     def __init__(self, spec: FittedJob, workspace: Workspace) -> None:
         self.spec, self.workspace = spec, workspace
-        shape = job_shape(spec, workspace.context)
+        self.shape = shape = job_shape(spec, workspace.context)
         planned = sum(dict(plan_split(spec, shape)).values()) if shape.rows is None else 0
         source = workspace.series(spec.data, shape, planned, by_length=True)
         self.split = split = plan_split(spec, shape.of_series(source))
@@ -49,6 +49,8 @@ class Study:
             self.differenced = trends(self.series.values[self.training_rows])
         self.signal = self.series.changes(self.differenced)
         """What the reservoir is fed."""
+        training = self.signal[self.training_rows]
+        self.extremes = np.array([[column.min(), column.max()] for column in training.T]).T
 
         self.whole_state = shape.whole_state
         self.dt, self.clock = shape.dt or 1.0, clock_of(spec.data, shape.dt)

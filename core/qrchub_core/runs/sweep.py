@@ -1,4 +1,4 @@
-"""Run a `sweep` or `cle_sweep` job: the parent fans units out, and each unit runs its points."""
+"""Run a `sweep` job: the parent fans units out, and each unit runs its points."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,23 +12,13 @@ from qrchub_core.planning.grid import grid_points, point_spec, units_of
 from qrchub_core.planning.sizes import MEMO_BYTES
 from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
 from qrchub_core.runs.workspace import Workspace, provenance
-from qrchub_core.specs import CleSweepResult, CleSweepSpec, SweepResult, SweepSpec, Unit
+from qrchub_core.specs import CleSweepSpec, SweepResult, SweepSpec, Unit
 from qrchub_core.specs.base import Provenance
-from qrchub_core.specs.sweep import ClePoint, Point, SingleSpec
+from qrchub_core.specs.sweep import Point, SingleSpec
 
 
 def run(spec: SweepSpec, workspace: Workspace) -> Outcome:
-    return Outcome(_gather(spec, workspace))
-
-
-def run_cle(spec: CleSweepSpec, workspace: Workspace) -> Outcome:
-    sweep = _gather(spec, workspace)
-    headline = ClePoint.model_fields.keys() - Point.model_fields.keys()
-    points = [
-        ClePoint(**dict(point), **{name: getattr(point.result, name, None) for name in headline})
-        for point in sweep.points
-    ]
-    return Outcome(CleSweepResult(**{**dict(sweep), "points": points}))
+    return Outcome(gather(spec, workspace))
 
 
 def run_unit(
@@ -60,7 +50,7 @@ def compute(units: list[Unit], context: RunContext) -> list[Point]:
     return points
 
 
-def _gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
+def gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
     grid = grid_points(spec)
     groups = units_of(spec.base, grid)
     units = [Unit(points=[grid[index] for index in group]) for group in groups]

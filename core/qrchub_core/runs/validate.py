@@ -20,8 +20,9 @@ def run(spec: ValidateSpec, workspace: Workspace) -> Outcome:
     progress, study = workspace.progress, Study(spec, workspace)
     learner, members = Learner(study, spec), list(range(spec.seeds))
     design = learner.choose_design(progress.part(0, 0.5, "choosing settings"))
-    scoring = progress.part(0.5, 0.9, "validating").over(members)
-    choices = [learner.validate(design, member) for member, _ in scoring]
+    choices = progress.part(0.5, 0.9, "validating").each(
+        lambda member, _: learner.validate(design, member), members, learner.room
+    )
     max_cle = _max_cle(learner, design, progress.part(0.9, 1, "conditional exponents"))
     result = ValidateResult(
         provenance=provenance(study.source.head(study.test_start), spec.seed, spec.seeds),

@@ -22,10 +22,14 @@ def spectrum_along(
         growth = driven_growth(loop, inputs, count, seed, progress, closed=True)
     else:
         growth = np.empty((len(loop), len(inputs), count))
-        for member, _ in progress.over(range(len(loop))):
+
+        def follow(member: int, _: Progress) -> None:
             record = TangentRecord.empty(len(inputs), 0, count, loop.size)
             basis = random_basis(count, loop.size, seed, member)
             record.follow(loop.jacobians(member, inputs), basis)
             growth[member] = record.growth
+
+        room = loop.engine.room(len(inputs), 2 * inputs.nbytes * loop.size)
+        progress.each(follow, range(len(loop)), room)
     with np.errstate(invalid="ignore"):
         return average(growth[:, len(inputs) // 10 :], dt)

@@ -1,7 +1,10 @@
 """Closed-loop orbits of an ensemble, with their Jacobians and the growth of tangent vectors."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.lanes import WIDTH
 from qrchub_core.progress import Progress
@@ -50,18 +53,24 @@ class TangentOrbits:
         self.first_states = self._next
 
     def extend_to(self, steps: int, progress: Progress) -> None:
+        """The orbits, their Jacobians and the tangent vectors are three stages that overlap."""
         loop, done = self._loop, self.steps
         self.points, self.growth = _resized(self.points, steps), _resized(self.growth, steps)
         work = loop.readout.weights[0].size * (len(loop) if loop.recurrent else 1)
         chunk = WIDTH * max(8, _CHUNK_WORK // work)
-        for first in range(done, steps, chunk):
-            rows = slice(first, min(first + chunk, steps))
-            states, self._next = loop.run(self._next, rows.stop - first, whole=True)
-            self.points[:, rows] = states[..., : loop.size]
-            if loop.recurrent:
+        stretches = self._stretches(done, steps, chunk)
+        if loop.recurrent:
+            room = loop.engine.room(0, chunk * self._next.nbytes)
+            for rows, states in cores.stream(lambda stretch: stretch, stretches, room):
                 self._follow_reservoir(states, rows)
-            else:
-                self._follow_map(states, rows)
+                progress((rows.stop - done) / (steps - done))
+            return
+        parts = ((rows, member) for rows, _ in stretches for member in range(len(loop)))
+        # Only the simulator applies the readout before it gives the slopes.
+        slopes = loop.size * (2 * loop.size + (not loop.engine.piecewise) * loop.engine.features)
+        room = loop.engine.room(0, 8 * chunk * slopes)
+        for rows, member, jacobians in cores.stream(self._with_jacobians, parts, room):
+            self.record(member).follow(jacobians, self._bases[member], rows.start)
             progress((rows.stop - done) / (steps - done))
 
     def statuses(self, attractor: Attractor) -> list[MemberStatus]:
@@ -76,11 +85,19 @@ class TangentOrbits:
     def spectrum(self, members: list[int], dt: float) -> Spectrum:
         return average(self.growth[members], dt)
 
-    def _follow_map(self, points: Floats, rows: slice) -> None:
-        for member, basis in enumerate(self._bases):
-            jacobians = self._loop.jacobians(member, points[member])
-            self.record(member).follow(jacobians, basis, rows.start)
-            _fill(self.jacobians[member : member + 1, rows], jacobians[None])
+    def _stretches(self, start: int, stop: int, size: int) -> Iterator[tuple[slice, Floats]]:
+        """Run on, and give the whole states of each stretch of steps."""
+        for first in range(start, stop, size):
+            rows = slice(first, min(first + size, stop))
+            states, self._next = self._loop.run(self._next, rows.stop - first, whole=True)
+            self.points[:, rows] = states[..., : self._loop.size]
+            yield rows, states
+
+    def _with_jacobians(self, part: tuple[slice, int]) -> tuple[slice, int, Floats]:
+        rows, member = part
+        jacobians = self._loop.jacobians(member, self.points[member, rows])
+        _fill(self.jacobians[member : member + 1, rows], jacobians[None])
+        return rows, member, jacobians
 
     def _follow_reservoir(self, states: Floats, rows: slice) -> None:
         record, count, size = self._tangents.follow(states), self.growth.shape[2], self._loop.size

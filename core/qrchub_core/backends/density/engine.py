@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import hadamard
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.backends.density import kernels
 from qrchub_core.backends.density.program import compile_program
@@ -10,6 +11,8 @@ from qrchub_core.backends.engine import Engine
 from qrchub_core.circuits.circuit import FeatureMap
 from qrchub_core.compiled.lanes import WIDTH
 from qrchub_core.specs.reservoir import Noise
+
+_PIECE_WORK = 2**21
 
 
 class DensityMatrix(Engine):
@@ -19,6 +22,7 @@ class DensityMatrix(Engine):
         super().__init__(feature_map, noise)
         self._program = compile_program(feature_map.circuit, noise)
         self._to_outcomes = hadamard(feature_map.features, np.float64) / feature_map.features
+        self.scratch_bytes = 2 * 8 * WIDTH * feature_map.features**2
 
     def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
         return self._evolve(inputs, constants, np.empty((1, 0, inputs.shape[1])))[:, 0]
@@ -29,10 +33,18 @@ class DensityMatrix(Engine):
     def _evolve(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
         encoder, features = self.feature_map.encoder, self.feature_map.features
         angles = _in_lanes(encoder.angles(inputs, constants))
-        rates = _in_lanes(encoder.rates(inputs, constants, directions))
-        out = np.empty((len(angles), 1 + directions.shape[1], features, WIDTH))
-        kernels.evolve(self._program, features**2, np.cos(angles), np.sin(angles), rates, out)
-        diagonal = np.moveaxis(out, -1, 1).reshape(-1, features) @ self._to_outcomes
+        count, rates = 1 + directions.shape[1], np.empty((len(angles), 0, *angles.shape[1:]))
+        if count > 1:
+            rates = _in_lanes(encoder.rates(inputs, constants, directions))
+        out = np.empty((len(angles), count, features, WIDTH))
+
+        def run(blocks: slice) -> None:
+            cos, sin = np.cos(angles[blocks]), np.sin(angles[blocks])
+            kernels.evolve(self._program, features**2, cos, sin, rates[blocks], out[blocks])
+
+        size = max(1, _PIECE_WORK // (count * features**2 * len(self._program.masks)))
+        cores.each(run, cores.spans(len(out), size), count * self.scratch_bytes)
+        diagonal = out.transpose(0, 3, 1, 2).reshape(-1, features) @ self._to_outcomes
         return np.asarray(diagonal.reshape(-1, out.shape[1], features)[: len(inputs)])
 
 
@@ -41,4 +53,5 @@ def _in_lanes(rows: Floats) -> Floats:
     blocks = -(-len(rows) // WIDTH)
     padded = np.zeros((blocks * WIDTH, *rows.shape[1:]))
     padded[: len(rows)] = rows
-    return np.moveaxis(padded.reshape(blocks, WIDTH, *rows.shape[1:]), 1, -1).copy()
+    lanes_last = 0, *range(2, rows.ndim + 1), 1
+    return padded.reshape(blocks, WIDTH, *rows.shape[1:]).transpose(lanes_last).copy()

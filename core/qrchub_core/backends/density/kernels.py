@@ -4,13 +4,13 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.density.program import Program
-from qrchub_core.compiled.jit import FALSE, kernel
+from qrchub_core.compiled.jit import FALSE, kernel, routine
 from qrchub_core.compiled.lanes import WIDTH, fma, load, splat, store, vectors
 
 _MAX_ENTRIES = 256
 
 
-@kernel
+@routine
 def _apply(
     moves: Ints, mask: int, factors: Floats, source: Floats, target: Floats, add: bool
 ) -> None:

@@ -57,7 +57,7 @@ def measure_members(device: Engine, inputs: Floats, constants: Floats) -> Floats
 class Live(Recorded):
     """Measures a known series once, however often it is read, and each closed-loop step anew."""
 
-    metered = True
+    metered, concurrent = True, False
 
     def __init__(
         self, feature_map: FeatureMap, measure: Callable[[Floats], Floats], name: Hashable

@@ -1,64 +1,152 @@
 """The simulator's Python face: it lays arrays out for the kernels."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.backends.engine import Engine, LoopMap
+from qrchub_core.backends.engine import Engine, LoopMap, runs_of
 from qrchub_core.backends.simulator import kernels
 from qrchub_core.backends.simulator.kernels import OUTPUT_GROUP
 from qrchub_core.backends.simulator.program import compile_program
 from qrchub_core.circuits.circuit import FeatureMap
-from qrchub_core.compiled.lanes import WIDTH, vectors
+from qrchub_core.compiled.lanes import WIDTH, unset
 
 _NO_WEIGHTS = np.empty(0)
 _NO_ROWS = np.empty((1, 0))
+_PIECE_WORK = 2**21
+"""Amplitudes times passes: about a millisecond, and results that are still in the cache."""
+_LOOP_PIECE_WORK = 2**26
+_CACHED_WEIGHTS = 2**17
 
 
 class Simulator(Engine):
-    """Exact state vectors, with the loops fused into the kernels."""
+    """Exact state vectors, with the loops fused into the kernels.
+
+    A circuit gets the same bits in any company, so work can be cut anywhere.
+    """
+
+    piecewise = True
 
     def __init__(self, feature_map: FeatureMap) -> None:
         super().__init__(feature_map)
         self._program = compile_program(feature_map)
         self._size = len(self._program.places)
+        self._work = self._size * (4 + len(self._program.walks))
+        self.scratch_bytes = 8 * WIDTH * self._size
 
     def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
-        return self._folded(kernels.probabilities(self._program, *self._rows(inputs, constants)))
+        out = unset(len(inputs), self.features)
+        list(self.fill(inputs, constants, out))
+        return out
+
+    def fill(self, inputs: Floats, constants: Floats, out: Floats) -> Iterator[slice]:
+        inputs, constants = self._rows(inputs, constants)
+
+        def run(rows: slice) -> slice:
+            part = out[rows]
+            squares = part if self.features == self._size else unset(len(part), self._size)
+            kernels.probabilities(self._program, inputs[rows], _of(constants, rows), squares)
+            if squares is not part:
+                part[:] = self._folded(squares)
+            return rows
+
+        return cores.stream(run, self._pieces(len(inputs), 1), self.scratch_bytes)
 
     def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
-        along = _table(directions.transpose(1, 0, 2), self._program.inputs)
-        rows = self._rows(inputs, constants)
-        return self._folded(kernels.tangents(self._program, *rows, along, _NO_WEIGHTS, self._size))
+        return self._folded(self._slopes(inputs, constants, directions, _NO_WEIGHTS, self._size))
 
     def readout_slopes(self, inputs: Floats, constants: Floats, weights: Floats) -> Floats:
-        along, packed = np.eye(self._program.inputs)[:, None], self._packed(weights[None])
-        rows = self._rows(inputs, constants)
-        slopes = kernels.tangents(self._program, *rows, along.copy(), packed, weights.shape[1])
-        return slopes.transpose(0, 2, 1)
+        along, packed = np.eye(self._program.inputs)[None], self._packed(weights[None])
+        return self._slopes(inputs, constants, along, packed, weights.shape[1]).transpose(0, 2, 1)
 
     def drive(self, inputs: Floats, constants: Floats, leak: float, state: Floats) -> Floats:
         size = inputs.shape[1]
         point, constants = self._rows(np.concatenate([inputs[0], state])[None], constants)
-        before = np.empty((1, len(inputs) + 1, point.shape[1]))
-        forced, steps = _table(inputs, size), before[:, :-1]
-        kernels.iterate(self._program, point, constants, leak, _NO_WEIGHTS, _NO_ROWS, forced, steps)
+        before, forced = np.empty((1, len(inputs) + 1, point.shape[1])), _table(inputs, size)
+        for steps in self._stretches(len(inputs)):
+            rest = _NO_WEIGHTS, _NO_ROWS, forced[steps], before[:, steps]
+            kernels.iterate(self._program, point, constants, leak, *rest)
+            cores.adjust()
         before[0, -1, size:] = state[:] = point[0, size:]
         return before[0, 1:, size:]
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
-        packed_for, packed = None, _NO_WEIGHTS
-        for first in range(0, len(states), WIDTH):
-            rows = slice(first, first + WIDTH)
-            lanes = members[rows]
-            owners = lanes[:1] if (lanes == lanes[0]).all() else np.resize(lanes, WIDTH)
-            if packed_for != owners.tolist():
-                packed_for, packed = owners.tolist(), self._packed(loop.weights[owners])
-            points, constants = self._rows(states[rows], loop.constants[lanes])
-            bias = loop.bias[lanes]
-            kernels.iterate(
-                self._program, points, constants, loop.leak, packed, bias, _NO_ROWS, out[rows]
-            )
-            states[rows] = points
+        def run(groups: list[slice]) -> None:
+            packed_for, packed = None, _NO_WEIGHTS
+            for rows in groups:
+                lanes = members[rows]
+                owners = lanes[:1] if (lanes == lanes[0]).all() else np.resize(lanes, WIDTH)
+                layout = owners.tolist(), WIDTH if len(lanes) == 1 else OUTPUT_GROUP
+                if packed_for != layout:
+                    packed_for, packed = layout, self._packed(loop.weights[owners], layout[1])
+                points, constants = self._rows(states[rows], loop.constants[lanes])
+                self._iterate(points, constants, loop.leak, packed, loop.bias[lanes], out[rows])
+                states[rows] = points
+
+        outputs = loop.bias.shape[1]
+        groups = self._groups(members, outputs)
+        size = max(1, 4 * _PIECE_WORK // (WIDTH * self._work * max(1, out.shape[1])))
+        # Packing holds a few copies of the readouts, of which there may be one for each lane.
+        readouts = 1 if self._size * outputs >= _CACHED_WEIGHTS else WIDTH
+        room = self.scratch_bytes + 3 * 8 * self._size * (outputs + OUTPUT_GROUP) * readouts
+        cores.each(run, [groups[some] for some in cores.spans(len(groups), size)], room)
+
+    def _iterate(
+        self,
+        points: Floats,
+        constants: Floats,
+        leak: float,
+        packed: Floats,
+        bias: Floats,
+        out: Floats,
+    ) -> None:
+        for steps in self._stretches(out.shape[1]):
+            part = out[:, steps]
+            whole = part if part.flags.c_contiguous else np.empty(part.shape)
+            kernels.iterate(self._program, points, constants, leak, packed, bias, _NO_ROWS, whole)
+            if whole is not part:
+                part[:] = whole
+            cores.adjust()
+
+    def _groups(self, members: Ints, outputs: int) -> list[slice]:
+        """The orbits that run side by side. A few are done sooner solo, one after the other."""
+        qubits, runs = self._program.qubits, [slice(0, len(members))]
+        if self._size * outputs >= _CACHED_WEIGHTS:
+            runs = runs_of(members, runs[0])  # A readout for each lane would not stay in the cache.
+        few, groups = 1 if qubits < 8 else 2 if qubits < 11 else 3, []
+        for run in runs:
+            for first in range(run.start, run.stop, WIDTH):
+                if run.stop - first > few:
+                    groups.append(slice(first, min(first + WIDTH, run.stop)))
+                else:
+                    groups += [slice(row, row + 1) for row in range(first, run.stop)]
+        return groups
+
+    def _slopes(
+        self, inputs: Floats, constants: Floats, directions: Floats, packed: Floats, width: int
+    ) -> Floats:
+        program, count = self._program, directions.shape[1]
+        inputs, constants = self._rows(inputs, constants)
+        out = unset(len(inputs), count, width)
+        moved = np.zeros((count, program.inputs + program.constants + 1), np.bool_)
+        moved[:, : program.inputs] = directions.any(axis=0)
+
+        def run(rows: slice) -> None:
+            along = _table(_of(directions, rows).transpose(1, 0, 2), program.inputs)
+            sets = _of(constants, rows)
+            kernels.tangents(program, inputs[rows], sets, along, moved, packed, out[rows])
+
+        room = self.scratch_bytes * (int(program.slots[-1]) + 2)
+        cores.each(run, self._pieces(len(inputs), 1 + count), room)
+        return out
+
+    def _pieces(self, rows: int, states: int) -> list[slice]:
+        return cores.spans(rows, WIDTH * max(1, _PIECE_WORK // (WIDTH * states * self._work)))
+
+    def _stretches(self, steps: int) -> list[slice]:
+        return cores.spans(steps, max(1, _LOOP_PIECE_WORK // self._work))
 
     def _rows(self, inputs: Floats, constants: Floats) -> tuple[Floats, Floats]:
         program = self._program
@@ -66,22 +154,26 @@ class Simulator(Engine):
 
     def _folded(self, squares: Floats) -> Floats:
         """Sums over the qubits that hold imaginary parts or padding."""
-        features = self.feature_map.features
-        if features == self._size:
+        if self.features == self._size:
             return squares
-        return np.asarray(squares.reshape(*squares.shape[:-1], -1, features).sum(axis=-2))
+        return np.asarray(squares.reshape(*squares.shape[:-1], -1, self.features).sum(axis=-2))
 
-    def _packed(self, weights: Floats) -> Floats:
+    def _packed(self, weights: Floats, group: int = OUTPUT_GROUP) -> Floats:
         """Weights (lanes, features, outputs) in the order that the kernels read them."""
         lanes, features, outputs = weights.shape
-        groups = -(-outputs // OUTPUT_GROUP)
-        placed = np.zeros((self._size, groups * OUTPUT_GROUP, lanes))
-        places = self._program.places.reshape(-1, features) // WIDTH
-        placed[places, :outputs] = weights.transpose(1, 2, 0)
-        packed = vectors(placed.size // WIDTH)
-        grouped = placed.reshape(self._size, groups, -1).transpose(1, 0, 2)
-        packed.reshape(grouped.shape)[:] = grouped
-        return packed
+        packed = unset(-(-outputs // group), self._size, group, lanes)
+        packed[-1] = 0
+        outcomes = np.empty(self._size, np.int64)
+        outcomes[self._program.places // WIDTH] = np.arange(self._size) % features
+        placed = weights.take(outcomes, axis=1).transpose(1, 2, 0)
+        for part, some in zip(packed, cores.spans(outputs, group), strict=True):
+            part[:, : some.stop - some.start] = placed[:, some]
+        return packed.ravel()
+
+
+def _of(table: Floats, rows: slice) -> Floats:
+    """These rows of a table, unless it has one for all."""
+    return table[rows] if len(table) > 1 else table
 
 
 def _table(values: Floats, columns: int) -> Floats:

@@ -1,7 +1,8 @@
 """The simulator's Numba kernels. They stay in one file, because Numba's cache is per file.
 
 Every buffer is a flat array of lane vectors, and each lane is a circuit of its own: another time
-step, start, seed or readout. `program.py` explains rotations, passes and places.
+step, start, seed or readout. A circuit that has no others to run with goes solo, and gets the same
+bits. `program.py` explains rotations, passes, places and solo states.
 """
 
 import math
@@ -12,8 +13,18 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
-from qrchub_core.compiled.jit import ZERO, helper, kernel
-from qrchub_core.compiled.lanes import WIDTH, Lanes, fma, load, splat, store, transpose, vectors
+from qrchub_core.compiled.jit import ZERO, helper, kernel, routine
+from qrchub_core.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    fma,
+    load,
+    splat,
+    store,
+    swap,
+    transpose,
+    vectors,
+)
 
 OUTPUT_GROUP = 4
 """Readouts are padded to a multiple of this many outputs."""
@@ -28,16 +39,14 @@ _PI_PARTS = (3.1415926218032837, 3.1786509424591713e-08, 1.2246467991473532e-16)
 
 
 @helper
-def _new_values(program: Program, last: float) -> Floats:
-    """Room for the inputs and the constants, zeroed, and then the number `last`."""
-    count = program.inputs + program.constants
-    values = vectors(count + 1)
-    for index in range(count + 1):
-        store(values, index * WIDTH, splat(last if index == count else 0.0))
-    return values
+def _reset(values: Floats, last: float) -> None:
+    """The values are the inputs and the constants, here zeroed, and then the number `last`."""
+    for index in range(len(values) // WIDTH):
+        store(values, index * WIDTH, splat(0.0))
+    store(values, len(values) - WIDTH, splat(last))
 
 
-@kernel
+@routine
 def _gather(rows: Floats, first: int, values: Floats, position: int) -> None:
     """Put eight rows into the lanes, from a position on. Past the end, the last row repeats."""
     for lane in range(WIDTH):
@@ -46,7 +55,7 @@ def _gather(rows: Floats, first: int, values: Floats, position: int) -> None:
             values[(position + column) * WIDTH + lane] = rows[row, column]
 
 
-@kernel
+@routine
 def _set_trig(program: Program, values: Floats, trig: Floats, constants_changed: bool) -> None:
     """For each rotation, the cosine and the tangent of half its angle."""
     starts, factors = program.term_starts, program.factors
@@ -146,7 +155,7 @@ def _store_group(state: Floats, at: tuple[int, ...], a: Several, scale: Lanes) -
         store(state, at[index], a[index] * scale)
 
 
-@kernel
+@routine
 def _apply_pass(program: Program, trig: Floats, step: int, source: Floats, state: Floats) -> None:
     tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
     walks, start = program.walks, 0
@@ -160,7 +169,7 @@ def _apply_pass(program: Program, trig: Floats, step: int, source: Floats, state
         )
 
 
-@kernel
+@routine
 def _apply_tangent_pass(
     program: Program, trig: Floats, rates: Floats, step: int, before: Floats, tangent: Floats
 ) -> None:
@@ -183,26 +192,79 @@ def _apply_tangent_pass(
 
 
 @helper
-def _double(trig: Floats, qubit: int, state: Floats) -> None:
-    """Extend a product state of the lower qubits by this one."""
+def _load_solo(state: Floats, place: int) -> Lanes:
+    return swap(load(state, place & -WIDTH), place)
+
+
+@helper
+def _in_lanes(tan: Several, signs: Floats, at: int) -> Several:
+    sign = load(signs, at)
+    return tan[0] * sign, tan[1] * sign, tan[2] * sign, tan[3] * sign
+
+
+@routine
+def _apply_solo_pass(program: Program, trig: Floats, step: int, state: Floats) -> None:
+    """Each lane has a group of its own. Where two lanes meet the same one, they agree."""
+    tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
+    signs, first = program.lane_signs, step * PASS_QUBITS * WIDTH
+    tan0 = _in_lanes(tan0, signs, first)
+    tan1 = _in_lanes(tan1, signs, first + WIDTH)
+    tan2 = _in_lanes(tan2, signs, first + 2 * WIDTH)
+    walks, starts, start = program.walks, program.solo_walks, 0
+    x, y, z = walks[step, 0] // WIDTH, walks[step, 1] // WIDTH, walks[step, 2] // WIDTH
+    for count in range(1 << starts[step, 0]):
+        if count:
+            start ^= starts[step, 1 + trailing_zeros(count)]
+        at = _group(start, x, y, z)
+        a: Several = (
+            _load_solo(state, at[0]),
+            _load_solo(state, at[1]),
+            _load_solo(state, at[2]),
+            _load_solo(state, at[3]),
+            _load_solo(state, at[4]),
+            _load_solo(state, at[5]),
+            _load_solo(state, at[6]),
+            _load_solo(state, at[7]),
+        )
+        a = _stage(_stage(_stage(a, tan0), tan1), tan2)
+        for index in range(8):
+            store(state, at[index] & -WIDTH, swap(a[index] * scale, at[index]))
+
+
+@helper
+def _double(trig: Floats, qubit: int, filled: int, state: Floats) -> None:
+    """Extend a product state of the lower qubits, `filled` numbers long, by this one."""
     cos, tan = _trig_of(trig, qubit)
-    sin, filled = cos * tan, WIDTH << qubit
-    for index in range(1 << qubit):
+    sin = cos * tan
+    for index in range(filled // WIDTH):
         amplitude = load(state, index * WIDTH)
         store(state, index * WIDTH, amplitude * cos)
         store(state, index * WIDTH + filled, amplitude * sin)
 
 
-@kernel
+@helper
 def _evolve(program: Program, trig: Floats, states: Floats) -> None:
     """Run the circuit into the last of `states`. Several keep what the tangents will need."""
     last = len(states) - 1
     store(states, 0, splat(1.0))
     for qubit in range(program.qubits):
-        _double(trig, qubit, states)
+        _double(trig, qubit, WIDTH << qubit, states)
     for step in range(len(program.walks)):
         source, target = min(program.slots[step], last), min(program.slots[step + 1], last)
         _apply_pass(program, trig, step, states[source], states[target])
+
+
+@helper
+def _evolve_solo(program: Program, trig: Floats, state: Floats) -> None:
+    for lane in range(WIDTH):
+        state[lane] = 1.0
+        for qubit in range(PASS_QUBITS):
+            cos, tan = trig[2 * WIDTH * qubit], trig[2 * WIDTH * qubit + WIDTH]
+            state[lane] *= cos * tan if lane >> qubit & 1 else cos
+    for qubit in range(PASS_QUBITS, program.qubits):
+        _double(trig, qubit, 1 << qubit, state)
+    for step in range(len(program.walks)):
+        _apply_solo_pass(program, trig, step, state)
 
 
 @helper
@@ -222,7 +284,7 @@ def _set_rates(
         store(rates, rotation * WIDTH, rate)
 
 
-@kernel
+@helper
 def _differentiate(
     program: Program, trig: Floats, rates: Floats, live: Flags, states: Floats, tangent: Floats
 ) -> None:
@@ -247,9 +309,14 @@ def _differentiate(
             _apply_pass(program, trig, step, tangent, tangent)
 
 
-@kernel
-def _emit_products(places: Ints, a: Floats, b: Floats, out: Floats, at: int, stride: int) -> None:
-    """Write a · b in outcome order: lane l goes to the flat index `at + l * stride` of `out`."""
+@routine
+def _emit_products(
+    places: Ints, a: Floats, b: Floats, out: Floats, at: int, stride: int, rows: int
+) -> None:
+    """Write a · b in outcome order: lane l goes to the flat index `at + l * stride` of `out`.
+
+    Lanes from `rows` on repeat the last row, and go where it does.
+    """
     for k in range(0, len(places), WIDTH):
         group = _group(places[k], places[1], places[2], places[4])
         x, y = _load_group(a, group), _load_group(b, group)
@@ -257,7 +324,7 @@ def _emit_products(places: Ints, a: Floats, b: Floats, out: Floats, at: int, str
         high = x[4] * y[4], x[5] * y[5], x[6] * y[6], x[7] * y[7]
         columns = transpose(low + high)
         for lane in range(WIDTH):
-            store(out, at + lane * stride + k, columns[lane])
+            store(out, at + min(lane, rows - 1) * stride + k, columns[lane])
 
 
 @helper
@@ -275,7 +342,7 @@ def _accumulate(sums: Several, value: Lanes, weights: Floats, index: int, shared
     )
 
 
-@kernel
+@routine
 def _project(a: Floats, b: Floats, weights: Floats, outputs: Floats) -> None:
     """outputs = Wᵀ (a · b). Weights are (group, place, output), then lane unless all share them."""
     size = len(a) // WIDTH
@@ -295,16 +362,19 @@ def _project(a: Floats, b: Floats, weights: Floats, outputs: Floats) -> None:
 
 
 @helper
-def _new_states(program: Program, count: int) -> Floats:
-    return vectors(count * len(program.places)).reshape(count, len(program.places) * WIDTH)
+def _project_solo(state: Floats, weights: Floats, outputs: Floats) -> None:
+    """`_project` with outputs in the lanes. Weights are (group, place, output)."""
+    for group in range(len(weights) // (len(state) * WIDTH)):
+        even = odd = splat(0.0)
+        for pair in range(len(state) // 2):
+            a, b = splat(state[2 * pair]), splat(state[2 * pair + 1])
+            at = (group * len(state) + 2 * pair) * WIDTH
+            even = fma(a * a, load(weights, at), even)
+            odd = fma(b * b, load(weights, at + WIDTH), odd)
+        store(outputs, group * WIDTH, even + odd)
 
 
 @helper
-def _new_outputs(count: int) -> Floats:
-    return vectors(-(-count // OUTPUT_GROUP) * OUTPUT_GROUP)
-
-
-@kernel
 def _run_rows(
     program: Program,
     inputs: Floats,
@@ -323,16 +393,15 @@ def _run_rows(
 
 
 @kernel
-def probabilities(program: Program, inputs: Floats, constants: Floats) -> Floats:
-    """(rows, places): the squared amplitudes. Constants are (rows or 1, constants)."""
-    size, blocks = len(program.places), -(-len(inputs) // WIDTH)
-    out = vectors(blocks * size)
-    values, trig = _new_values(program, 1.0), vectors(2 * len(program.term_starts))
-    states = _new_states(program, 1)
+def probabilities(program: Program, inputs: Floats, constants: Floats, out: Floats) -> None:
+    """Fill `out`, (rows, places), with squared amplitudes. Constants are (rows or 1, constants)."""
+    size, values = len(program.places), vectors(program.inputs + program.constants + 1)
+    trig, states = vectors(2 * len(program.term_starts)), vectors(size).reshape(1, size * WIDTH)
+    _reset(values, 1.0)
     for first in range(0, len(inputs), WIDTH):
         _run_rows(program, inputs, constants, first, values, trig, states)
-        _emit_products(program.places, states[0], states[0], out, first * size, size)
-    return out.reshape(blocks * WIDTH, size)[: len(inputs)]
+        rows = len(inputs) - first
+        _emit_products(program.places, states[0], states[0], out, first * size, size, rows)
 
 
 @kernel
@@ -341,46 +410,52 @@ def tangents(
     inputs: Floats,
     constants: Floats,
     directions: Floats,
+    moved: Flags,
     weights: Floats,
-    width: int,
-) -> Floats:
-    """(rows, k, width): the change of Wᵀp along directions (k, rows or 1, inputs).
+    out: Floats,
+) -> None:
+    """Fill `out`, (rows, k, width), with the change of Wᵀp along directions (k, rows or 1, inputs).
 
-    With no weights, it is that of the squared amplitudes.
+    With no weights, it is that of the squared amplitudes. `moved`, (k, values), says which values
+    a direction changes in any row.
     """
-    count, blocks, rotations = len(directions), -(-len(inputs) // WIDTH), len(program.term_starts)
-    out = vectors(blocks * count * width)
-    values, trig = _new_values(program, 1.0), vectors(2 * rotations)
-    states, tangent = _new_states(program, program.slots[-1] + 1), vectors(len(program.places))
-    changes, rates, outputs = _new_values(program, 0.0), vectors(rotations), _new_outputs(width)
-    live, moved = np.zeros(rotations, np.bool_), np.zeros((count, len(values) // WIDTH), np.bool_)
+    (_, count, width), size, rotations = out.shape, len(program.places), len(program.term_starts)
+    values, changes, trig = vectors(moved.shape[1]), vectors(moved.shape[1]), vectors(2 * rotations)
+    copies = program.slots[-1] + 1
+    states, tangent = vectors(copies * size).reshape(copies, size * WIDTH), vectors(size)
+    rates, live = vectors(rotations), np.empty(rotations, np.bool_)
+    outputs = vectors(-(-width // OUTPUT_GROUP) * OUTPUT_GROUP if len(weights) else ZERO)
+    _reset(values, 1.0)
+    _reset(changes, 0.0)
+    _reset(rates, 0.0)
     for rotation in range(rotations):
-        store(rates, rotation * WIDTH, splat(0.0))
-    for k in range(count):
-        for row in range(directions.shape[1]):
-            for column in range(program.inputs):
-                moved[k, column] |= directions[k, row, column] != 0
+        live[rotation] = False
     for first in range(0, len(inputs), WIDTH):
         _run_rows(program, inputs, constants, first, values, trig, states)
+        rows = min(WIDTH, len(inputs) - first)
         for k in range(count):
             _gather(directions[k], first, changes, ZERO)
             _set_rates(program, values, changes, moved[k], rates, live)
             _differentiate(program, trig, rates, live, states, tangent)
-            at, stride = (first * count + k) * width, count * width
             if not len(weights):
-                _emit_products(program.places, states[-1], tangent, out, at, stride)
+                at, stride = (first * count + k) * width, count * width
+                _emit_products(program.places, states[-1], tangent, out, at, stride, rows)
                 continue
             _project(states[-1], tangent, weights, outputs)
-            for lane in range(WIDTH):
+            for lane in range(rows):
                 for output in range(width):
-                    out[at + lane * stride + output] = outputs[output * WIDTH + lane]
-    return out.reshape(blocks * WIDTH, count, width)[: len(inputs)]
+                    out[first + lane, k, output] = outputs[output * WIDTH + lane]
 
 
 @helper
 def _leak_into(values: Floats, index: int, leak: float, target: Lanes) -> None:
     kept = splat(1 - leak) * load(values, index * WIDTH)
     store(values, index * WIDTH, fma(splat(leak), target, kept))
+
+
+@helper
+def _lanes_at(array: Floats, at: int, solo: bool) -> Lanes:
+    return splat(array[at // WIDTH]) if solo else load(array, at)
 
 
 @kernel
@@ -394,15 +469,18 @@ def iterate(
     forced: Floats,
     out: Floats,
 ) -> None:
-    """Advance up to eight `points` in place by s ← (1 − ε) s + ε (Wᵀp + b, p), one a lane.
+    """Advance up to eight `points` in place by s ← (1 − ε) s + ε (Wᵀp + b, p). One goes solo.
 
     `out`, (points, steps, at most S), gets each s before its step. With no weights, the loop is
     open: the rows of `forced` take the place of the prediction.
     """
-    size, features = program.inputs - program.feedback, program.feedback
-    values, trig = _new_values(program, 1.0), vectors(2 * len(program.term_starts))
-    states, outputs, offsets = _new_states(program, 1), _new_outputs(size), vectors(size)
-    state = states[0]
+    size, features, solo = program.inputs - program.feedback, program.feedback, len(points) == 1
+    values, offsets = vectors(program.inputs + program.constants + 1), vectors(size)
+    trig = vectors(2 * len(program.term_starts))
+    outputs = vectors(-(-size // OUTPUT_GROUP) * OUTPUT_GROUP)
+    state = vectors(len(program.places) // (WIDTH if solo else 1))
+    states = state.reshape(1, len(state))
+    _reset(values, 1.0)
     _gather(points, ZERO, values, ZERO)
     _gather(constants, ZERO, values, program.inputs)
     _gather(bias, ZERO, offsets, ZERO)
@@ -413,17 +491,23 @@ def iterate(
             for index in range(out.shape[2]):
                 out[lane, step, index] = values[index * WIDTH + lane]
         _set_trig(program, values, trig, step == 0)
-        _evolve(program, trig, states)
+        if solo:
+            _evolve_solo(program, trig, state)
+        else:
+            _evolve(program, trig, states)
         if len(weights):
-            _project(state, state, weights, outputs)
+            if solo:
+                _project_solo(state, weights, outputs)
+            else:
+                _project(state, state, weights, outputs)
             for index in range(size):
-                at = index * WIDTH
-                _leak_into(values, index, leak, load(outputs, at) + load(offsets, at))
+                output = _lanes_at(outputs, index * WIDTH, solo)
+                _leak_into(values, index, leak, output + load(offsets, index * WIDTH))
         for outcome in range(features):
-            probability = splat(0.0)
-            for copy in range(outcome, len(program.places), features):
-                amplitude = load(state, program.places[copy])
-                probability = fma(amplitude, amplitude, probability)
+            probability, copy = splat(0.0), outcome
+            while copy < len(program.places):
+                amplitude = _lanes_at(state, program.places[copy], solo)
+                probability, copy = fma(amplitude, amplitude, probability), copy + features
             _leak_into(values, size + outcome, leak, probability)
     for lane in range(len(points)):
         for index in range(program.inputs):

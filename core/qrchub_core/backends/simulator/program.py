@@ -8,6 +8,8 @@ of the same kind.
 
 Equal rotations add up where those between them commute. Each qubit's first RY acts on |0…0⟩, and
 these are built directly as a product state. The rest are applied three to a *pass* over the state.
+
+A circuit that runs *solo* has eight neighbouring amplitudes in the lanes, instead of eight circuits.
 """
 
 import math
@@ -41,6 +43,10 @@ class Program(NamedTuple):
     """(passes, qubits): a pass's three masks, then a basis of the places to start from."""
     signs: Floats
     """(passes, 3, 4): which way each rotation turns each of its four pairs in a group of eight."""
+    solo_walks: Ints
+    """(passes, 1 + qubits): a count, then so many of the starting places as the lanes leave over."""
+    lane_signs: Floats
+    """(passes, 3, lanes): which way each rotation turns in each lane of a solo state."""
     slots: Ints
     """For tangents, the copy of the state that each pass reads; then the copy that ends the run."""
     term_starts: Ints
@@ -71,12 +77,13 @@ def _parity(bits: int) -> int:
 def compile_program(feature_map: FeatureMap) -> Program:
     encoder = feature_map.encoder
     qubits, rotations, frame = _rotations(feature_map)
-    ordered, walks, signs = rotations[:qubits], [], []
+    ordered, walks, solo_walks, signs = rotations[:qubits], [], [], []
     for group in _passes(rotations[qubits:]):
         walk = [rotation.mask for rotation in group] + _starting_places(group, qubits)
         group += [_Rotation(mask, 0) for mask in walk[len(group) : PASS_QUBITS]]
         ordered += group
         walks.append(walk)
+        solo_walks.append(_solo_walk(walk))
         signs.append([_signs(group[stage:] + group[:stage]) for stage in range(PASS_QUBITS)])
     varies = np.array([bool(encoder.inputs_of(rotation.terms)) for rotation in ordered])
     kept = varies[qubits:].reshape(-1, PASS_QUBITS).max(axis=1)
@@ -86,6 +93,8 @@ def compile_program(feature_map: FeatureMap) -> Program:
         places = np.concatenate([places, places ^ mask])
     terms = [term for rotation in ordered for term in rotation.terms]
     factors = np.array([term[1:] for term in terms], np.int64).reshape(-1, 2)
+    roles = np.array([rotation.role // WIDTH for rotation in ordered[qubits:]], np.int64)
+    odd_lanes = np.bitwise_count(roles.reshape(-1, PASS_QUBITS, 1) & np.arange(WIDTH)) & 1
     return Program(
         qubits=qubits,
         inputs=encoder.inputs,
@@ -93,6 +102,8 @@ def compile_program(feature_map: FeatureMap) -> Program:
         feedback=feature_map.feedback,
         walks=np.array(walks, np.int64).reshape(-1, qubits),
         signs=np.array(signs).reshape(-1, PASS_QUBITS, 4),
+        solo_walks=np.array(solo_walks, np.int64).reshape(-1, 1 + qubits),
+        lane_signs=1.0 - 2 * odd_lanes,
         slots=np.cumsum([0, *kept], dtype=np.int64),
         term_starts=np.cumsum([0] + [len(r.terms) for r in ordered], dtype=np.int64),
         coefficients=np.array([term.coefficient for term in terms], np.float64),
@@ -170,6 +181,21 @@ def _starting_places(group: list[_Rotation], qubits: int) -> list[int]:
         basis.remove(pivot)
         basis = [place ^ pivot if _parity(place & rotation.role) else place for place in basis]
     return basis
+
+
+def _solo_walk(walk: list[int]) -> list[int]:
+    """The starting places that are no sum of the masks, the lanes and the earlier ones."""
+    reached: list[int] = []
+    kept = []
+    for index, place in enumerate(walk):
+        vector = place // WIDTH**2
+        for earlier in reached:
+            vector = min(vector, vector ^ earlier)
+        if vector:
+            reached.append(vector)
+            if index >= PASS_QUBITS:
+                kept.append(place // WIDTH)
+    return [len(kept), *kept] + [0] * (len(walk) - len(kept))
 
 
 def _signs(group: list[_Rotation]) -> list[float]:
