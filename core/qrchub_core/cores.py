@@ -85,10 +85,10 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
 
 
-def spare(room: int) -> bool:
-    """Whether a core has nothing to do at this moment, and could take a piece with that room."""
+def idle(room: int = 0) -> int:
+    """How many of the run's cores have nothing to do at this moment. 0 if `room` is too much."""
     crew = _crew.get()
-    return crew is not None and crew.spare() > 0 and room <= extra_bytes(room)
+    return crew.spare() if crew and room <= extra_bytes(room) else 0
 
 
 def adjust() -> None:

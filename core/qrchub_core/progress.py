@@ -34,12 +34,14 @@ class Progress:
 
     def each(self, work: Callable[[T, Self], R], items: Sequence[T], room: int = 0) -> list[R]:
         """`cores.each`, with an equal part of this stretch for each item."""
-        shares = [0.0] * len(items)
+        shares, stages = [0.0] * len(items), [self.stage] * len(items)
 
         def piece(index: int) -> R:
             def report(fraction: float, stage: str) -> None:
-                shares[index] = fraction
-                self(sum(shares) / len(shares), stage)
+                shares[index], stages[index] = fraction, stage
+                # The stage shown is that of the earliest piece under way.
+                earliest = next((i for i in range(index) if shares[i] < 1), index)
+                self(sum(shares) / len(shares), stages[earliest])
 
             result = work(items[index], type(self)(report, self.stage).part(0, 1))
             shares[index] = 1

@@ -5,7 +5,12 @@ from qrchub_core.errors import SpecError
 from qrchub_core.planning import labelled
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.labelled import Layout
-from qrchub_core.planning.sizes import QERC_BLOCK_ROWS, chain_runs_by_gates
+from qrchub_core.planning.sizes import (
+    QERC_BLOCK_BYTES,
+    QERC_BLOCK_ROWS,
+    chain_runs_by_gates,
+    extra_bytes,
+)
 from qrchub_core.specs import Backend, DatasetData, InlineData, PredictSpec, QercSpec, WeightsSpec
 from qrchub_core.specs.labelled import MAX_CLASSES
 from qrchub_core.specs.qerc import ClassifierSummary
@@ -36,15 +41,27 @@ def qerc_bytes(spec: QercSpec, catalog: Catalog) -> int:
     known = (len(column.labels) for column in info.label_columns if column.name == layout.label)
     classes = len(data.classes) if data.classes else next(known, MAX_CLASSES)
     preparing = sum(map(_table_bytes, infos)) + 40 * len(layout.features) ** 2
-    making = _making_bytes(spec.reservoir) + (spec.seeds > 1) * _matrix_bytes(spec.reservoir)
-    matrices = (1 + (spec.seeds > 1)) * _matrix_bytes(spec.reservoir)
-    running = matrices + _running_bytes(spec.reservoir, spec.backend, rows, classes)
-    return rows * _ROW_BYTES + max(preparing, making, running)
+    one = realisation_bytes(spec, rows, classes)
+    first_matrix = (spec.seeds > 1) * _matrix_bytes(spec.reservoir)
+    # Further cores take other realisations, blocks of features, or blocks of the covariance.
+    others = extra_bytes(max(one, 8 * len(layout.features) * (len(layout.features) + 1024)))
+    return rows * _ROW_BYTES + max(preparing, one + first_matrix) + others
 
 
 def weights_bytes(spec: WeightsSpec, catalog: Catalog) -> int:
     _check_upload(spec.reservoir, catalog)
-    return 7 * 16 << 2 * spec.reservoir.qubits
+    one, several = spectrum_bytes(spec.reservoir), spec.realisations > 1 or spec.at_periods[1:]
+    return one + (extra_bytes(one) if several else 0)
+
+
+def spectrum_bytes(reservoir: UnitaryReservoir) -> int:
+    return 7 * 16 << 2 * reservoir.qubits
+
+
+def realisation_bytes(spec: QercSpec, rows: int, classes: int) -> int:
+    """What one takes while it is drawn, measured and trained."""
+    running = _running_bytes(spec.reservoir, spec.backend, rows, classes)
+    return max(_making_bytes(spec.reservoir), _matrix_bytes(spec.reservoir) + running)
 
 
 def stored_classifier(job_id: str, catalog: Catalog) -> ClassifierSummary | None:
@@ -75,7 +92,7 @@ def classifying_bytes(spec: PredictSpec, model: ClassifierSummary, catalog: Cata
     _check_noisy_work(model.reservoir, model.backend, info.rows)
     running = _running_bytes(model.reservoir, model.backend, info.rows, len(model.classes))
     reservoir = 2 * _matrix_bytes(model.reservoir) or _making_bytes(model.reservoir)
-    return info.rows * _ROW_BYTES + _table_bytes(info) + reservoir + running
+    return info.rows * _ROW_BYTES + _table_bytes(info) + reservoir + running + extra_bytes(running)
 
 
 def _check_upload(reservoir: UnitaryReservoir, catalog: Catalog) -> None:
@@ -122,7 +139,9 @@ def _making_bytes(reservoir: UnitaryReservoir) -> int:
 
 def _running_bytes(reservoir: UnitaryReservoir, backend: Backend, rows: int, classes: int) -> int:
     width = max(64, 1 << reservoir.qubits)
-    blocks = 48 * QERC_BLOCK_ROWS * width + min(_making_bytes(reservoir), 8 * width**2)
+    blocks = QERC_BLOCK_BYTES * QERC_BLOCK_ROWS * width + min(
+        _making_bytes(reservoir), 8 * width**2
+    )
     if backend.mixed:
         blocks += 64 * 4 * width**2 + 64 * QERC_BLOCK_ROWS * reservoir.circuit_gates
     return 2 * rows * width + blocks + 40 * (classes + 5) * width + 24 * rows * (classes + 5)

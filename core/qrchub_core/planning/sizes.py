@@ -14,6 +14,8 @@ MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
 FREE_RUN_STEPS = 8000
 QERC_BLOCK_ROWS = 512
+QERC_BLOCK_BYTES = 48
+"""For each feature in a block, while it is computed."""
 ESN_LINKS = 3
 MAX_EXTRA_BYTES = 2**30
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 36, 2))

@@ -1,6 +1,5 @@
 """Principal components, scaled by their extremes on the training samples."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
+from qrchub_core import cores
 from qrchub_core.arrays import Flags, Floats
 from qrchub_core.errors import DataError
 from qrchub_core.specs.unitary import MAX_QERC_QUBITS
@@ -70,19 +70,21 @@ class Components:
         return np.clip((scores - self.low) / (self.high - self.low), 0, 1)
 
 
-def _centred(samples: NDArray[Any], centre: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    for first in range(0, len(samples), _BLOCK_ROWS):
-        yield samples[first : first + _BLOCK_ROWS] - centre
-
-
 def _covariance(samples: NDArray[Any], mean: Floats) -> Floats:
     # Less 128, a block of bytes has sums of products up to 2^24, which float32 holds exactly.
     centre = np.full(len(mean), 128, np.float32) if samples.dtype == np.uint8 else mean
     sums = np.zeros((len(mean), len(mean)))
-    for block in _centred(samples, centre):
-        sums += block.T @ block
+
+    def products(rows: slice) -> NDArray[Any]:
+        block = samples[rows] - centre
+        return np.asarray(block.T @ block)
+
+    room = 8 * len(mean) * (len(mean) + _BLOCK_ROWS)
+    for each in cores.stream(products, cores.spans(len(samples), _BLOCK_ROWS), room):
+        sums += each
     return sums / len(samples) - np.outer(mean - centre, mean - centre)
 
 
 def _project(samples: NDArray[Any], mean: Floats, axes: Floats) -> Floats:
-    return np.concatenate([block @ axes for block in _centred(samples, mean)])
+    blocks, room = cores.spans(len(samples), _BLOCK_ROWS), 8 * len(mean) * _BLOCK_ROWS
+    return np.concatenate(cores.each(lambda rows: (samples[rows] - mean) @ axes, blocks, room))

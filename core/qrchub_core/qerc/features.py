@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats, Shorts, Singles
 from qrchub_core.compiled.lanes import aligned
+from qrchub_core.planning.sizes import QERC_BLOCK_BYTES
 from qrchub_core.progress import Progress
 from qrchub_core.qerc.network_kernels import FEATURE_TILE
 
@@ -35,16 +37,21 @@ class Features:
         width: int,
         progress: Progress,
         block_rows: int = 1,
+        in_turn: bool = False,
     ) -> Self:
-        """`compute` gives the features for a slice of the rows."""
+        """`compute` gives the features for a slice of the rows, which `in_turn` keeps in order."""
         values = aligned(np.int16, rows, width + -width % FEATURE_TILE)
         scales = np.empty(rows, np.float32)
         block_rows = max(block_rows, _CACHED_NUMBERS // width)
-        for first in range(0, rows, block_rows):
-            part = slice(first, first + block_rows)
+
+        def fill(part: slice) -> int:
             block = compute(part)
             scales[part] = np.maximum(np.abs(block).max(axis=1), 1e-12) / np.iinfo(np.int16).max
             values[part, :width] = np.rint(block / scales[part, None])
+            return part.start
+
+        room = cores.IN_TURN if in_turn else QERC_BLOCK_BYTES * block_rows * width
+        for first in cores.stream(fill, cores.spans(rows, block_rows), room):
             progress(first / rows)
         return cls(values, scales, width)
 

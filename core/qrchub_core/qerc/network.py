@@ -35,6 +35,11 @@ class Network:
         kernels.products(features.values, rows, coming, self.weights, out)
         return out[: len(rows), : len(self.bias)] * features.scales[rows, None] + self.bias
 
+    def copy(self) -> Self:
+        twin = self.blank(len(self.bias), self.width)
+        twin.weights[:], twin.bias[:] = self.weights, self.bias
+        return twin
+
     def move_towards(self, other: Self, share: float) -> None:
         for own, theirs in ((self.weights, other.weights), (self.bias, other.bias)):
             own += share * (theirs - own)

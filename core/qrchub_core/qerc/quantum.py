@@ -8,7 +8,7 @@ from qrchub_core.progress import Progress
 from qrchub_core.qerc.classical import linear_features
 from qrchub_core.qerc.encoding import bloch_angles
 from qrchub_core.qerc.features import Features
-from qrchub_core.qerc.measuring import Meter, Reservoir, meter_for
+from qrchub_core.qerc.measuring import Meter, OnEngine, Reservoir, meter_for
 from qrchub_core.specs.qerc import ClassifierSummary
 
 _FLAT = 1e-5
@@ -40,4 +40,6 @@ def reservoir_features(
         spread = np.sqrt(np.vecdot(centred, centred)[:, None] / centred.shape[1])
         return np.asarray(centred / np.where(spread > _FLAT * mean, spread, np.inf))
 
-    return Features.collect(compute, rows, 1 << qubits, progress, meter.block_rows)
+    # Shots come from one stream, and an engine spreads its rows over the cores itself.
+    in_turn = model.backend.shots is not None or isinstance(meter, OnEngine)
+    return Features.collect(compute, rows, 1 << qubits, progress, meter.block_rows, in_turn)

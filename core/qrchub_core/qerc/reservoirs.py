@@ -6,15 +6,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh, qr
+from scipy.linalg import qr
 
+from qrchub_core import cores
 from qrchub_core.arrays import Complexes, Floats
+from qrchub_core.compiled.lapack import eigh
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
 from qrchub_core.qerc.chain import KickedChain, diagonal_energies
 from qrchub_core.specs.unitary import UnitaryReservoir
 
 _UNITARITY_TOLERANCE = 1e-4
+_STRIP_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,10 @@ class Spectrum:
         vectors = self.vectors.astype(eigenvalues.dtype, copy=False)
         # Conjugating the scaled copy in place spares another matrix of this size.
         scaled = vectors * eigenvalues.conj()
-        return np.asarray(vectors @ np.conjugate(scaled, out=scaled).T)
+        right, out = np.conjugate(scaled, out=scaled).T, np.empty(scaled.shape, scaled.dtype)
+        strips = cores.spans(len(out), _STRIP_ROWS)
+        cores.each(lambda rows: np.matmul(vectors[rows], right, out=out[rows]), strips)
+        return out
 
 
 Evolution: TypeAlias = KickedChain | Spectrum | Complexes
@@ -95,7 +101,7 @@ def _ising(spec: UnitaryReservoir) -> Spectrum:
     states = np.arange(len(hamiltonian))
     for qubit in range(spec.qubits):
         hamiltonian[states, states ^ (1 << qubit)] = spec.field
-    energies, vectors = eigh(hamiltonian.T, overwrite_a=True, check_finite=False, driver="evd")
+    energies, vectors = eigh(hamiltonian.T)
     return Spectrum(energies * spec.time, vectors)
 
 
@@ -111,7 +117,7 @@ def _heavy_tailed(size: int, nu: float, scale: float, random: np.random.Generato
     """exp(−iA), where each independent real and imaginary part of A is scale × Student's t."""
     entries = random.standard_t(nu, (size, 2 * size)).view(np.complex128).T
     # LAPACK reads one triangle and the real part of the diagonal, which makes A Hermitian.
-    energies, vectors = eigh(entries, overwrite_a=True, check_finite=False)
+    energies, vectors = eigh(entries)
     return Spectrum(scale * energies, vectors)
 
 

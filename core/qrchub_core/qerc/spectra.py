@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import eigh, schur
+from scipy.linalg import schur
 
+from qrchub_core import cores
 from qrchub_core.arrays import Complexes
+from qrchub_core.compiled.lapack import eigh
 from qrchub_core.qerc.chain import KickedChain
 from qrchub_core.qerc.reservoirs import Evolution, Spectrum
 
@@ -22,8 +24,20 @@ def diagonalise(evolution: Evolution) -> Spectrum:
         return _by_cayley(evolution) or _by_schur(evolution)
     # With half its diagonal on each side of the kick, a period is symmetric: a real problem.
     half = np.sqrt(evolution.diagonal())[:, None]
-    symmetric = diagonalise(replace(evolution, periods=1).unitary() / half * half.T)
+    period = replace(evolution, periods=1).unitary()
+    period /= half
+    period *= half.T
+    symmetric = diagonalise(period) if evolution.fields.any() else _by_parity(period)
     return Spectrum(symmetric.phases, half * symmetric.vectors)
+
+
+def _by_parity(unitary: Complexes) -> Spectrum:
+    """If flipping every spin changes nothing, there are two problems of half the size."""
+    size = len(unitary) // 2
+    kept, flipped = unitary[:size, :size], unitary[:size, ::-1][:, :size]
+    even, odd = cores.each(lambda sign: diagonalise(kept + sign * flipped), (1, -1))
+    vectors = np.block([[even.vectors, odd.vectors], [even.vectors[::-1], -odd.vectors[::-1]]])
+    return Spectrum(np.concatenate([even.phases, odd.phases]), vectors / np.sqrt(2))
 
 
 def _by_cayley(unitary: Complexes) -> Spectrum | None:
@@ -43,7 +57,7 @@ def _by_cayley(unitary: Complexes) -> Spectrum | None:
         return None
     transform += transform.conj().T
     real = np.abs(transform.imag).max() < _HERMITIAN
-    doubled, vectors = eigh(transform.real if real else transform, driver="evd" if real else "evr")
+    doubled, vectors = eigh(transform.real if real else transform)
     return Spectrum(_TURN - 2 * np.arctan(doubled / 2), vectors)
 
 

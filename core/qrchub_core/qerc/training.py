@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Ints
 from qrchub_core.progress import Progress
 from qrchub_core.qerc.features import Features
@@ -85,11 +86,21 @@ def _as_in_the_paper(
     descent = Descent(features, task.labels, task.classes, _optimizer(training, features, task))
     network, first_averaged = descent.network, training.epochs - training.epochs // 6
     running, on_train, on_test = [], [], []
-    for epoch, _ in progress.over(range(1, training.epochs + 1)):
-        running.append(descent.epoch(random.permutation(task.train)))
-        on_test.append(_accuracy(network, features, task, task.test))
-        if epoch >= first_averaged:
-            on_train.append(_accuracy(network, features, task, task.train))
+
+    def epochs() -> Iterator[tuple[int, Network]]:
+        for epoch in range(1, training.epochs + 1):
+            running.append(descent.epoch(random.permutation(task.train)))
+            yield epoch, network.copy()
+
+    def score(after: tuple[int, Network]) -> list[float]:
+        parts = [task.test, task.train] if after[0] >= first_averaged else [task.test]
+        return [_accuracy(after[1], features, task, rows) for rows in parts]
+
+    # One epoch is scored while the next is learnt.
+    for tested, *trained in cores.stream(score, epochs(), network.weights.nbytes):
+        on_test.append(tested)
+        on_train += trained
+        progress(len(on_test) / training.epochs)
     averaged = on_test[first_averaged - 1 :]
     realisation = Realisation(
         train_accuracy=float(np.mean(on_train)),

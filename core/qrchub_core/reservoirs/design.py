@@ -77,7 +77,7 @@ class _Trials:
 
     def __call__(self, design: Design) -> Choice:
         if design not in self._known:
-            designs = self._likely()[:2] if cores.spare(self._room) else [design]
+            designs = self._likely()[:2] if cores.idle(self._room) else [design]
             outcomes = cores.each(self._try, designs, self._room)
             self._known.update(zip(designs, outcomes, strict=True))
         choice = self._known[design]

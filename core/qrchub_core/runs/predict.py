@@ -9,7 +9,6 @@ from qrchub_core.planning.qerc import stored_classifier
 from qrchub_core.planning.sizes import washout_for
 from qrchub_core.reservoirs.model import Model
 from qrchub_core.reservoirs.scoring import nmse
-from qrchub_core.runs import classify
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import PredictResult, PredictSpec
@@ -20,6 +19,8 @@ _CHUNK_STEPS = 4096
 
 def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
     if classifier := stored_classifier(spec.model, workspace.context):
+        from qrchub_core.runs import classify  # A forecast needs none of its kernels.
+
         return classify.run(spec, classifier, workspace)
     summary, series, rows = stored_model(spec.model, workspace.context), None, 0
     if spec.data is not None:

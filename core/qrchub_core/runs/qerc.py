@@ -3,10 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.errors import DataError
+from qrchub_core.planning.qerc import realisation_bytes
 from qrchub_core.progress import Progress
 from qrchub_core.qerc import classical
 from qrchub_core.qerc.features import Features
@@ -33,11 +36,9 @@ def run(spec: QercSpec, workspace: Workspace) -> Outcome:
     load = partial(prepare, spec.data, spec.encoding, workspace.context)
     data = workspace.memo.get(load, "samples", data_key)
     job = _Job(spec, workspace, data, _task(spec, data), data_key)
-    end = 1 - 0.9 * spec.controls / (spec.seeds + 1)
-    reservoir, runs = job.realisations(progress.part(0.1, end))
-    controls = (
-        job.controls(progress.part(end, 1, "training the controls")) if spec.controls else None
-    )
+    parts: list[Callable[[Progress], Any]] = [job.realisations] + [job.controls] * spec.controls
+    done = progress.part(0.1, 1).each(lambda work, part: work(part), parts, job.room)
+    (reservoir, runs), controls = done[0], done[1] if spec.controls else None
 
     first, each = runs[0], [run.realisation for run in runs]
     train_mean, train_std = mean_and_spread([one.train_accuracy for one in each])
@@ -100,9 +101,16 @@ class _Job:
             classes=self.data.classes,
         )
 
+    @property
+    def room(self) -> int:
+        """For `cores`: of a realisation, or of a control."""
+        if self.spec.backend.name != "simulator":
+            return cores.IN_TURN
+        return realisation_bytes(self.spec, len(self.task.labels), self.task.classes)
+
     def realisations(self, progress: Progress) -> tuple[Reservoir | None, list[Trained]]:
         """The first one's reservoir, and each one's network."""
-        spec, memo, runs = self.spec, self.workspace.memo, []
+        spec, memo = self.spec, self.workspace.memo
         varies = spec.reservoir.is_random or spec.backend.shots is not None
         settings = (spec.reservoir, spec.encoding, spec.backend, spec.seed if varies else None)
         progress(0, "building the reservoir")
@@ -111,19 +119,26 @@ class _Job:
         if device := self.workspace.device:
             each = [self._reservoir(member) for member in range(spec.seeds)]
             meters = measure_samples(device, self.data.scaled, self.summary, each)
-        features: Features | None = None
-        for member, part in progress.over(range(spec.seeds)):
-            if features is None or varies:
-                features = None  # Frees the last realisation's before the next are made.
-                measuring = part.part(0, 0.5, "running the reservoir")
-                compute = partial(self._features, first, member, measuring, meters[member])
-                key = (self.data_key, settings, member, device and device.key)
-                features = memo.get(compute, "features", *key)
-            runs.append(self._trained(features, member, part.part(0.5, 1, "training")))
-        return first, runs
+
+        def measure(member: int, part: Progress) -> Features:
+            measuring = part.part(0, 0.5, "running the reservoir")
+            compute = partial(self._features, first, member, measuring, meters[member])
+            key = (self.data_key, settings, member, device and device.key)
+            return memo.get(compute, "features", *key)
+
+        shared = None if varies else measure(0, progress)
+
+        def learn(member: int, part: Progress) -> Trained:
+            if shared is not None:
+                return self._trained(shared, member, part.part(0, 1, "training"))
+            return self._trained(measure(member, part), member, part.part(0.5, 1, "training"))
+
+        rest = progress.part(0 if varies else 0.5, 1)
+        return first, rest.each(learn, range(spec.seeds), self.room)
 
     def controls(self, progress: Progress) -> Controls:
         scaled, qubits = self.data.scaled, self.spec.reservoir.qubits
+        progress = progress.part(0, 1, "training the controls")
         random = stream(Purpose.CONTROLS, self.spec.seed)
         linear = partial(classical.linear_features, scaled, qubits)
         fourier = partial(classical.random_features, scaled, self.data.components, qubits, random)

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from qrchub_core.arrays import Floats
+from qrchub_core.planning.qerc import spectrum_bytes
+from qrchub_core.progress import Progress
 from qrchub_core.qerc.reservoirs import Spectrum, realise
 from qrchub_core.qerc.scoring import mean_and_spread
 from qrchub_core.qerc.spectra import diagonalise
@@ -10,24 +12,30 @@ from qrchub_core.qerc.weights import gell_mann, generator, summarise
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import WeightsResult, WeightsSpec
-from qrchub_core.specs.weights import Axes, WeightsAtPeriods
+from qrchub_core.specs.weights import Axes, Weights, WeightsAtPeriods
 from qrchub_core.streams import Purpose, stream
 
 
 def run(spec: WeightsSpec, workspace: Workspace) -> Outcome:
     arrays: dict[str, Floats] = {}
-    realisations, by_periods = [], []
-    progress = replace(workspace.progress, stage="taking the logarithm")
-    for member, part in progress.over(range(spec.realisations)):
+    by_periods: list[WeightsAtPeriods] = []
+    room = spectrum_bytes(spec.reservoir)
+
+    def analyse(member: int, part: Progress) -> Weights:
         spectrum = _one_period(spec, member, workspace)
+
+        def at(periods: int, _: Progress) -> WeightsAtPeriods:
+            weights = summarise(gell_mann(generator(spectrum, periods)))
+            return WeightsAtPeriods(periods=periods, weights=weights)
+
         weights = gell_mann(generator(spectrum, spec.reservoir.depth))
-        realisations.append(summarise(weights))
         if member == 0:
-            arrays = weights
-            by_periods = [
-                WeightsAtPeriods(periods=n, weights=summarise(gell_mann(generator(spectrum, n))))
-                for n, _ in part.over(spec.at_periods)
-            ]
+            arrays.update(weights)
+            by_periods.extend(part.each(at, spec.at_periods, room // 2))
+        return summarise(weights)
+
+    progress = replace(workspace.progress, stage="taking the logarithm")
+    realisations = progress.each(analyse, range(spec.realisations), room)
     sigmas = {
         axis: mean_and_spread([getattr(each, axis).sigma for each in realisations])
         for axis in "xyz"

@@ -1,12 +1,15 @@
 """Exact probabilities from Aer."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from qiskit_aer import AerSimulator
-from threadpoolctl import threadpool_info
+from qiskit_aer.jobs import utils as aer_jobs
+from threadpoolctl import ThreadpoolController
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.backends.aer.noise import Experiment, on_fake_device, under_channel
 from qrchub_core.backends.by_angles import ByAngles
@@ -18,6 +21,7 @@ from qrchub_core.specs.reservoir import Noise
 
 # Aer keeps a copy of the whole circuit for each row of a call.
 _GATES_IN_A_CALL = 50_000
+_NEVER = 64
 
 
 class Aer(ByAngles):
@@ -37,7 +41,9 @@ def aer_runner(
     simulator = AerSimulator(
         method="statevector" if experiment.noise_model is None else "density_matrix",
         noise_model=experiment.noise_model,
-        max_parallel_threads=min((pool["num_threads"] for pool in threadpool_info()), default=1),
+        # Threads take whole circuits. Within one, sums would round by the number of threads.
+        max_parallel_experiments=0,
+        statevector_parallel_threshold=_NEVER,
         zero_threshold=0.0,
     )
     columns, size = columns_of(program), max(1, _GATES_IN_A_CALL // program.size())
@@ -46,8 +52,9 @@ def aer_runner(
         # An orbit that has diverged brings NaN, which must stay in its own row.
         out = np.full((len(angles), 1 << circuit.qubits), np.nan)
         finite = np.flatnonzero(np.isfinite(angles).all(axis=1))
-        for first in range(0, len(finite), size):
-            rows = finite[first : first + size]
+        for some in cores.spans(len(finite), size):
+            rows = finite[some]
+            _use_threads(1 + cores.idle())
             binds = dict(zip(program.parameters, angles[rows][:, columns].T.tolist(), strict=True))
             result = simulator.run(program, parameter_binds=[binds], shots=1).result()
             if not result.success:
@@ -56,6 +63,16 @@ def aer_runner(
         return _misread(out, experiment)
 
     return run
+
+
+def _use_threads(count: int) -> None:
+    """Aer takes as many as OpenMP allows on the thread that runs its jobs."""
+    aer_jobs.DEFAULT_EXECUTOR.submit(_openmp().limit, limits=count).result()
+
+
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _misread(probabilities: Floats, experiment: Experiment) -> Floats:
