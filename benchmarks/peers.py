@@ -10,10 +10,12 @@ from qiskit.circuit import ParameterVector
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qulacs.circuit import QuantumCircuitOptimizer
-from timing import best_seconds
+from timing import cpu_seconds
 
 from qrchub_core.arrays import Floats
 from qrchub_core.circuits.circuit import FeatureMap
+
+_FUSED_FEEDBACK = 64
 
 
 class Qulacs:
@@ -26,10 +28,11 @@ class Qulacs:
         # Every varying angle of the benchmarked circuits is one input, as it stands.
         self._sources = [encoder.columns[column][0].first for column in encoder.varying]
         fixed = encoder.angles(np.zeros((1, encoder.inputs)), constants)[0]
+        varying = set(encoder.varying)
         for gate in feature_map.circuit.elementary(ladder=True):
             if gate.column is None:
                 {"h": circuit.add_H_gate, "cx": circuit.add_CNOT_gate}[gate.name](*gate.qubits)
-            elif gate.column in encoder.varying:
+            elif gate.column in varying:
                 circuit.add_parametric_RY_gate(gate.qubits[0], 0.0)
             else:
                 circuit.add_RotY_gate(gate.qubits[0], fixed[gate.column])
@@ -39,9 +42,12 @@ class Qulacs:
 
     @classmethod
     def fastest(cls, feature_map: FeatureMap, constants: Floats) -> "Qulacs":
-        sample = np.ones((max(4, 2**15 // feature_map.features), feature_map.encoder.inputs))
+        """Parametric gates are not fused, so beside a long feedback there is little to gain."""
+        if feature_map.feedback > _FUSED_FEEDBACK:
+            return cls(feature_map, constants, 0)
+        sample = np.ones((max(1, 2**12 // feature_map.features), feature_map.encoder.inputs))
         variants = [cls(feature_map, constants, fusion) for fusion in range(5)]
-        return min(variants, key=lambda peer: best_seconds(partial(peer.probabilities, sample)))
+        return min(variants, key=lambda peer: cpu_seconds(partial(peer.probabilities, sample), 2))
 
     def probabilities(self, inputs: Floats) -> Floats:
         # Qulacs's parametric RY turns the other way.
@@ -70,6 +76,10 @@ class Qulacs:
             circuit.update_quantum_state(state)
             row[:] = state.get_vector().real
         return np.square(out, out=out)
+
+
+def agree(ours: Floats, theirs: Floats) -> None:
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-11)
 
 
 def aer(

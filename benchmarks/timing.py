@@ -11,6 +11,10 @@ from contextlib import contextmanager
 from socket import create_server
 
 import qrchub
+from qrchub_core import cores
+
+Row = tuple[object, ...]
+"""A case gives its table's heading, and then its rows."""
 
 _SERVICE = ("QRCHUB_URL", "QRCHUB_DATABASE_URL", "QRCHUB_BROKER_URL", "QRCHUB_IBM")
 
@@ -21,6 +25,34 @@ def best_seconds(
     """The fastest of several runs, after one to warm up."""
     work()
     return min(timeit.repeat(work, timer=clock, number=1, repeat=repeats))
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """For work on one thread. Other load disturbs this clock least."""
+    return best_seconds(work, repeats, time.process_time)
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{_rounded(seconds * scale)} {unit}"
+
+
+def times(ratio: float) -> str:
+    return f"{_rounded(ratio)}x"
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,g}" if value < 10 or value > 999 else f"{value:.0f}"
+
+
+@contextmanager
+def lent(count: int) -> Iterator[None]:
+    """Runs in this process have that many cores, and one again afterwards."""
+    cores.lend(lambda: count)
+    try:
+        yield
+    finally:
+        cores.lend(lambda: 1)
 
 
 @contextmanager

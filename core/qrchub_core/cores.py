@@ -246,7 +246,7 @@ class _Crew:
         if not pieces.held or not pieces.room:
             return True
         taken = sum(other.room * max(0, other.held - 1) for other in self._open)
-        return taken + pieces.room <= extra_bytes(pieces.room)
+        return taken + pieces.room <= extra_bytes(max(other.room for other in self._open))
 
     def _free(self) -> int:
         return max(1, self._allowance()) - self._working

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from qrchub_core import cores
 
@@ -48,6 +48,9 @@ class Progress:
             return result
 
         return cores.each(piece, range(len(items)), room)
+
+    def together(self, *works: Callable[[Self], Any], room: int = 0) -> list[Any]:
+        return self.each(lambda work, part: work(part), works, room)
 
     def _at(self, fraction: float) -> float:
         return self.start + (self.stop - self.start) * fraction

@@ -44,15 +44,15 @@ class Features:
         scales = np.empty(rows, np.float32)
         block_rows = max(block_rows, _CACHED_NUMBERS // width)
 
-        def fill(part: slice) -> int:
+        def fill(part: slice) -> slice:
             block = compute(part)
             scales[part] = np.maximum(np.abs(block).max(axis=1), 1e-12) / np.iinfo(np.int16).max
             values[part, :width] = np.rint(block / scales[part, None])
-            return part.start
+            return part
 
         room = cores.IN_TURN if in_turn else QERC_BLOCK_BYTES * block_rows * width
-        for first in cores.stream(fill, cores.spans(rows, block_rows), room):
-            progress(first / rows)
+        for done in cores.stream(fill, cores.spans(rows, block_rows), room):
+            progress(done.stop / rows)
         return cls(values, scales, width)
 
     @property

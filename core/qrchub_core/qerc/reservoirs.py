@@ -17,7 +17,7 @@ from qrchub_core.qerc.chain import KickedChain, diagonal_energies
 from qrchub_core.specs.unitary import UnitaryReservoir
 
 _UNITARITY_TOLERANCE = 1e-4
-_STRIP_ROWS = 256
+_STRIP_ROWS = 192
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ def _climb(
                 for value in path:
                     trial = replace(best, **{name: value})
                     too_long = trial.span > max_span
-                    if too_long or validate(trial).score > validate(best).score - _WORTHWHILE:
+                    if too_long or validate(best).score - _WORTHWHILE < validate(trial).score:
                         break
                     best = trial
                 if best != before:

@@ -4,13 +4,15 @@ Matrices are in Fortran's order. A result is an upper triangle.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from qrchub_core import cores
 from qrchub_core.arrays import Floats
-from qrchub_core.compiled.lapack import blas, lapack
+from qrchub_core.compiled.lapack import blas, lapack, svd
 
 NARROW = 320
 """Up to so many columns, strips do not pay."""
@@ -24,25 +26,53 @@ Reflect = Callable[[slice], None]
 
 def factorise(rows: Floats) -> Floats:
     """R of these rows, which are overwritten. With fewer rows than columns it is a trapezoid."""
-    count, columns = rows.shape
+    return _factorise(rows)[0]
+
+
+def decompose(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """The thin SVD. Most of a very wide matrix's is a QR factorisation, which the cores share."""
+    rank, columns = matrix.shape
+    if rank <= NARROW or columns < 2 * rank:
+        return svd(matrix)
+    triangle, reflectors = _factorise(np.array(matrix.T, order="F"))
+    right = np.zeros((columns, rank), order="F")
+    right[:rank], values, left = svd(triangle)
+
+    def turn_back(strip: slice) -> None:
+        for each in reversed(reflectors):
+            each.apply(right[:, strip], "N")
+
+    cores.each(turn_back, _strips(rank, _STRIP))
+    return left.T, values, right.T
+
+
+@dataclass(frozen=True)
+class _Reflectors:
+    """A strip's, as LAPACK leaves them."""
+
+    panel: Floats
+    blocks: Floats
+
+    def apply(self, columns: Floats, transposed: Literal["N", "T"]) -> None:
+        rest, (size, count) = columns[-len(self.panel) :], self.blocks.shape
+        shape, work = (*rest.shape, count, size), np.empty(size * rest.shape[1])
+        lapack("dgemqrt", "L", transposed, *shape, self.panel, self.blocks, rest, work)
+
+
+def _factorise(rows: Floats) -> tuple[Floats, list[_Reflectors]]:
+    (count, columns), reflectors = rows.shape, []
 
     def reduce(strip: slice) -> Reflect:
         panel = rows[strip.start :, strip]
-        rank = min(panel.shape)
-        size, blocks = _reflector_room(rank)
+        size, blocks = _reflector_room(min(panel.shape))
         lapack("dgeqrt", *panel.shape, size, panel, blocks, np.empty(size * panel.shape[1]))
-
-        def reflect(others: slice) -> None:
-            rest = rows[strip.start :, others]
-            work = np.empty(size * rest.shape[1])
-            lapack("dgemqrt", "L", "T", *rest.shape, rank, size, panel, blocks, rest, work)
-
-        return reflect
+        reflectors.append(own := _Reflectors(panel, blocks))
+        return lambda others: own.apply(rows[:, others], "T")
 
     _sweep(reduce, columns, min(count, columns))
     triangle = np.zeros((min(count, columns), columns), order="F")
     blas("dlacpy", "U", *triangle.shape, rows, triangle)
-    return triangle
+    return triangle, reflectors
 
 
 def merge(triangle: Floats, rows: Floats, *, upper: bool = False) -> None:

@@ -17,9 +17,9 @@ from scipy import linalg
 from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.jit import kernel
-from qrchub_core.compiled.lapack import blas, lapack, svd
+from qrchub_core.compiled.lapack import blas, lapack
 from qrchub_core.planning.sizes import block_rows
-from qrchub_core.reservoirs.factoring import NARROW, add_gram, factorise, merge
+from qrchub_core.reservoirs.factoring import NARROW, add_gram, decompose, factorise, merge
 
 Block = tuple[Floats, Floats]
 """Some rows of X, and the same rows of Y."""
@@ -243,7 +243,7 @@ class Factor(_Summary):
         if not self._decomposed:
             size, means = len(self.origin), self.matrix[0, 1:] / self.matrix[0, 0]
             centred = self.matrix[1 : 1 + size, 1:]
-            left, values, right = svd(centred[:, :size])
+            left, values, right = decompose(centred[:, :size])
             self._decomposed.append((means, values, right, left.T @ centred[:, size:]))
         return self._decomposed[0]
 

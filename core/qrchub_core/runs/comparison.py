@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.exam import Forecaster, paired
 from qrchub_core.runs.contest import Contest, Entrant
-from qrchub_core.runs.following import kept_members, train_and_follow
+from qrchub_core.runs.following import Tested, kept_members, train_and_follow
 from qrchub_core.specs.forecast import (
     EventScore,
     ForecastBaseline,
@@ -28,12 +29,45 @@ class Marks:
     events: list[EventScore]
 
 
+@dataclass(frozen=True)
+class Sitting:
+    """The part of the test that does not depend on which members are kept."""
+
+    valid: Ints
+    paths: Floats
+    """Each member's forecast from the first start."""
+    rivals: list[Marks]
+
+
+def sit(spec: TrainedJob, contest: Contest, tested: Tested, progress: Progress) -> Sitting:
+    exam, forecaster = contest.exam, tested.forecaster
+
+    def paths(_: Progress) -> Floats:
+        members = np.arange(len(forecaster.states))
+        return forecaster.advance(forecaster.states[:, 0], exam.horizon, members)[0]
+
+    def baselines(part: Progress) -> list[Marks]:
+        each = part.part(0, 1, "baselines").over(contest.rivals)
+        return [_rival_marks(spec, contest, rival, share) for rival, share in each]
+
+    forecasts = partial(exam.valid_steps, forecaster)
+    return Sitting(*progress.together(forecasts, paths, baselines, room=contest.own.learner.room))
+
+
+def _rival_marks(spec: TrainedJob, contest: Contest, rival: Entrant, progress: Progress) -> Marks:
+    tested = train_and_follow(contest, rival, progress.part(0, 0.7))
+    alone: list[MemberStatus] = ["ok"]
+    statuses = tested.free_run()[1] if len(tested.last_states) > 1 else alone
+    valid = contest.exam.valid_steps(tested.forecaster, progress.part(0.7, 1))
+    return mark(spec, contest, tested.forecaster, statuses, valid)
+
+
 def mark(
     spec: TrainedJob,
     contest: Contest,
     forecaster: Forecaster,
     statuses: list[MemberStatus],
-    progress: Progress,
+    valid: Ints,
 ) -> Marks:
     # Short-term skill is still worth knowing when no member is right in the long run.
     kept = kept_members(statuses) or list(range(len(statuses)))
@@ -50,13 +84,11 @@ def mark(
         if window == "auto":
             window = math.ceil(1 / clock.per_step) if clock.exponent else _EVENT_STEPS
         scores = list(exam.events(forecaster, kept, happens, window, events.windows))
-    return Marks(
-        exam.errors(forecaster.one_step), exam.valid_steps(forecaster, progress), kept, scores
-    )
+    return Marks(exam.errors(forecaster.one_step), valid, kept, scores)
 
 
 def against_baselines(
-    spec: TrainedJob, contest: Contest, ours: Marks, progress: Progress
+    spec: TrainedJob, contest: Contest, ours: Marks, rivals: list[Marks]
 ) -> list[ForecastBaseline]:
     study, per_step = contest.study, contest.study.clock.per_step
 
@@ -74,11 +106,5 @@ def against_baselines(
         )
 
     still = Forecaster.persistence(study.truth[study.test_start - 1 : -1], contest.exam.starts)
-    scores = [compared(mark(spec, contest, still, ["ok"], Progress()), None)]
-    for rival, part in progress.over(contest.rivals):
-        tested = train_and_follow(contest, rival, part.part(0, 0.7))
-        alone: list[MemberStatus] = ["ok"]
-        statuses = tested.free_run()[1] if len(tested.last_states) > 1 else alone
-        marks = mark(spec, contest, tested.forecaster, statuses, part.part(0.7, 1))
-        scores.append(compared(marks, rival))
-    return scores
+    persistence = mark(spec, contest, still, ["ok"], contest.exam.valid_steps(still, Progress()))
+    return [compared(persistence, None), *map(compared, rivals, contest.rivals)]

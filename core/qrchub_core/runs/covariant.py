@@ -5,13 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.runs.learner import Trained
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import flow_of
 from qrchub_core.specs import StabilitySpec, SystemData
 from qrchub_core.specs.stability import Covariant, SubspaceAngle
-from qrchub_core.stability.covariant import Splitting, covariant_vectors, subspace_angles
+from qrchub_core.stability.covariant import (
+    CovariantVectors,
+    Splitting,
+    covariant_vectors,
+    subspace_angles,
+)
 from qrchub_core.stability.distributions import wasserstein
 from qrchub_core.stability.lyapunov import finite_time
 from qrchub_core.stability.orbits import TangentOrbits
@@ -38,14 +44,19 @@ def analyse(
         # Both sides must split alike, also where noise has moved the neutral exponent.
         true, count = true_spectrum(truth), len(exponents)
         splitting = Splitting.of(true.exponents[:count], true.errors[:count])
-    members, found = [], []
-    for member in kept:
+
+    def of_member(member: int) -> CovariantVectors:
         record = orbits.record(member)
         frames = trained.model.scaling.undo_changes(record.frames)
-        each = covariant_vectors(replace(record, frames=frames), splitting.count)
-        if len(each.vectors) >= max(2, len(frames) // 5):
-            members.append(member)
-            found.append(each)
+        return covariant_vectors(replace(record, frames=frames), splitting.count)
+
+    least, room = max(2, orbits.frames.shape[1] // 5), 5 * orbits.frames[0].nbytes
+    converged = {
+        member: each
+        for member, each in zip(kept, cores.each(of_member, kept, room), strict=True)
+        if len(each.vectors) >= least
+    }
+    members, found = list(converged), list(converged.values())
     if not found:
         return None
     steps, window = min(len(each.vectors) for each in found), spec.finite_time_steps

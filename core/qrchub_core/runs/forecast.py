@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.exam import Exam
 from qrchub_core.reservoirs.scoring import spread
 from qrchub_core.runs.clock import Clock
-from qrchub_core.runs.comparison import against_baselines, mark
+from qrchub_core.runs.comparison import Sitting, against_baselines, mark, sit
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.following import Tested, kept_members, train_and_follow
@@ -37,8 +37,12 @@ def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
     progress = workspace.progress
     contest = Contest(spec, workspace, progress.part(0, 0.3, "choosing settings"))
     tested = train_and_follow(contest, contest.own, progress.part(0.3, 0.7, "training"))
-    part = progress.part(0.7, 1, "forecasting")
-    return Outcome(*score(spec, contest, tested, *tested.free_run(), part))
+    sitting, (orbits, statuses) = progress.part(0.7, 1, "forecasting").together(
+        partial(sit, spec, contest, tested),
+        lambda _: tested.free_run(),
+        room=contest.own.learner.room,
+    )
+    return Outcome(*score(spec, contest, tested, orbits, statuses, sitting))
 
 
 def score(
@@ -47,13 +51,12 @@ def score(
     tested: Tested,
     orbits: Floats,
     statuses: list[MemberStatus],
-    progress: Progress,
+    sitting: Sitting,
 ) -> tuple[ForecastResult, Mapping[str, NDArray[Any]]]:
     """Judge a trained ensemble on the test part, given its long free runs."""
     study, exam, forecaster = contest.study, contest.exam, tested.forecaster
-    model, share = tested.trained.model, 1 / len(contest.rivals)
-    marks = mark(spec, contest, forecaster, statuses, progress.part(0, share))
-    baselines = against_baselines(spec, contest, marks, progress.part(share, 1, "baselines"))
+    model, marks = tested.trained.model, mark(spec, contest, forecaster, statuses, sitting.valid)
+    baselines = against_baselines(spec, contest, marks, sitting.rivals)
     errors, times, kept = marks.errors.mean(axis=1), marks.valid * study.clock.per_step, marks.kept
     members = [
         Member(status=status, ridge=ridge, vpt=vpt, one_step_nmse=error)
@@ -81,10 +84,9 @@ def score(
         ),
         model=contest.own.learner.summary(contest.own.design, kept),
     )
-    paths, _ = forecaster.advance(forecaster.states[:, 0], exam.horizon, np.arange(len(statuses)))
     arrays = {
-        "forecast": paths,
-        "forecast_band": _band(paths[kept]),
+        "forecast": sitting.paths,
+        "forecast_band": _band(sitting.paths[kept]),
         "truth": exam.truth,
         "one_step": forecaster.one_step[kept].mean(axis=0),
         "vpt": times,

@@ -6,6 +6,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.progress import Progress
+from qrchub_core.runs.comparison import sit
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.following import train_and_follow
@@ -37,6 +38,7 @@ def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
 
     places = np.arange(len(paths)).reshape(members, starts, 1) * np.array([1.0, 0.0])
     played = replace(tested, forecaster=replace(tested.forecaster, states=places, advance=look_up))
-    result, arrays = score(spec, contest, played, orbits[::starts], ["ok"] * members, Progress())
+    sitting = sit(spec, contest, played, Progress())
+    result, arrays = score(spec, contest, played, orbits[::starts], ["ok"] * members, sitting)
     update = {"climate": [], "warnings": [*result.warnings, _UNTESTED]}
     return Outcome(result.model_copy(update=update), arrays)

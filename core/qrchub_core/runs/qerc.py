@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -36,8 +35,8 @@ def run(spec: QercSpec, workspace: Workspace) -> Outcome:
     load = partial(prepare, spec.data, spec.encoding, workspace.context)
     data = workspace.memo.get(load, "samples", data_key)
     job = _Job(spec, workspace, data, _task(spec, data), data_key)
-    parts: list[Callable[[Progress], Any]] = [job.realisations] + [job.controls] * spec.controls
-    done = progress.part(0.1, 1).each(lambda work, part: work(part), parts, job.room)
+    parts = [job.realisations, job.controls][: 1 + spec.controls]
+    done = progress.part(0.1, 1).together(*parts, room=job.room)
     (reservoir, runs), controls = done[0], done[1] if spec.controls else None
 
     first, each = runs[0], [run.realisation for run in runs]

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from qrchub_core.arrays import Floats
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.runs import covariant
+from qrchub_core.runs.comparison import sit
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.following import kept_members, train_and_follow
@@ -30,14 +32,18 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     loop, scaling, dt = trained.model.loop, trained.model.scaling, study.dt
     features = loop.engine.features
     count = min(spec.exponent_count or loop.size, features if loop.recurrent else loop.size)
-    orbits, statuses = follow(spec, study, tested, count, progress.part(0.4, 0.7, "Jacobians"))
-    part = progress.part(0.7, 0.8, "forecasting")
-    forecast, arrays = score(spec, contest, tested, orbits.points, statuses, part)
 
-    part = progress.part(0.8, 0.9, "conditional exponents")
-    conditional, cle_errors = conditional_exponents(
-        loop, trained.data.inputs, count, spec.seed, dt, part
+    def respond(part: Progress) -> tuple[Floats, Floats]:
+        part = part.part(0, 1, "conditional exponents")
+        return conditional_exponents(loop, trained.data.inputs, count, spec.seed, dt, part)
+
+    (orbits, statuses), sitting, (conditional, cle_errors) = progress.part(0.4, 0.9).together(
+        lambda part: follow(spec, study, tested, count, part.part(0, 1, "Jacobians")),
+        lambda part: sit(spec, contest, tested, part.part(0, 1, "forecasting")),
+        respond,
+        room=contest.own.learner.room,
     )
+    forecast, arrays = score(spec, contest, tested, orbits.points, statuses, sitting)
     max_cle, kept = float(conditional.max()), kept_members(statuses)
     spectrum = orbits.spectrum(kept, dt) if kept else None
     exponents, errors = (spectrum.exponents, spectrum.errors) if spectrum else np.empty((2, 0))

@@ -58,7 +58,8 @@ class Simulator(Engine):
         return self._folded(self._slopes(inputs, constants, directions, _NO_WEIGHTS, self._size))
 
     def readout_slopes(self, inputs: Floats, constants: Floats, weights: Floats) -> Floats:
-        along, packed = np.eye(self._program.inputs)[None], self._packed(weights[None])
+        along = np.eye(self._program.inputs)[None]
+        packed = self._packed(self._readouts(weights[None]), np.zeros(1, np.int64))
         return self._slopes(inputs, constants, along, packed, weights.shape[1]).transpose(0, 2, 1)
 
     def drive(self, inputs: Floats, constants: Floats, leak: float, state: Floats) -> Floats:
@@ -73,6 +74,8 @@ class Simulator(Engine):
         return before[0, 1:, size:]
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
+        weights = self._readouts(loop.weights)
+
         def run(groups: list[slice]) -> None:
             packed_for, packed = None, _NO_WEIGHTS
             for rows in groups:
@@ -80,7 +83,7 @@ class Simulator(Engine):
                 owners = lanes[:1] if (lanes == lanes[0]).all() else np.resize(lanes, WIDTH)
                 layout = owners.tolist(), WIDTH if len(lanes) == 1 else OUTPUT_GROUP
                 if packed_for != layout:
-                    packed_for, packed = layout, self._packed(loop.weights[owners], layout[1])
+                    packed_for, packed = layout, self._packed(weights, owners, layout[1])
                 points, constants = self._rows(states[rows], loop.constants[lanes])
                 self._iterate(points, constants, loop.leak, packed, loop.bias[lanes], out[rows])
                 states[rows] = points
@@ -88,9 +91,8 @@ class Simulator(Engine):
         outputs = loop.bias.shape[1]
         groups = self._groups(members, outputs)
         size = max(1, 4 * _PIECE_WORK // (WIDTH * self._work * max(1, out.shape[1])))
-        # Packing holds a few copies of the readouts, of which there may be one for each lane.
         readouts = 1 if self._size * outputs >= _CACHED_WEIGHTS else WIDTH
-        room = self.scratch_bytes + 3 * 8 * self._size * (outputs + OUTPUT_GROUP) * readouts
+        room = self.scratch_bytes + 2 * 8 * self._size * (outputs + WIDTH) * readouts
         cores.each(run, [groups[some] for some in cores.spans(len(groups), size)], room)
 
     def _iterate(
@@ -158,17 +160,16 @@ class Simulator(Engine):
             return squares
         return np.asarray(squares.reshape(*squares.shape[:-1], -1, self.features).sum(axis=-2))
 
-    def _packed(self, weights: Floats, group: int = OUTPUT_GROUP) -> Floats:
-        """Weights (lanes, features, outputs) in the order that the kernels read them."""
-        lanes, features, outputs = weights.shape
-        packed = unset(-(-outputs // group), self._size, group, lanes)
-        packed[-1] = 0
-        outcomes = np.empty(self._size, np.int64)
-        outcomes[self._program.places // WIDTH] = np.arange(self._size) % features
-        placed = weights.take(outcomes, axis=1).transpose(1, 2, 0)
-        for part, some in zip(packed, cores.spans(outputs, group), strict=True):
-            part[:, : some.stop - some.start] = placed[:, some]
+    def _packed(self, weights: Floats, owners: Ints, group: int = OUTPUT_GROUP) -> Floats:
+        """In the order that the kernels read them, from what `_readouts` gives."""
+        packed = unset(-(-weights.shape[2] // group), self._size, group, len(owners))
+        kernels.pack(self._program.places, weights, np.array(owners, np.int64), packed)
         return packed.ravel()
+
+    def _readouts(self, weights: Floats) -> Floats:
+        if weights.shape[1] != self.features:
+            raise ValueError(f"expected weights for {self.features} features, got {weights.shape}")
+        return np.require(weights, np.float64, ["C", "W"])
 
 
 def _of(table: Floats, rows: slice) -> Floats:

@@ -327,6 +327,20 @@ def _emit_products(
             store(out, at + min(lane, rows - 1) * stride + k, columns[lane])
 
 
+@kernel
+def pack(places: Ints, weights: Floats, owners: Ints, packed: Floats) -> None:
+    """The owners' weights (members, N, outputs) as (group, place, output, lane), zero-padded."""
+    (_, features, outputs), (groups, _, group, lanes) = weights.shape, packed.shape
+    for outcome in range(len(places)):
+        place, feature = places[outcome] // WIDTH, outcome % features
+        for part in range(groups):
+            for within in range(group):
+                output = part * group + within
+                for lane in range(lanes):
+                    weight = weights[owners[lane], feature, output] if output < outputs else 0.0
+                    packed[part, place, within, lane] = weight
+
+
 @helper
 def _weight(weights: Floats, index: int, shared: bool) -> Lanes:
     return splat(weights[index]) if shared else load(weights, index * WIDTH)

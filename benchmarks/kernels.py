@@ -1,0 +1,183 @@
+"""The simulators on one thread, beside their bounds and their peers. Outputs must agree."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import machine
+import numpy as np
+import peers
+from peers import agree
+from timing import Row, cpu_seconds, duration, times
+
+from qrchub_core.arrays import Floats
+from qrchub_core.backends.density.engine import DensityMatrix
+from qrchub_core.backends.simulator.engine import Simulator
+from qrchub_core.backends.simulator.program import PASS_QUBITS, compile_program
+from qrchub_core.circuits.circuit import FeatureMap
+from qrchub_core.circuits.reservoirs import reservoir_circuit
+from qrchub_core.compiled.lanes import WIDTH
+from qrchub_core.reservoirs.closed_loop import ClosedLoop
+from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.reservoirs.ridge import Readout
+from qrchub_core.specs.reservoir import Noise
+
+LEAK = 0.21
+MEMBERS = 10
+NOISE = Noise(channel="depolarizing", p=0.01)
+MAX_RECURRENT_QUBITS = 14
+random = np.random.default_rng(0)
+
+
+class Ensemble:
+    """Ten random members. The peers run the first, since each of theirs takes as long."""
+
+    def __init__(self, qubits: int, inputs: int, recurrent: bool = False) -> None:
+        uploads, gain = (1, 1.0) if recurrent else (2, None)
+        self.circuit = circuit = reservoir_circuit(qubits, inputs, uploads, feedback_gain=gain)
+        alpha = random.uniform(0, 4 * np.pi, (MEMBERS, qubits))
+        weights = random.random((MEMBERS, circuit.features, inputs))
+        readout = Readout(weights, random.random((MEMBERS, inputs)))
+        self.loop = ClosedLoop(Simulator(circuit), LEAK, alpha, readout)
+        self.starts = random.random((MEMBERS, inputs + circuit.feedback))
+        self.qulacs = peers.Qulacs.fastest(circuit, alpha[0])
+        gates = len(circuit.circuit.gates)
+        self.steps = max(1, min(20_000, 2**28 // (gates * circuit.features)))
+        self.series = random.random((self.steps, inputs))
+
+    def open_loop(self) -> tuple[float, dict[str, float]]:
+        """Seconds a step: ours, and each peer's. Without feedback they need not even leak."""
+        driver = Driver(self.loop.engine, self.loop.alpha[0], LEAK)
+        ours = cpu_seconds(lambda: driver.warm_up(self.series, np.zeros(driver.features)))
+        sample = self.series[: max(1 if self.circuit.feedback else 8, self.steps // 100)]
+        rivals: dict[str, Callable[[], Floats]] = {"Qulacs": partial(self._driven, sample)}
+        expected = next(driver.states(sample, np.zeros(driver.features)))[1]
+        if not self.circuit.feedback:
+            expected = driver.engine.probabilities(sample, driver.alpha)
+            rivals["Qulacs"] = partial(self.qulacs.probabilities, sample)
+            rivals["Aer"] = partial(peers.aer(self.circuit, driver.alpha), sample)
+        theirs = {name: checked(rival, expected) / len(sample) for name, rival in rivals.items()}
+        return ours / self.steps, theirs
+
+    def closed_loop(self) -> tuple[float, float]:
+        """Seconds for a step of all members: ours, and Qulacs's."""
+        long, short = max(1, self.steps // 4), max(1, self.steps // 100)
+        ours = cpu_seconds(partial(self.loop.run, self.starts, long), 2) / long
+        expected = self.loop.run(self.starts, short)[1][0]
+        return ours, MEMBERS * checked(partial(self._free, short), expected) / short
+
+    def with_jacobians(self) -> tuple[float, float]:
+        loop, long, short = self.loop, self.steps // 8, max(2, self.steps // 400)
+
+        def ours(steps: int) -> Floats:
+            orbits, _ = loop.run(self.starts, steps)
+            return np.array([loop.jacobians(member, orbits[member]) for member in range(MEMBERS)])
+
+        def theirs() -> Floats:
+            point, readout, slopes = self.starts[0], loop.member_readout(0), []
+            for _ in range(short):
+                probabilities, derivatives = self.qulacs.with_derivatives(point)
+                slopes.append(readout.weights.T @ derivatives)
+                point = (1 - LEAK) * point + LEAK * (probabilities @ readout.weights + readout.bias)
+            return (1 - LEAK) * np.eye(loop.size) + LEAK * np.array(slopes)
+
+        their_seconds = MEMBERS * checked(theirs, ours(short)[0]) / short
+        return cpu_seconds(partial(ours, long)) / long, their_seconds
+
+    def _driven(self, rows: Floats) -> Floats:
+        states = np.zeros((len(rows) + 1, self.circuit.features))
+        for step, row in enumerate(rows):
+            probabilities = self.qulacs.probabilities(np.append(row, states[step])[None])[0]
+            states[step + 1] = (1 - LEAK) * states[step] + LEAK * probabilities
+        return states[1:]
+
+    def _free(self, steps: int) -> Floats:
+        point, readout = self.starts[0].copy(), self.loop.member_readout(0)
+        for _ in range(steps):
+            probabilities = self.qulacs.probabilities(point[None])[0]
+            target = probabilities @ readout.weights + readout.bias
+            if self.circuit.feedback:
+                target = np.append(target, probabilities)
+            point += LEAK * (target - point)
+        return point
+
+
+def checked(peer: Callable[[], Floats], expected: Floats) -> float:
+    """The peer's seconds, once its output agrees with ours."""
+    outputs: list[Floats] = []
+    seconds = cpu_seconds(lambda: outputs.append(peer()), 2)
+    agree(expected, outputs[0])
+    return seconds
+
+
+def bound_seconds(circuit: FeatureMap) -> float:
+    """For an open-loop step: the longer of its arithmetic and its trips through the cache.
+
+    An amplitude takes two products to build, one multiply-add for each rotation of a pass and one
+    product for the cosines, one to square and three to leak. It is read and written when it is
+    built, in each pass, when it is squared and when it leaks.
+    """
+    passes, vectors = len(compile_program(circuit).walks), circuit.features / WIDTH
+    arithmetic = (2 + (PASS_QUBITS + 1) * passes + 4) * machine.fma_seconds()
+    trips = (passes + 3) * machine.sweep_seconds(8 * WIDTH * circuit.features)
+    return vectors * max(arithmetic, trips)
+
+
+def rates() -> Iterator[Row]:
+    yield "One core", "Rate"
+    yield "float64 multiply-adds", f"{2 * WIDTH / machine.fma_seconds() / 1e9:.0f} GFLOP/s"
+    for name, size in {"32 KiB": 2**15, "512 KiB": 2**19, "8 MiB": 2**23, "256 MiB": 2**28}.items():
+        rate = 8 * WIDTH / machine.sweep_seconds(size) / 1e9
+        yield f"reading {name} and writing it back", f"{rate:.0f} GB/s"
+
+
+def open_loop() -> Iterator[Row]:
+    yield "n, D", "Step", "Share of the bound", "Against Qulacs", "Against Aer"
+    for qubits, inputs in [(4, 1), (7, 3), (9, 10), (11, 6), (13, 20), (15, 40)]:
+        ensemble = Ensemble(qubits, inputs)
+        ours, theirs = ensemble.open_loop()
+        share = f"{bound_seconds(ensemble.circuit) / ours:.0%}"
+        ratios = [times(seconds / ours) for seconds in theirs.values()]
+        yield f"{qubits}, {inputs}", duration(ours), share, *ratios
+
+
+def grid() -> Iterator[Row]:
+    """Times as fast as the faster peer, for 1, 6 and 40 inputs."""
+    yield "n", "Open loop", "Closed loop", "Recurrent, open", "Recurrent, closed"
+    for qubits in range(4, 16):
+        cells = []
+        for recurrent in (False, True)[: 1 + (qubits <= MAX_RECURRENT_QUBITS)]:
+            ratios = []
+            for inputs in (1, 6, 40):
+                ensemble = Ensemble(qubits, inputs, recurrent)
+                (ours, theirs), (closed, qulacs) = ensemble.open_loop(), ensemble.closed_loop()
+                ratios.append((min(theirs.values()) / ours, qulacs / closed))
+            cells += [" / ".join(f"{ratio:.0f}" for ratio in each) for each in np.transpose(ratios)]
+        yield qubits, *cells, *[""] * (4 - len(cells))
+
+
+def jacobians() -> Iterator[Row]:
+    yield "n, D", "Closed-loop step with its Jacobian", "Against Qulacs"
+    for qubits, inputs in [(4, 1), (7, 3), (11, 6)]:
+        ours, theirs = Ensemble(qubits, inputs).with_jacobians()
+        yield f"{qubits}, {inputs}", duration(ours), times(theirs / ours)
+
+
+def aer_noisy_seconds(qubits: int, inputs: int) -> float:
+    """For one circuit, with or without gate fusion."""
+    circuit, alpha = reservoir_circuit(qubits, inputs), random.uniform(0, 4 * np.pi, qubits)
+    sample = random.random((8, inputs))
+    expected = DensityMatrix(circuit, NOISE).probabilities(sample, alpha)
+    rivals = [peers.aer(circuit, alpha, NOISE.p, fusion) for fusion in (True, False)]
+    return min(checked(partial(rival, sample), expected) for rival in rivals) / len(sample)
+
+
+def noise() -> Iterator[Row]:
+    yield "n, D", "Step with depolarising noise", "Against Aer"
+    for qubits, inputs in [(4, 6), (7, 10)]:
+        engine = DensityMatrix(reservoir_circuit(qubits, inputs), NOISE)
+        alpha, series = random.uniform(0, 4 * np.pi, qubits), random.random((128, inputs))
+        ours = cpu_seconds(partial(engine.probabilities, series, alpha)) / len(series)
+        yield f"{qubits}, {inputs}", duration(ours), times(aer_noisy_seconds(qubits, inputs) / ours)
+
+
+CASES = [rates, open_loop, grid, jacobians, noise]
