@@ -36,6 +36,8 @@ class Download:
     url: str
     sha256: tuple[str, ...]
     """Of each of FILES when unpacked, since mirrors and packages compress them differently."""
+    class_sizes: tuple[tuple[int, ...], tuple[int, ...]]
+    """In the training set and in the test set."""
 
 
 DOWNLOADS = {
@@ -47,6 +49,10 @@ DOWNLOADS = {
             "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
             "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
         ),
+        (
+            (5923, 6742, 5958, 6131, 5842, 5421, 5918, 6265, 5851, 5949),
+            (980, 1135, 1032, 1010, 982, 892, 958, 1028, 974, 1009),
+        ),
     ),
     "fashion-mnist": Download(
         "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
@@ -56,6 +62,7 @@ DOWNLOADS = {
             "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
             "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
         ),
+        ((6000,) * 10, (1000,) * 10),
     ),
 }
 
@@ -87,6 +94,15 @@ def load_built_in(name: str) -> Table:
     table = sample_table(np.concatenate([train, test]), np.concatenate(labels), len(test))
     table.info.warnings.extend(altered)
     return table
+
+
+def countable_built_in(name: str) -> Table:
+    """Never downloads. Files that are not here yet give blank images in the published classes."""
+    if name not in DOWNLOADS or all(_find(name, file) for file in FILES):
+        return load_built_in(name)
+    train, test = (np.arange(10).repeat(sizes) for sizes in DOWNLOADS[name].class_sizes)
+    blank = np.zeros((len(train) + len(test), len(BUILT_IN[name].columns)), np.uint8)
+    return sample_table(blank, np.concatenate([train, test]), len(test))
 
 
 def _folders(name: str) -> list[Path]:

@@ -1,9 +1,10 @@
 """The datasets and finished jobs that a spec may refer to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Protocol
 
+from qrchub_core.data.series import Series
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.specs import Result
 from qrchub_core.specs.labelled import LabelledData
@@ -31,12 +32,19 @@ class Remembered:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._counts = catalog, dict[str, int]()
+        self._latest: tuple[object, Series] | None = None
         self.dataset_info = cache(lambda name: catalog.dataset_info(name))
         self.job_result = cache(lambda name: catalog.job_result(name))
         self.measured = cache(lambda name: catalog.measured(name))
 
     def dataset(self, dataset_id: str) -> Table:
         return self._catalog.dataset(dataset_id)
+
+    def series(self, key: object, load: Callable[[], Series]) -> Series:
+        """Only the latest is kept, since each can be large."""
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, load()
+        return self._latest[1]
 
     def sample_count(self, data: LabelledData) -> int:
         if (name := data.model_dump_json()) not in self._counts:

@@ -5,6 +5,8 @@ import math
 from itertools import product
 from typing import Any, cast
 
+from pydantic import JsonValue
+
 from qrchub_core.errors import FieldProblem, SpecError
 from qrchub_core.specs import CleSweepSpec, InlineData, QercSpec, SweepSpec, parse_spec
 from qrchub_core.specs.base import Spec
@@ -13,6 +15,7 @@ from qrchub_core.specs.sweep import Parameters, SingleSpec
 _WANTED_UNITS = 8
 _MAX_UNIT_POINTS = 16
 _LEAST_QERC_UNIT_POINTS = 4
+_CHECKED_POINTS = 256
 
 # The circuits that a job runs on its series do not depend on these fields.
 SHARING_FIELDS = frozenset(
@@ -34,7 +37,33 @@ SHARING_FIELDS = frozenset(
 
 
 def grid_points(spec: SweepSpec | CleSweepSpec) -> list[Parameters]:
-    return [dict(zip(spec.grid, values, strict=True)) for values in product(*spec.grid.values())]
+    return _points(spec.grid)
+
+
+def telling_points(spec: SweepSpec | CleSweepSpec) -> list[Parameters]:
+    """Those that admission checks. In a large grid, the longest axes of numbers keep their ends.
+
+    A field's valid numbers form a range, and the memory is largest at one end of it.
+    """
+    grid = dict(spec.grid)
+    for name in sorted(grid, key=lambda name: -len(grid[name])):
+        if math.prod(map(len, grid.values())) > _CHECKED_POINTS:
+            grid[name] = _ends(grid[name])
+    return _points(grid)
+
+
+def _points(grid: dict[str, list[JsonValue]]) -> list[Parameters]:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+def _ends(values: list[JsonValue]) -> list[JsonValue]:
+    """With all that is no number, and one fraction, which a field of integers would refuse."""
+    numbers: list[Any] = [value for value in values if type(value) in (int, float)]
+    others = [value for value in values if type(value) not in (int, float)]
+    if not numbers:
+        return others
+    fraction = next((number for number in numbers if number % 1), numbers[0])
+    return [*sorted({min(numbers), fraction, max(numbers)}), *others]
 
 
 def point_spec(base: SingleSpec, parameters: Parameters) -> SingleSpec:

@@ -116,7 +116,8 @@ def _all_columns(info: TableInfo) -> list[str]:
 
 
 def _called(names: list[str], *wanted: str) -> list[str]:
-    return [name for name in names if name.casefold() in map(str.casefold, wanted)]
+    folded = set(map(str.casefold, wanted))
+    return [name for name in names if name.casefold() in folded]
 
 
 def _numbered(names: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """Load the columns that a spec chooses from a recording, and prepare them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from qrchub_core.data import narma
 from qrchub_core.data.preparation import Rows, prepare
 from qrchub_core.data.series import Series
 from qrchub_core.data.table import Table
-from qrchub_core.planning.catalog import Catalog
+from qrchub_core.planning.catalog import Catalog, Remembered
 from qrchub_core.planning.shape import Shape, run_position, source_info
 from qrchub_core.specs.data import Data, DatasetData, InlineData, SystemData
 
@@ -18,6 +19,15 @@ def load_recording(
     data: DatasetData | InlineData, shape: Shape, catalog: Catalog, *, by_length: bool
 ) -> Series:
     """Raises DataError."""
+    load = partial(_load, data, shape, catalog, by_length)
+    if isinstance(catalog, Remembered):
+        return catalog.series((data, shape, by_length), load)
+    return load()
+
+
+def _load(
+    data: DatasetData | InlineData, shape: Shape, catalog: Catalog, by_length: bool
+) -> Series:
     if isinstance(data, InlineData):
         table = Table(source_info(data, catalog), np.array(data.values))
     else:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 from qrchub_core.data import narma
@@ -100,10 +101,13 @@ def source_info(data: Data, catalog: Catalog) -> TableInfo:
             raise SpecError.at("data.dataset", message)
         return info
     if isinstance(data, SystemData):
-        rows, names = 0, list(SYSTEMS[data.system].build(**data.parameters).variables)
-    else:
-        rows, names = len(data.values), [str(index) for index in range(len(data.values[0]))]
-    return TableInfo(rows=rows, columns=names, signals=names)
+        return _plain_info(0, tuple(SYSTEMS[data.system].build(**data.parameters).variables))
+    return _plain_info(len(data.values), tuple(map(str, range(len(data.values[0])))))
+
+
+@lru_cache(maxsize=1)  # The points of a sweep ask for the same, and it costs half of their check.
+def _plain_info(rows: int, names: tuple[str, ...]) -> TableInfo:
+    return TableInfo(rows=rows, columns=list(names), signals=list(names))
 
 
 def run_position(data: Data, info: TableInfo) -> int | None:

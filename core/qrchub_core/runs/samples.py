@@ -1,5 +1,6 @@
 """Load, split and compress the labelled samples of a `qerc` job."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.data.builtin import BUILT_IN, load_built_in
+from qrchub_core.data.builtin import BUILT_IN, countable_built_in, load_built_in
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
 from qrchub_core.planning import labelled
@@ -26,6 +27,8 @@ from qrchub_core.specs.qerc import Encoding
 from qrchub_core.streams import Purpose, stream
 
 _FEW_SAMPLES = 5
+
+_Load = Callable[[str], Table]
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class Prepared:
         return self.scaled.nbytes + self.labels.nbytes + self.components.axes.nbytes
 
 
-def sample_source(dataset: str, context: Catalog) -> Table:
-    return load_built_in(dataset) if dataset in BUILT_IN else context.dataset(dataset)
+def sample_source(dataset: str, context: Catalog, built_in: _Load = load_built_in) -> Table:
+    return built_in(dataset) if dataset in BUILT_IN else context.dataset(dataset)
 
 
 class _Selection(NamedTuple):
@@ -65,19 +68,19 @@ class _Selection(NamedTuple):
 
 def sample_count(data: LabelledData, context: Catalog) -> int:
     """Training and test samples together."""
-    return len(_select(data, context).labels)
+    return len(_select(data, context, countable_built_in).labels)
 
 
-def _select(data: LabelledData, context: Catalog) -> _Selection:
-    table = sample_source(data.dataset, context)
+def _select(data: LabelledData, context: Catalog, built_in: _Load = load_built_in) -> _Selection:
+    table = sample_source(data.dataset, context, built_in)
     layout = labelled.training_layout(data, table.info)
-    values, given = _labelled(data, table, layout, context)
+    values, given = _labelled(data, table, layout, context, built_in)
     classes = _chosen(data, given.classes)
     labels, random = given.within(classes), stream(Purpose.SPLIT, data.split_seed)
     rows, first_test = np.flatnonzero(labels >= 0), len(labels) - table.info.test_rows
     test_values, test_labels = values, labels
     if data.test is not None:
-        test_values, test_labels = _own_test_set(data, layout, classes, context)
+        test_values, test_labels = _own_test_set(data, layout, classes, context, built_in)
         train, test = rows[rows < first_test], np.flatnonzero(test_labels >= 0)
     elif table.info.test_rows:
         train, test = rows[rows < first_test], rows[rows >= first_test]
@@ -118,23 +121,23 @@ def prepare(data: LabelledData, encoding: Encoding, context: Catalog) -> Prepare
 
 
 def _labelled(
-    source: SampleSource, table: Table, layout: Layout, context: Catalog
+    source: SampleSource, table: Table, layout: Layout, context: Catalog, built_in: _Load
 ) -> tuple[NDArray[Any], Labelling]:
     values = feature_values(table, layout.features)
     if source.labels is None:
         assert layout.label is not None
         return values, labelling(table, layout.label)
     column = labelled.label_upload_column(source, len(values), context, "data.labels")
-    return values, labelling(sample_source(source.labels, context), column)
+    return values, labelling(sample_source(source.labels, context, built_in), column)
 
 
 def _own_test_set(
-    data: LabelledData, training: Layout, classes: list[Label], context: Catalog
+    data: LabelledData, training: Layout, classes: list[Label], context: Catalog, built_in: _Load
 ) -> tuple[NDArray[Any], Ints]:
     assert data.test is not None
-    table = sample_source(data.test.dataset, context)
+    table = sample_source(data.test.dataset, context, built_in)
     layout = labelled.held_out_layout(data.test, training, table.info)
-    values, given = _labelled(data.test, table, layout, context)
+    values, given = _labelled(data.test, table, layout, context, built_in)
     labels = given.within(classes)
     if data.classes is None and labels.min() < 0:
         stranger = given.classes[given.indices[labels.argmin()]]

@@ -8,6 +8,7 @@ from qrchub_core.errors import SpecError
 # Their keys are dotted names themselves.
 _KEYED_BY_FIELD = ("grid", "search")
 _SOURCES = ("system", "dataset", "values")
+_MAX_DEPTH = 32
 
 
 def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
@@ -18,24 +19,35 @@ def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
     """
     if not isinstance(changes, Mapping):
         raise SpecError.at("", 'Give the changes as an object, such as {"reservoir.leak": 0.3}.')
+    return _changed(document, changes, ())
+
+
+def _changed(
+    document: Mapping[str, Any], changes: Mapping[str, Any], path: tuple[str, ...]
+) -> dict[str, Any]:
+    if len(path) >= _MAX_DEPTH:
+        raise SpecError.at(path[0][:200], f"The change is over {_MAX_DEPTH} levels deep.")
     result, groups = dict(document), dict[str, dict[str, Any]]()
+    axes = dict[str, dict[str, Any]]()
     for dotted, value in changes.items():
         name, _, rest = dotted.partition(".")
         if rest and name in _KEYED_BY_FIELD:
-            result[name] = {**(_group(result, name) or {}), rest: value}
+            axes.setdefault(name, {})[rest] = value
         elif rest:
             groups.setdefault(name, {})[rest] = value
         elif isinstance(value, dict) and name not in _KEYED_BY_FIELD:
             groups.setdefault(name, {}).update(value)
         else:
             result[name] = value
+    for name, given in axes.items():
+        result[name] = {**_group(result, name), **given}
     for name, group in groups.items():
-        old = _group(result, name) or {}
+        old = _group(result, name)
         is_new = name == "data" and any(group[s] != old.get(s) for s in _SOURCES if s in group)
-        result[name] = changed({} if is_new else old, group)
+        result[name] = _changed({} if is_new else old, group, (*path, name))
     return result
 
 
-def _group(document: Mapping[str, Any], name: str) -> Mapping[str, Any] | None:
+def _group(document: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     value = document.get(name)
-    return value if isinstance(value, Mapping) else None
+    return value if isinstance(value, Mapping) else {}

@@ -28,7 +28,8 @@ def estimate(spec: AnySpec, catalog: Catalog) -> Estimate:
     if not plans:
         return Estimate(**dict(cost))
     depth = _deepest(stages)
-    purposes = {c.purpose: [o for o in each if o.purpose == c.purpose] for c in each}
+    names = dict.fromkeys(c.purpose for c in each)
+    purposes = {name: [c for c in each if c.purpose == name] for name in names}
     return Estimate(
         **dict(cost),
         routes=sorted({plan.route for plan in plans}),

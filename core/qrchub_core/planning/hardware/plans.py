@@ -55,7 +55,7 @@ def hardware_plans(spec: AnySpec, catalog: Catalog) -> list[Plan]:
     if not isinstance(spec, SweepSpec | CleSweepSpec):
         return [plan] if (plan := plan_of(spec, catalog)) else []
     base, catalog, plans = spec.base, Remembered(catalog), []
-    if not _hardware_of(base) and not any(name.startswith("backend") for name in spec.grid):
+    if not _hardware_of(base) and spec.grid.keys().isdisjoint({"backend", "backend.name"}):
         return []
     for parameters in grid_points(spec):
         point = point_spec(base, parameters)
