@@ -20,6 +20,7 @@ LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 _ROUTERS = (
     submissions.router,
     jobs.router,
+    datasets.uploads,
     datasets.router,
     hardware.estimates,
     hardware.router,

@@ -28,6 +28,7 @@ async def authenticate(request: Request, service: ThisService, bearer: Bearer) -
     member = await holder(service, bearer)
     service.throttle.count(member or f"from {request.client and request.client.host}")
     if member:
+        request.state.member = member
         return member
     cause = "The token is wrong or revoked" if bearer else "There is no token"
     raise HTTPException(

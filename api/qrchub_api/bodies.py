@@ -1,7 +1,10 @@
 """Request bodies. They are read only after the token has been checked."""
 
+import asyncio
+import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from contextlib import nullcontext
 from io import BufferedRandom
 from typing import Annotated, TypeVar
 
@@ -10,37 +13,63 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 
+from qrchub_api.turns import Turns, own_turn
+
 Model = TypeVar("Model", bound=BaseModel)
+T = TypeVar("T")
 
 MAX_SMALL_BYTES = 2**20
 MAX_SPEC_BYTES = 16 * 2**20
 MAX_COUNTS_BYTES = 64 * 2**20
 MAX_UPLOAD_BYTES = 512 * 2**20
+MAX_SILENCE_SECONDS = 60.0
+_LIGHT_FILE_BYTES = 4 * 2**20
 
 
-def _refuse_encodings(request: Request) -> None:
+async def _pieces(request: Request) -> AsyncIterator[bytes]:
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise HTTPException(415, "Send the body as it is, without a Content-Encoding.")
+    pieces = request.stream()
+    try:
+        while True:
+            # A sender that has fallen asleep must not keep its member's turn.
+            async with asyncio.timeout(MAX_SILENCE_SECONDS):
+                piece = await anext(pieces, b"")
+            if not piece:
+                return
+            yield piece
+    except TimeoutError:
+        raise HTTPException(408, f"The body stopped for {MAX_SILENCE_SECONDS:g} s.") from None
 
 
-async def _raw_body(request: Request) -> bytes:
-    _refuse_encodings(request)
-    return await request.body()
+async def _raw_body(request: Request) -> AsyncIterator[bytes]:
+    length = int(request.headers.get("content-length", 0))
+    is_large = length > MAX_SMALL_BYTES or "transfer-encoding" in request.headers
+    async with own_turn(request, "large bodies") if is_large else nullcontext():
+        yield b"".join([piece async for piece in _pieces(request)])
 
 
 async def _body_on_disk(request: Request) -> AsyncIterator[BufferedRandom]:
-    _refuse_encodings(request)
-    with tempfile.TemporaryFile() as file:
-        async for piece in request.stream():
-            await run_in_threadpool(file.write, piece)
-        file.seek(0)
-        yield file
+    async with own_turn(request, "uploads"):
+        with tempfile.TemporaryFile() as file:
+            async for piece in _pieces(request):
+                await run_in_threadpool(file.write, piece)
+            file.seek(0)
+            yield file
+
+
+async def read_in_turn(turns: Turns, file: BufferedRandom, read: Callable[[], T]) -> T:
+    """Files that are large, or could be when unpacked, are read one at a time."""
+    file.seek(0)
+    is_packed = file.read(2) in (b"\x1f\x8b", b"PK")
+    is_large = is_packed or file.seek(0, os.SEEK_END) > _LIGHT_FILE_BYTES
+    file.seek(0)
+    async with turns.large_file if is_large else nullcontext():
+        return await run_in_threadpool(read)
 
 
 def parse(model: type[Model], body: bytes) -> Model:
     """A small JSON body. An empty one has every field at its default."""
-    if len(body) > MAX_SMALL_BYTES:
-        raise HTTPException(422, f"The body is over {MAX_SMALL_BYTES >> 20} MiB.")
     try:
         return model.model_validate_json(body or b"{}")
     except ValidationError as error:

@@ -34,8 +34,10 @@ _NAMES = {
     401: "unauthorized",
     404: "not-found",
     405: "method-not-allowed",
+    408: "timeout",
     413: "too-large",
     415: "unsupported-encoding",
+    416: "range-not-satisfiable",
     429: "too-many-requests",
 }
 _REFUSALS: dict[type[Exception], tuple[int, str]] = {

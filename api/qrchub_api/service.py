@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 
 from qrchub_api.long_poll import Endings
 from qrchub_api.throttle import Throttle
+from qrchub_api.turns import Turns
 from qrchub_store import roster
 from qrchub_store.database import Database
 from qrchub_store.settings import ServiceSettings
@@ -19,6 +20,7 @@ class Service:
     token: str = field(repr=False)
     """The administrator's."""
     throttle: Throttle
+    turns: Turns = field(default_factory=Turns, init=False)
     endings: Endings = field(default_factory=Endings)
 
     @property

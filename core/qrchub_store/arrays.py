@@ -41,9 +41,9 @@ class StoredArray:
     size: int
     chunk_count: int
 
-    def stream(self, database: Database) -> Iterator[bytes]:
+    def stream(self, database: Database, first_piece: int = 0) -> Iterator[bytes]:
         """The `.npy` file. No connection is held between pieces, so a slow reader costs none."""
-        for first in range(0, self.chunk_count, _CHUNKS_PER_READ):
+        for first in range(first_piece, self.chunk_count, _CHUNKS_PER_READ):
             wanted = {"id": self.id, "first": first, "last": first + _CHUNKS_PER_READ - 1}
             with database.read().execution_options(binary_results=True) as connection:
                 pieces = connection.scalars(_PIECES, wanted).all()

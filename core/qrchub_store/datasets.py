@@ -21,12 +21,7 @@ _ROWS = sa.select(datasets, array_rows.c.size.label("stored_bytes")).join(array_
 def add(
     database: Database, owner: str, table: Table, filename: str, sha256: str, key: str | None = None
 ) -> Dataset:
-    """The same content with the same idempotency key is the same dataset."""
-    dataset_id = new_id()
-    if key:
-        dataset_id = hashlib.sha256(f"{owner} {sha256} {key}".encode()).hexdigest()[:16]
-        with suppress(NotFound):
-            return detail(database, owner, dataset_id)
+    dataset_id = _keyed_id(owner, sha256, key) if key else new_id()
     (array_id,) = stage_within_limit(database, owner, {"values": table.packed()})
     insert = datasets.insert().values(
         id=dataset_id,
@@ -45,10 +40,19 @@ def add(
     return detail(database, owner, dataset_id)
 
 
+def uploaded_before(database: Database, owner: str, sha256: str, key: str | None) -> Dataset | None:
+    """The same content with the same idempotency key is the same dataset."""
+    with suppress(NotFound):
+        return detail(database, owner, _keyed_id(owner, sha256, key)) if key else None
+    return None
+
+
+def _keyed_id(owner: str, sha256: str, key: str) -> str:
+    return hashlib.sha256(f"{owner} {sha256} {key}".encode()).hexdigest()[:16]
+
+
 def stage_within_limit(database: Database, owner: str, named: arrays.Named) -> list[str]:
-    with database.read() as connection:
-        more = sum(array.nbytes for array in named.values())
-        usage.check_storage(usage.account(connection, owner), more)
+    usage.check_room(database, owner, more_bytes=sum(array.nbytes for array in named.values()))
     return arrays.stage(database, owner, named)
 
 

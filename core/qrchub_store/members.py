@@ -86,6 +86,6 @@ def _describe(connection: sa.Connection, row: sa.Row[Any]) -> Member:
         **row._asdict(),
         administrator=row.name == ADMINISTRATOR,
         queued_points=usage.queued_points(connection, row.name),
-        qpu_seconds=usage.spent_seconds(connection, row),
+        qpu_seconds=usage.spent_seconds(connection, row.name),
         tokens=[Token(**token._asdict()) for token in connection.execute(held)],
     )

@@ -106,7 +106,6 @@ def delete(database: Database, member: str, job_id: str) -> None:
             raise Conflict(f"Job {job_id} is still being settled with IBM. Try again later.")
         inputs.refuse_if_in_use(transaction, job_id)
         usage.write_off(transaction, job)
-        transaction.sql.execute(jobs.delete().where(jobs.c.id == job_id))
 
 
 def _columns(labels: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from qrchub_core.specs.sweep import Point
 from qrchub_store import documents, rounds, views
 from qrchub_store.database import Database
 from qrchub_store.errors import Conflict, NotFound
-from qrchub_store.records import JobDetail, State
+from qrchub_store.records import JobDetail, RemoteState, State
 
 _POINTS = TypeAdapter(list[Point])
 
@@ -28,11 +28,7 @@ def finished_points(database: Database, job: JobDetail) -> str:
         raise Conflict(f"Job {job.id} has not ended, so there is nothing to retry yet.")
     if job.state == State.SUCCEEDED and not result.get("failed"):
         raise Conflict(f"Nothing failed in job {job.id}. To run it all again, rerun it.")
-    if job.remote_jobs:
-        raise Conflict(
-            f"A retry would pay for the counts of job {job.id} again. Rerun it with the change "
-            f'"backend.counts_from": "{job.id}".'
-        )
+    _refuse_paying_twice(job)
     points = _POINTS.validate_python(result.get("points", []))
     if not points:
         units = rounds.results(database, job.id, None)
@@ -40,6 +36,17 @@ def finished_points(database: Database, job: JobDetail) -> str:
         points += [p for unit in units if isinstance(unit, SweepResult) for p in unit.points]
     good = [point for point in points if point.error is None]
     return _POINTS.dump_json(good).decode() if good else ""
+
+
+def _refuse_paying_twice(job: JobDetail) -> None:
+    if any(each.state.at_ibm for each in job.remote_jobs):
+        raise Conflict(f"Job {job.id} is still being settled with IBM. Try again later.")
+    if any(each.state == RemoteState.DONE and not each.reused_from for each in job.remote_jobs):
+        group = "base.backend" if job.kind == "sweep" else "backend"
+        raise Conflict(
+            f"A retry would pay for the counts of job {job.id} again. Rerun it with the change "
+            f'"{group}.counts_from": "{job.id}".'
+        )
 
 
 def kept_points(database: Database, job_id: str) -> list[Point]:

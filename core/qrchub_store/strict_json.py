@@ -8,6 +8,7 @@ from pydantic_core import from_json
 from qrchub_core.errors import SpecError
 
 MAX_DEPTH = 32
+_TOO_DEEP = f"It is nested more than {MAX_DEPTH} levels deep."
 
 _Path = tuple[str | int, ...]
 
@@ -17,14 +18,15 @@ def load(content: bytes) -> Any:
     try:
         document = from_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
-        _refuse((), f"The spec is not valid JSON: {error}.")
+        too_deep = "recursion limit" in str(error)  # The parser's own, which lies beyond ours.
+        _refuse((), _TOO_DEEP if too_deep else f"The spec is not valid JSON: {error}.")
     _check(document, ())
     return document
 
 
 def _check(value: Any, path: _Path) -> None:
     if len(path) > MAX_DEPTH:
-        _refuse(path[:2], f"It is nested more than {MAX_DEPTH} levels deep.")
+        _refuse(path[:2], _TOO_DEEP)
     if isinstance(value, float) and not math.isfinite(value):
         _refuse(path, "Use a finite number.")
     elif isinstance(value, str) and "\0" in value:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from pydantic import ByteSize
 
 from qrchub_store import states
-from qrchub_store.database import Transaction
+from qrchub_store.database import Database, Transaction
 from qrchub_store.errors import Forbidden, OverLimit
 from qrchub_store.tables import jobs, members, remote_jobs
 
@@ -32,6 +32,14 @@ def add_bytes(transaction: Transaction, member: str, more: int) -> sa.Row[Any]:
     return transaction.sql.execute(_ADD_BYTES, {"member": member, "more": more}).one()
 
 
+def check_room(database: Database, member: str, *, more_bytes: int = 1, points: int = 0) -> None:
+    """Refuse before slow work. The transaction that stores its outcome checks again."""
+    with database.read() as connection:
+        check_storage(row := account(connection, member), more_bytes)
+        if points:
+            check_queue(connection, row, points)
+
+
 def check_storage(member: sa.Row[Any], more: int = 0) -> None:
     if member.storage_limit is not None and member.stored_bytes + more > member.storage_limit:
         raise OverLimit(
@@ -44,9 +52,11 @@ def check_queue(connection: sa.Connection, member: sa.Row[Any], more: int = 0) -
     if member.queue_limit is None:
         return
     if (queued := queued_points(connection, member.name) + more) > member.queue_limit:
+        fits_later = max(more, 1) <= member.queue_limit
+        remedy = "Wait for some to end, or cancel some" if fits_later else "Ask the administrator"
         raise OverLimit(
             f"With this you would have {queued:,} jobs and sweep points under way, and your limit "
-            f"is {member.queue_limit:,}. Wait for some to end, or cancel some."
+            f"is {member.queue_limit:,}. {remedy}."
         )
 
 
@@ -59,7 +69,7 @@ def check_budget(connection: sa.Connection, member: sa.Row[Any], more: float | N
             f"{member.name} may not use IBM's hardware. The administrator can allow it with: "
             f"qrchub members set {member.name} --qpu-budget SECONDS"
         )
-    spent = spent_seconds(connection, member)
+    spent = spent_seconds(connection, member.name)
     needed = _promised_seconds(connection, member.name) if more is None else more
     if spent + needed > member.qpu_budget + 1e-6:
         raise OverLimit(
@@ -76,14 +86,18 @@ def queued_points(connection: sa.Connection, member: str) -> int:
     return int(connection.scalar(_QUEUED, {"member": member}) or 0)
 
 
-def spent_seconds(connection: sa.Connection, member: sa.Row[Any]) -> float:
-    kept = connection.scalar(_SPENT.where(remote_jobs.c.owner == member.name))
-    return float(kept + member.deleted_qpu_seconds)
+def spent_seconds(connection: sa.Connection, member: str) -> float:
+    """In one statement, since deleting a job moves its seconds from one term to the other."""
+    kept = _SPENT.where(remote_jobs.c.owner == member).scalar_subquery()
+    both = sa.select(kept + members.c.deleted_qpu_seconds).where(members.c.name == member)
+    return float(connection.execute(both).scalar_one())
 
 
 def write_off(transaction: Transaction, job: sa.Row[Any]) -> None:
-    """Before a job is deleted: its bytes are free again, but its QPU time stays spent."""
-    spent = _SPENT.where(remote_jobs.c.job_id == job.id).scalar_subquery()
+    """Delete a job. Its bytes are free again, but its QPU time stays spent."""
+    spent = transaction.sql.scalar(_SPENT.where(remote_jobs.c.job_id == job.id))
+    # The owner's row comes last, as everywhere: deleting a dataset also removes rows of `inputs`.
+    transaction.sql.execute(jobs.delete().where(jobs.c.id == job.id))
     update = members.update().where(members.c.name == job.owner)
     transaction.sql.execute(
         update.values(

@@ -1,21 +1,31 @@
 """/v1/datasets"""
 
 import hashlib
+from io import BufferedRandom
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
 from qrchub_api import documentation
 from qrchub_api.auth import Caller
-from qrchub_api.bodies import MAX_UPLOAD_BYTES, RawBody, parse
+from qrchub_api.bodies import (
+    MAX_SMALL_BYTES,
+    MAX_UPLOAD_BYTES,
+    BodyOnDisk,
+    RawBody,
+    parse,
+    read_in_turn,
+)
 from qrchub_api.routes.parameters import DEFAULT_LIMIT, Cursor, IdempotencyKey, Limit
 from qrchub_api.service import ThisService
 from qrchub_core.data.options import ReadOptions
-from qrchub_store import datasets
+from qrchub_store import datasets, usage
 from qrchub_store.records import Dataset, Page, Scope, Sharing
 
-router = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_UPLOAD_BYTES)
+uploads = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_UPLOAD_BYTES)
+router = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_SMALL_BYTES)
 
 Filename = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
@@ -24,25 +34,39 @@ class UploadQuery(ReadOptions):
     filename: Filename = "upload"
 
 
-@router.post("", status_code=201, openapi_extra=documentation.FILE_BODY)
-def upload_dataset(
+@uploads.post("", status_code=201, openapi_extra=documentation.FILE_BODY)
+async def upload_dataset(
     service: ThisService,
     caller: Caller,
-    body: RawBody,
+    file: BodyOnDisk,
     query: Annotated[UploadQuery, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """Read the body, of any content type, as a table and store its numbers."""
-    from qrchub_core.data.reader import read_table  # pandas would slow every start down.
-
+    database = service.database
     options = ReadOptions.model_validate(query.model_dump(exclude={"filename"}))
-    table = read_table(body, query.filename, options)
-    # Hardware results are reused by this hash, and other options make other data of one file.
-    digest = hashlib.sha256(body)
+    sha256 = await run_in_threadpool(_digest, file, options)
+    if earlier := await run_in_threadpool(
+        datasets.uploaded_before, database, caller, sha256, idempotency_key
+    ):
+        return earlier
+    await run_in_threadpool(usage.check_room, database, caller)
+
+    def store() -> Dataset:
+        from qrchub_core.data.reader import read_table  # pandas would slow every start down.
+
+        table = read_table(file.read(), query.filename, options)
+        return datasets.add(database, caller, table, query.filename, sha256, idempotency_key)
+
+    return await read_in_turn(service.turns, file, store)
+
+
+def _digest(file: BufferedRandom, options: ReadOptions) -> str:
+    """Hardware results are reused by this hash, and other options make other data of one file."""
+    digest = hashlib.file_digest(file, "sha256")
     if options != ReadOptions():
         digest.update(options.model_dump_json(exclude_defaults=True).encode())
-    origin = (query.filename, digest.hexdigest(), idempotency_key)
-    return datasets.add(service.database, caller, table, *origin)
+    return digest.hexdigest()
 
 
 @router.get("")

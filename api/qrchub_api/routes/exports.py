@@ -8,24 +8,26 @@ from typing import IO, Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
 
 from qrchub_api import documentation
 from qrchub_api.auth import Caller
-from qrchub_api.bodies import BodyOnDisk
+from qrchub_api.bodies import BodyOnDisk, read_in_turn
 from qrchub_api.documentation import Job
 from qrchub_api.routes.datasets import Filename
 from qrchub_api.routes.jobs import job_response
 from qrchub_api.service import ThisService
+from qrchub_api.turns import in_turn
 from qrchub_core.exports.tables import table_names, tidy_table
 from qrchub_core.planning.sizes import MAX_MODEL_BYTES
 from qrchub_core.specs import ModelImport
-from qrchub_store import exports
+from qrchub_store import exports, usage
 from qrchub_store.npy import PIECE_BYTES
 
 MAX_TABLE_ARRAY_BYTES = 256 * 2**20
 
 models = APIRouter(prefix="/models", tags=["exports"], max_body_size=MAX_MODEL_BYTES)
-router = APIRouter(prefix="/jobs/{job_id}", tags=["exports"])
+router = APIRouter(prefix="/jobs/{job_id}", tags=["exports"], dependencies=[in_turn("exports")])
 
 
 def _download(content: dict[str, Any]) -> dict[str, Any]:
@@ -33,18 +35,24 @@ def _download(content: dict[str, Any]) -> dict[str, Any]:
 
 
 @models.post("", status_code=201, response_model=Job, openapi_extra=documentation.FILE_BODY)
-def import_model(
+async def import_model(
     service: ThisService, caller: Caller, file: BodyOnDisk, filename: Filename = "model.npz"
 ) -> Response:
     """Check a model file, and store it as a finished job whose id `predict` takes as `model`."""
-    from qrchub_core.exports.model_file import read_model  # Its readers would slow every start.
 
-    source = ModelImport(filename=filename, sha256=hashlib.file_digest(file, "sha256").hexdigest())
-    model = read_model(file, service.settings.memory_limit)
-    job_id = exports.add_model(service.database, caller, source, model)
-    response = job_response(service, caller, job_id, status=201)
-    response.headers["Location"] = f"/v1/jobs/{job_id}"
-    return response
+    def store() -> Response:
+        from qrchub_core.exports.model_file import read_model  # Its readers would slow every start.
+
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        source = ModelImport(filename=filename, sha256=sha256)
+        model = read_model(file, service.settings.memory_limit)
+        job_id = exports.add_model(service.database, caller, source, model)
+        response = job_response(service, caller, job_id, status=201)
+        response.headers["Location"] = f"/v1/jobs/{job_id}"
+        return response
+
+    await run_in_threadpool(usage.check_room, service.database, caller)
+    return await read_in_turn(service.turns, file, store)
 
 
 @router.get("/model", **_download(documentation.BINARY))

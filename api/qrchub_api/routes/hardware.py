@@ -1,5 +1,7 @@
 """/v1/estimates, and the exchange of circuits and counts."""
 
+from typing import Any
+
 from fastapi import APIRouter, Response
 
 from qrchub_api import documentation
@@ -8,14 +10,17 @@ from qrchub_api.bodies import MAX_COUNTS_BYTES, MAX_SPEC_BYTES, RawBody
 from qrchub_api.documentation import Job
 from qrchub_api.routes.jobs import job_response
 from qrchub_api.service import ThisService
+from qrchub_api.turns import in_turn
 from qrchub_core.planning.admission import quote
 from qrchub_core.specs import Estimate, parse_spec
 from qrchub_store import exchange, strict_json
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.records import Circuits
 
-estimates = APIRouter(prefix="/estimates", tags=["hardware"], max_body_size=MAX_SPEC_BYTES)
-router = APIRouter(prefix="/jobs/{job_id}", tags=["hardware"], max_body_size=MAX_COUNTS_BYTES)
+_SLOW: dict[str, Any] = {"tags": ["hardware"], "dependencies": [in_turn("hardware")]}
+
+estimates = APIRouter(prefix="/estimates", max_body_size=MAX_SPEC_BYTES, **_SLOW)
+router = APIRouter(prefix="/jobs/{job_id}", max_body_size=MAX_COUNTS_BYTES, **_SLOW)
 
 
 @estimates.post("", openapi_extra=documentation.SPEC_BODY)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
@@ -14,6 +14,7 @@ from qrchub_api import documentation
 from qrchub_api.auth import Bearer, Caller, holder
 from qrchub_api.bodies import MAX_SMALL_BYTES, RawBody, parse
 from qrchub_api.documentation import Job
+from qrchub_api.ranges import array_response
 from qrchub_api.routes.parameters import DEFAULT_LIMIT, Cursor, Limit, Wait
 from qrchub_api.service import Service, ThisService
 from qrchub_store import access, arrays, requests, views
@@ -96,16 +97,14 @@ def delete_job(service: ThisService, caller: Caller, job_id: str) -> None:
     response_class=StreamingResponse,
     responses={200: {"content": documentation.BINARY}},
 )
-def download_array(service: ThisService, caller: Caller, job_id: str, name: str) -> Response:
-    """One of the job's arrays, as a `.npy` file."""
+def download_array(
+    service: ThisService, caller: Caller, job_id: str, name: str, request: Request
+) -> Response:
+    """One of the job's arrays, as a `.npy` file. A `Range` header picks a part of its bytes."""
     with service.database.read() as connection:
         access.job_seen(connection, caller, job_id)
     array = arrays.find(service.database, job_id, name)
-    return StreamingResponse(
-        array.stream(service.database),
-        media_type="application/octet-stream",
-        headers={"Content-Length": str(array.size), "ETag": f'"{array.id}"'},
-    )
+    return array_response(service.database, array, request.headers)
 
 
 async def awaited_response(service: Service, caller: str, job_id: str, wait: float) -> Response:

@@ -14,11 +14,13 @@ from qrchub_api.documentation import Job
 from qrchub_api.routes.jobs import awaited_response
 from qrchub_api.routes.parameters import IdempotencyKey, Wait
 from qrchub_api.service import ThisService
-from qrchub_core.planning.admission import admit
+from qrchub_core.errors import SpecError
+from qrchub_core.planning.admission import admit, point_count
 from qrchub_core.specs import parse_spec
 from qrchub_core.specs.changes import changed
-from qrchub_store import requests, reruns, strict_json
+from qrchub_store import requests, reruns, strict_json, usage
 from qrchub_store.catalog import StoredCatalog
+from qrchub_store.errors import OverLimit
 from qrchub_store.records import JobDetail, Labels
 from qrchub_store.requests import Order
 
@@ -29,6 +31,10 @@ _ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": Job}
 
 class SubmissionQuery(Labels):
     wait: Wait = 0
+
+
+class _Repeat(Exception):
+    """The spec would be refused now, but its idempotency key has made this job before."""
 
 
 class _Desk:
@@ -43,8 +49,18 @@ class _Desk:
         return reruns.source(self.service.database, self.caller, job_id)
 
     def order(self, document: object, source: JobDetail | None = None) -> Order:
-        spec, catalog = parse_spec(document), StoredCatalog(self.service.database, self.caller)
-        needs = admit(spec, catalog, self.service.memory_limit_bytes)
+        database = self.service.database
+        spec, catalog = parse_spec(document), StoredCatalog(database, self.caller)
+        try:
+            if (points := point_count(spec)) > 1:  # Checking these is slow.
+                usage.check_room(database, self.caller, points=points)
+            needs = admit(spec, catalog, self.service.memory_limit_bytes)
+        except (OverLimit, SpecError):
+            if self._key and (
+                job_id := requests.submitted_before(database, self.caller, self._key, spec)
+            ):
+                raise _Repeat(job_id) from None
+            raise
         inherited = {"name": source.name, "tags": source.tags} if source else {}
         given = self._query.model_dump(exclude={"wait"}, exclude_defaults=True)
         labels = Labels(**inherited | given)
@@ -52,7 +68,13 @@ class _Desk:
 
     async def accept(self, order: Callable[[], Order]) -> Response:
         database = self.service.database
-        job_id = await run_in_threadpool(lambda: requests.submit(database, self.caller, order()))
+        try:
+            async with self.service.turns.of(self.caller, "submissions"):
+                job_id = await run_in_threadpool(
+                    lambda: requests.submit(database, self.caller, order())
+                )
+        except _Repeat as repeat:
+            (job_id,) = repeat.args
         response = await awaited_response(self.service, self.caller, job_id, self._query.wait)
         response.status_code, response.headers["Location"] = 202, f"/v1/jobs/{job_id}"
         return response

@@ -1,0 +1,53 @@
+"""Array downloads that can be resumed: one `Range` of bytes (RFC 9110)."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from fastapi import HTTPException
+from fastapi.responses import StreamingResponse
+
+from qrchub_store.arrays import StoredArray
+from qrchub_store.database import Database
+from qrchub_store.npy import PIECE_BYTES
+
+_MEDIA_TYPE = "application/octet-stream"
+_RANGE = re.compile(r"bytes=(?!-$)([0-9]{0,30})-([0-9]{0,30})")
+
+
+def array_response(
+    database: Database, array: StoredArray, asked: Mapping[str, str]
+) -> StreamingResponse:
+    """`asked` are the request's headers."""
+    headers = {"Accept-Ranges": "bytes", "ETag": f'"{array.id}"', "Content-Length": str(array.size)}
+    is_current = asked.get("if-range", headers["ETag"]) == headers["ETag"]
+    span = _span(asked.get("range", ""), array.size) if is_current else None
+    if span is None:
+        return StreamingResponse(array.stream(database), 200, headers, _MEDIA_TYPE)
+    headers["Content-Length"] = str(len(span))
+    headers["Content-Range"] = f"bytes {span[0]}-{span[-1]}/{array.size}"
+    return StreamingResponse(_within(database, array, span), 206, headers, _MEDIA_TYPE)
+
+
+def _span(header: str, size: int) -> range | None:
+    """None for a header that the standard lets a server ignore, such as a list of ranges."""
+    if not (match := _RANGE.fullmatch(header)):
+        return None
+    first, last = match.groups()
+    if first and last and int(last) < int(first):
+        return None
+    start = int(first) if first else max(0, size - int(last))
+    if start >= size:
+        whole = {"Content-Range": f"bytes */{size}"}
+        raise HTTPException(416, f"The array's file has {size:,} bytes.", whole)
+    return range(start, min(int(last) + 1, size) if first and last else size)
+
+
+def _within(database: Database, array: StoredArray, span: range) -> Iterator[bytes]:
+    """The first piece is the header, and all but the last of the others are equally long."""
+    header_bytes = len(next(array.stream(database)))
+    first = 1 + (span.start - header_bytes) // PIECE_BYTES
+    position = header_bytes + (first - 1) * PIECE_BYTES if first else 0
+    for piece in array.stream(database, first):
+        yield piece[max(0, span.start - position) : span.stop - position]
+        if (position := position + len(piece)) >= span.stop:
+            return
