@@ -225,7 +225,7 @@ def test_a_replay_takes_counts_only_for_the_same_angles(lab, ibm, drift, state):
     angles = job.array("angles.0") + drift * np.eye(1, job.array("angles.0").shape[1])
     with lab.database.write() as transaction:
         transaction.sql.execute(tables.arrays.delete().where(tables.arrays.c.job_id == job.id))
-        arrays.put(transaction, "admin", job.id, "angles.0", angles)
+        arrays.put(transaction, "admin", job.id, {"angles.0": angles})
     ibm.held = False
     assert job.wait().state == state
     assert len(ibm.jobs) == (3 if state == "succeeded" else 1)

@@ -1,6 +1,5 @@
 """Members, what they may do to each other's work, and their limits."""
 
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +11,7 @@ from qrchub_store import tables
 from qrchub_store.database import open_database
 from support.commands import Commands
 from support.inspection import rows
+from support.members import enrolling
 from support.service import ENDLESS, FEATURES, SMALL
 from support.waiting import eventually
 
@@ -20,16 +20,8 @@ WAVE = np.sin(np.arange(600) / 5)
 
 @pytest.fixture
 def member(service):
-    clients = []
-
-    def add(**limits) -> Client:
-        made = service.client.members.add(f"m{secrets.token_hex(3)}", **limits)
-        clients.append(Client(service.url, made.token))
-        return clients[-1]
-
-    yield add
-    for client in clients:
-        client.close()
+    with enrolling(service.client, service.url) as add:
+        yield lambda **limits: add(**limits).client
 
 
 def test_a_token_is_stored_hashed_and_stops_working_when_revoked(service):

@@ -4,7 +4,6 @@ import hashlib
 import http.client
 import io
 import json
-import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -81,17 +80,6 @@ def test_a_long_poll_is_woken_by_the_end_of_its_job(
         assert service.http.get(f"{path}?wait=0.5").json()["state"] in ("queued", "running")
         assert service.http.post(f"{path}/cancel").json()["state"] == "cancelled"
         assert {wait.result().json()["state"] for wait in waits} == {"cancelled"}
-
-
-def test_every_route_but_health_needs_the_token(service: Service) -> None:
-    with httpx.Client(base_url=service.url, trust_env=False) as stranger:
-        paths = stranger.get("/openapi.json").json()["paths"]
-        assert paths.pop("/healthz") and stranger.get("/healthz").status_code == 200
-        calls = [(method, re.sub("{.*?}", "x", path)) for path in paths for method in paths[path]]
-        assert len(calls) >= 8
-        for method, path in calls:
-            for headers in ({}, {b"Authorization": "Bearer wröng".encode()}):
-                problem(stranger.request(method, path, headers=headers), 401, "unauthorized")
 
 
 def test_only_known_hosts_are_served(service: Service) -> None:

@@ -1,0 +1,167 @@
+"""Who may use IBM's hardware, and for how long."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import qrchub
+from rig.lab import IBM, TINY, running_lab, wound_up
+from support.members import enrolling
+from support.waiting import eventually
+
+SECONDS = 2 + 0.35e-3 * 2 * 4000
+"""Of TINY."""
+SWEEP = {"kind": "sweep", "base": TINY, "grid": {"seed": [1, 2]}}
+STEPS = TINY | {"reservoir": {"qubits": 2, "architecture": "recurrent"}}
+
+
+@pytest.fixture(scope="module")
+def lab(stand_in, new_settings):
+    """On Postgres, where requests really run side by side."""
+    with running_lab(new_settings("shared")) as lab:
+        yield lab
+
+
+@pytest.fixture
+def member(lab):
+    with enrolling(lab.client, str(lab.http.base_url)) as add:
+        yield lambda jobs: add(qpu_budget=jobs * SECONDS).client
+
+
+def allow(lab, client, jobs):
+    lab.client.members.set_limits(client.me().name, qpu_budget=jobs * SECONDS)
+
+
+def spent(client):
+    """In jobs like TINY."""
+    return pytest.approx(client.me().qpu_seconds / SECONDS)
+
+
+def settled(job):
+    """Once its charges are final, and it can be deleted."""
+    wound_up(job)
+    eventually(lambda: all(r.charged_seconds is not None for r in job.refresh().remote_jobs))
+    return job
+
+
+def delete(job):
+    def is_deleted():
+        try:
+            job.delete()
+        except qrchub.Conflict:
+            return False
+        return True
+
+    eventually(is_deleted)
+
+
+def test_without_a_budget_only_external_hardware_is_allowed(member, ibm):
+    ada, simulated = member(0), TINY | {"backend": {}}
+    for spec in (TINY, SWEEP, SWEEP | {"base": simulated, "grid": {"backend": [{}, IBM]}}):
+        with pytest.raises(qrchub.Forbidden, match="--qpu-budget"):
+            ada.submit(spec)
+    with pytest.raises(qrchub.Forbidden):
+        ada.run(simulated).rerun({"backend.name": "ibm"})
+
+    job = ada.submit(TINY | {"backend": {"name": "external"}})
+    assert job.awaited_circuits()
+    job.cancel()
+    assert ada.estimate(TINY).qpu_seconds == pytest.approx(SECONDS)
+    assert not ibm.requests
+
+
+def test_open_jobs_count_and_a_burst_cannot_pass_the_budget(lab, member, ibm):
+    ada, ibm.held = member(2.5), True
+
+    def submit(seed):
+        try:
+            return ada.submit(TINY | {"seed": seed})
+        except qrchub.OverLimit as refusal:
+            assert "QPU budget of 12 s" in str(refusal)
+
+    with ThreadPoolExecutor(6) as pool:
+        first, second = filter(None, pool.map(submit, range(6)))
+    lab.until(first, "QUEUED"), lab.until(second, "QUEUED")
+    assert spent(ada) == 2
+    assert submit(7) is None
+
+    settled(first.cancel())  # IBM charges nothing for it.
+    assert spent(ada) == 1
+    ibm.held = False
+    second.wait().raise_unless_succeeded()
+    assert ada.run(TINY) and spent(ada) == 2
+
+
+def test_what_ibm_charges_counts_and_outlives_the_job(member, ibm):
+    ada, ibm.surcharge = member(2.5), 2.0
+    job = settled(ada.run(TINY))
+    assert spent(ada) == 2
+    with pytest.raises(qrchub.OverLimit):
+        job.rerun()
+
+    delete(job)
+
+    assert (spent(ada), ada.me().stored_bytes) == (2, 0)
+    with pytest.raises(qrchub.OverLimit, match="You have spent 10 s"):
+        ada.submit(TINY)
+
+
+def test_a_sweep_counts_whole_and_cancelling_frees_only_what_was_not_measured(lab, member, ibm):
+    ada, ibm.held = member(1.5), True
+    with pytest.raises(qrchub.OverLimit):
+        ada.submit(SWEEP)
+    allow(lab, ada, 2)
+    job = lab.until(ada.submit(SWEEP), "QUEUED")
+    ibm.complete(next(iter(ibm.jobs.values())))
+    eventually(lambda: len(ibm.jobs) == 2 and job.refresh().remote_jobs[0].state == "done")
+    lab.until(job, f"{list(ibm.jobs)[1]} is QUEUED")
+
+    settled(job.cancel())
+
+    assert spent(ada) == 1
+    with pytest.raises(qrchub.Conflict, match=r'"base\.backend\.counts_from"'):
+        job.retry()
+    ibm.held = False
+    job.rerun({"base.backend.counts_from": job.id}).wait().raise_unless_succeeded()
+    assert (spent(ada), len(ibm.jobs)) == (2, 3)
+
+
+@pytest.mark.parametrize(("left", "cause"), [(0, "may not use"), (1, "QPU budget")])
+def test_lowering_the_budget_stops_further_sends(lab, member, ibm, left, cause):
+    ada, ibm.held = member(10), True
+    job = lab.until(ada.submit(STEPS), "QUEUED")
+
+    allow(lab, ada, left)
+    ibm.held = False
+
+    assert job.wait().state == "failed"
+    assert cause in job.error and "counts_from" in job.error
+    assert len(ibm.jobs) == 1
+
+
+def test_a_job_that_measured_nothing_can_be_retried_within_the_budget(lab, member, ibm):
+    ada, ibm.held = member(1), True
+    job = settled(lab.until(ada.submit(TINY), "QUEUED").cancel())
+    ibm.held = False
+
+    job.retry().wait().raise_unless_succeeded()
+
+    with pytest.raises(qrchub.OverLimit):
+        job.retry()
+
+
+def test_shared_counts_cost_nothing_and_need_no_permission(member, ibm):
+    ada, bob = member(1), member(0)
+    job = ada.run(TINY)
+    reuse = TINY | {"backend": IBM | {"counts_from": job.id}}
+    with pytest.raises(qrchub.InvalidInput, match="counts_from"):
+        bob.submit(reuse)
+
+    job.update(shared=True)
+
+    assert (bob.run(reuse).array("states") == job.array("states")).all()
+    assert (spent(bob), spent(ada), len(ibm.jobs)) == (0, 1, 1)
+    with pytest.raises(qrchub.Forbidden):
+        bob.job(job.id).rerun()
+    with pytest.raises(qrchub.Forbidden):
+        bob.submit(SWEEP | {"base": reuse, "grid": {"seed": [0, 1]}})
