@@ -94,7 +94,9 @@ def fill(it: Lab, count: int) -> None:
         transaction.sql.execute(tables.jobs.insert(), rows)
         transaction.sql.execute(tables.tags.insert(), [{"job_number": n, "tag": "x"} for n in rare])
         if not isinstance(it.database, Path):
-            transaction.sql.exec_driver_sql("ANALYZE")  # Postgres does so by itself, within a minute.
+            transaction.sql.exec_driver_sql(
+                "ANALYZE"
+            )  # Postgres does so by itself, within a minute.
 
 
 def listing() -> Iterator[Row]:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from qrchub_api.turns import Turns, own_turn
+from qrchub_core.errors import DataError
 
 Model = TypeVar("Model", bound=BaseModel)
 T = TypeVar("T")
@@ -65,7 +66,10 @@ async def read_in_turn(turns: Turns, file: BufferedRandom, read: Callable[[], T]
     is_large = is_packed or file.seek(0, os.SEEK_END) > _LIGHT_FILE_BYTES
     file.seek(0)
     async with turns.large_file if is_large else nullcontext():
-        return await run_in_threadpool(read)
+        try:
+            return await run_in_threadpool(read)
+        except MemoryError:
+            raise DataError("The server has too little memory to read it. Send a part.") from None
 
 
 def parse(model: type[Model], body: bytes) -> Model:

@@ -11,11 +11,14 @@ from qrchub_core.circuits.qiskit_loading import load_qiskit
 from qrchub_core.errors import DataError
 from qrchub_core.specs.base import Name, Spec
 from qrchub_core.specs.reservoir import MAX_HARDWARE_SHOTS
-from qrchub_store import access, remote, states
+from qrchub_store import access, remote, states, strict_json
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
 from qrchub_store.records import Circuits, RemoteState, State
 from qrchub_store.tables import jobs
+
+MAX_VALUES = 4_000_000
+"""More than the outcomes and the rows of any remote job."""
 
 _Count = Annotated[StrictInt, Field(ge=0, le=MAX_HARDWARE_SHOTS)]
 
@@ -75,6 +78,8 @@ def _find(database: Database, member: str, job_id: str, number: int) -> remote.R
 
 
 def _parse(body: bytes) -> Counts:
+    if strict_json.value_count(body) > MAX_VALUES:
+        raise DataError(f"There are over {MAX_VALUES:,} counts. Leave out those that are 0.")
     try:
         return Counts.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:

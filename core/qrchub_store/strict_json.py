@@ -8,6 +8,8 @@ from pydantic_core import from_json
 from qrchub_core.errors import SpecError
 
 MAX_DEPTH = 32
+MAX_VALUES = 1_000_000
+"""A value of two bytes takes a hundred times that in memory."""
 _TOO_DEEP = f"It is nested more than {MAX_DEPTH} levels deep."
 
 _Path = tuple[str | int, ...]
@@ -15,6 +17,8 @@ _Path = tuple[str | int, ...]
 
 def load(content: bytes) -> Any:
     """Raises SpecError, with the field where there is one."""
+    if value_count(content) > MAX_VALUES:
+        _refuse((), f"The spec has over {MAX_VALUES:,} values. Upload a long series as a dataset.")
     try:
         document = from_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
@@ -22,6 +26,11 @@ def load(content: bytes) -> Any:
         _refuse((), _TOO_DEEP if too_deep else f"The spec is not valid JSON: {error}.")
     _check(document, ())
     return document
+
+
+def value_count(content: bytes) -> int:
+    """At least the items of all lists and objects, without parsing them."""
+    return sum(map(content.count, (b",", b"[", b"{")))
 
 
 def _check(value: Any, path: _Path) -> None:
@@ -33,7 +42,7 @@ def _check(value: Any, path: _Path) -> None:
         _refuse(path, "Remove the NUL character.")
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            if not (type(item) is float and math.isfinite(item)):
+            if not (type(item) is int or (type(item) is float and math.isfinite(item))):
                 _check(item, (*path, index))
     elif isinstance(value, dict):
         for key, item in value.items():

@@ -119,3 +119,18 @@ def test_the_memory_estimate_covers_a_recording(shape, changes):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= estimate <= 4 * peak
+
+
+def test_a_refused_live_estimate_prepares_its_recording_once():
+    table = Table(
+        TableInfo(rows=20_000, columns=["x"], signals=["x"]), np.sin(np.arange(20_000.0))[:, None]
+    )
+    catalog = Mock(dataset_info=lambda _: table.info, dataset=Mock(return_value=table))
+    spec = {
+        "kind": "forecast",
+        "data": {"dataset": "x"},
+        "backend": {"name": "external", "route": "live", "shots": 10**6},
+    }
+    with pytest.raises(SpecError, match="It would fit with"):
+        admit(parse_spec(spec), catalog, 2**40)
+    assert catalog.dataset.call_count == 1

@@ -10,9 +10,11 @@ import pytest
 
 from qrchub_api.bodies import MAX_COUNTS_BYTES, MAX_SMALL_BYTES, MAX_SPEC_BYTES
 from qrchub_core.data.formats.packing import MAX_UNPACKED_BYTES
+from qrchub_core.errors import DataError
 from qrchub_core.specs.base import MAX_QUBITS, MAX_STEPS
 from qrchub_core.specs.sweep import MAX_POINTS
-from qrchub_store.strict_json import MAX_DEPTH
+from qrchub_store import exchange
+from qrchub_store.strict_json import MAX_DEPTH, MAX_VALUES
 from support.idle_server import idle_service
 from support.members import enrolling
 from support.service import FEATURES
@@ -119,6 +121,15 @@ def test_the_size_of_a_file_when_unpacked(http):
         assert "Unpacked, the file exceeds the limit of 512 MiB" in refusal(response)
 
 
+def test_the_number_of_values(http):
+    def listing(count):
+        return b'{"kind": "predict", "model": [' + b"1," * (count - 3) + b"1]}"
+
+    assert "model:" in refusal(http.post("/v1/jobs", content=listing(MAX_VALUES)))
+    for count in (MAX_VALUES + 1, MAX_SPEC_BYTES // 2 - 100):
+        assert "over 1,000,000 values" in refusal(http.post("/v1/jobs", content=listing(count)))
+
+
 def test_nesting(http):
     def nested(depth):
         return b'{"kind": "features", "data": ' + b"[" * depth + b"]" * depth + b"}"
@@ -126,11 +137,11 @@ def test_nesting(http):
     assert "No source is named" in refusal(http.post("/v1/jobs", content=nested(MAX_DEPTH)))
     job = http.post("/v1/jobs", json=FEATURES).json()["id"]
     for path in ("/v1/jobs", f"/v1/jobs/{job}/rerun"):
-        for depth in (MAX_DEPTH + 1, 10**6):
+        for depth in (MAX_DEPTH + 1, 10**5):
             assert "32 levels deep" in refusal(http.post(path, content=nested(depth)))
     dotted = http.post(f"/v1/jobs/{job}/rerun", json={"a." * 10**6: 1})
     assert "32 levels deep" in refusal(dotted)
-    wide = http.post(f"/v1/jobs/{job}/rerun", json={f"grid.{n}": 1 for n in range(300_000)})
+    wide = http.post(f"/v1/jobs/{job}/rerun", json={f"grid.{n}": 1 for n in range(100_000)})
     assert "grid: Unknown field" in refusal(wide)
 
 
@@ -150,3 +161,8 @@ def test_admission_downloads_no_dataset(http):
     spec = {"kind": "qerc", "data": data, "reservoir": {"qubits": 2, "periods": 1}}
     estimate = http.post("/v1/estimates", json=spec | {"seeds": 1, "backend": {"name": "external"}})
     assert estimate.json()["circuits"] == 50 + 980 + 1135
+
+
+def test_imported_counts_are_bounded_before_they_are_parsed():
+    with pytest.raises(DataError, match="over 4,000,000 counts"):
+        exchange._parse(b'{"counts": [' + b"{}," * (exchange.MAX_VALUES // 2) + b"{}]}")

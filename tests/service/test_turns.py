@@ -5,6 +5,7 @@ import json
 import threading
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
+from unittest.mock import Mock
 
 import pytest
 
@@ -111,3 +112,9 @@ def test_a_body_that_stops_gives_up_its_turn(service, add_member, monkeypatch):
     monkeypatch.setattr(bodies, "MAX_SILENCE_SECONDS", 0.05)
     with sent(service, ada, "POST", "/v1/datasets", CSV, **promise) as connection:
         assert "The body stopped" in json.load(connection.getresponse())["detail"]
+
+
+def test_a_file_that_the_memory_cannot_hold_is_refused(service, monkeypatch):
+    monkeypatch.setattr("qrchub_core.data.reader.read_table", Mock(side_effect=MemoryError))
+    response = service.http.post("/v1/datasets", content=CSV)
+    assert response.status_code == 422 and "too little memory" in response.text
