@@ -19,6 +19,10 @@ GROUPS = (
     "kernels",
     "jobs",
     "qerc",
+    "service",
+    "interfaces",
+    "startup",
+    "uploads",
 )
 
 

@@ -12,12 +12,12 @@ import bare_celery
 import psutil
 import sqlalchemy as sa
 from labs import MODES, Lab, lab
+from timing import Row, duration
 
 from qrchub_store import tables
 from qrchub_store.database import open_database
 
-Row = tuple[str, str, str, str]
-
+HEADING = "Work", "Time", "Beside", "Result"
 TINY = {"kind": "features", "data": {"values": [0.1, 0.7, 0.4]}, "reservoir": {"qubits": 2}}
 UNIT = {"kind": "forecast", "data": {"system": "lorenz63"}, "seeds": 4}
 
@@ -34,17 +34,19 @@ def medians(*works: Callable[[], object], rounds: int, pause: float = 0) -> list
     return [statistics.median(taken[rounds // 10 :]) for taken in times]
 
 
-def ms(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms"
-
-
 def latency() -> Iterator[Row]:
+    yield HEADING
     with bare_celery.round_trip() as bare:
         for mode in MODES:
             with lab(mode) as it, it.member("ada") as ada:
                 ours, theirs = medians(lambda: ada.run(TINY), bare, rounds=300, pause=0.01)
-            against = f"bare Celery, {ms(theirs)}"
-            yield f"Tiny job, submit to result, {mode}", ms(ours), against, f"{ours / theirs:.1f}x"
+            against = f"bare Celery, {duration(theirs)}"
+            yield (
+                f"Tiny job, submit to result, {mode}",
+                duration(ours),
+                against,
+                f"{ours / theirs:.1f}x",
+            )
 
 
 def sweep_of(points: int) -> dict[str, object]:
@@ -52,6 +54,7 @@ def sweep_of(points: int) -> dict[str, object]:
 
 
 def two_workers() -> Iterator[Row]:
+    yield HEADING
     seconds = []
     for workers in (1, 2):
         with lab("shared", workers=workers) as it:
@@ -62,6 +65,7 @@ def two_workers() -> Iterator[Row]:
 
 def fairness() -> Iterator[Row]:
     """Counts the other member's units that start between a small job's submission and its start."""
+    yield HEADING
     jobs = tables.jobs
     for mode in MODES:
         with lab(mode) as it, it.member("ada") as ada, it.member("bob") as bob:
@@ -78,7 +82,7 @@ def fairness() -> Iterator[Row]:
         wait = statistics.median(b - a for a, b in waits)
         unit = statistics.median(unit.finished_at - unit.started_at for unit in units)
         name = f"Wait behind another's 1,000-point sweep, {mode}"
-        yield name, ms(wait), f"one unit, {ms(unit)}", f"{passed} units passed it"
+        yield name, duration(wait), f"one unit, {duration(unit)}", f"{passed} units passed it"
 
 
 def fill(it: Lab, count: int) -> None:
@@ -94,10 +98,11 @@ def fill(it: Lab, count: int) -> None:
         transaction.sql.execute(tables.jobs.insert(), rows)
         transaction.sql.execute(tables.tags.insert(), [{"job_number": n, "tag": "x"} for n in rare])
         if not isinstance(it.database, Path):
-            transaction.sql.exec_driver_sql("ANALYZE")  # Postgres does so by itself, within a minute.
+            transaction.sql.exec_driver_sql("ANALYZE")  # As autovacuum does within a minute.
 
 
 def listing() -> Iterator[Row]:
+    yield HEADING
     queries = ("", "?state=failed", "?kind=qerc", "?tags=x", "?state=running", "?scope=all")
     for mode in MODES:
         with lab(mode) as few, lab(mode) as many, few.rest() as small, many.rest() as large:
@@ -115,10 +120,11 @@ def listing() -> Iterator[Row]:
         for query in ("", worst, "?search=x"):
             slow, quick = found[query]
             name = f"Listing among 100,000 jobs{query and f' with `{query}`'}, {mode}"
-            yield name, ms(slow), f"among 1,000, {ms(quick)}", f"{slow / quick:.2f}x"
+            yield name, duration(slow), f"among 1,000, {duration(quick)}", f"{slow / quick:.2f}x"
 
 
 def download() -> Iterator[Row]:
+    yield HEADING
     spec = TINY | {"data": {"system": "lorenz63"}, "steps": 490_000, "reservoir": {"qubits": 7}}
     for mode in MODES:
         with lab(mode) as it, tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
@@ -137,6 +143,7 @@ def download() -> Iterator[Row]:
 
 def crowd() -> Iterator[Row]:
     """Their jobs queue behind a long one, so all of them wait at once. No request is repeated."""
+    yield HEADING
     for mode in MODES:
         with lab(mode) as it, ThreadPoolExecutor(50) as pool:
             blocker = it.client.submit(UNIT | {"seeds": 1000})
@@ -157,4 +164,4 @@ def crowd() -> Iterator[Row]:
         yield f"50 clients waiting at once, {mode}", f"{last:.2f} s for all", "", "no error"
 
 
-CASES = (latency, two_workers, fairness, listing, download, crowd)
+CASES = [latency, two_workers, fairness, listing, download, crowd]

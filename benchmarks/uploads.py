@@ -6,7 +6,7 @@ Each file goes to a fresh server. The figures include its child processes.
 import gzip
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+from labs import lab
 from scipy.io import savemat
-from timing import one_thread_server
+from timing import Row
 
 from qrchub import Client
 from qrchub_core.systems.equations import lorenz63
@@ -54,9 +55,9 @@ def cpu_seconds(server: psutil.Process) -> float:
     return sum(sum(process.cpu_times()[:4]) for process in [server, *server.children()])
 
 
-def measure(work: Callable[[Client], object]) -> str:
-    with one_thread_server() as client, ThreadPoolExecutor(1) as pool:
-        (server,) = psutil.Process().children()
+def measure(work: Callable[[Client], object]) -> Row:
+    with lab() as it, ThreadPoolExecutor(1) as pool:
+        client, server = it.client, psutil.Process(it.server.pid)
         client.run({"kind": "forecast", "seeds": 1}, np.sin(np.arange(50)), progress=False)
         idle = peak = resident_bytes(server)
         started, cpu = time.perf_counter(), cpu_seconds(server)
@@ -65,8 +66,8 @@ def measure(work: Callable[[Client], object]) -> str:
             peak = max(peak, resident_bytes(server))
             time.sleep(0.02)
         running.result()
-        seconds = f"{time.perf_counter() - started:.1f} s, {cpu_seconds(server) - cpu:.1f} s of CPU"
-        return f"{seconds}, {(peak - idle) / 1e6:,.0f} MB more memory"
+        seconds = (time.perf_counter() - started, cpu_seconds(server) - cpu)
+        return *(f"{each:.1f} s" for each in seconds), f"{(peak - idle) / 1e6:,.0f} MB"
 
 
 def upload(path: Path, rows: int, client: Client) -> None:
@@ -77,18 +78,18 @@ def train(path: Path, client: Client) -> None:
     assert client.run({"kind": "forecast"}, path, progress=False).result.vpt.mean > 10
 
 
-def main() -> None:
+def files() -> Iterator[Row]:
+    yield "Rows", "File", "Time", "CPU time", "More memory"
     for rows in (100_000, 1_000_000):
         frame = pd.DataFrame(LORENZ.trajectory(rows, substeps=1, seed=0), columns=list("xyz"))
         frame.insert(0, "t", np.arange(rows) / 100)
         with tempfile.TemporaryDirectory() as folder:
             for name, write in WRITERS.items():
                 write(frame, path := Path(folder, name))
-                size = f"{rows:>9,} rows  {name:<10}{path.stat().st_size / 1e6:5.1f} MB"
-                print(f"{size}  {measure(partial(upload, path, rows))}", flush=True)
+                file = f"{name}, {path.stat().st_size / 1e6:.1f} MB"
+                yield f"{rows:,}", file, *measure(partial(upload, path, rows))
             both = measure(partial(train, Path(folder, "a.csv")))
-            print(f"{rows:>9,} rows  a.csv, uploaded and forecast  {both}", flush=True)
+            yield f"{rows:,}", "a.csv, uploaded and forecast", *both
 
 
-if __name__ == "__main__":
-    main()
+CASES = [files]

@@ -44,6 +44,7 @@ class Claim:
     kind: str
     memory_bytes: int
     claimed_at: float
+    points: int
 
     @classmethod
     def of(cls, job: sa.Row[Any]) -> "Claim":

@@ -4,7 +4,6 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from qrchub_core.specs import SweepResult
 from qrchub_core.specs.sweep import Point
 from qrchub_store import documents, rounds, views
 from qrchub_store.database import Database
@@ -31,9 +30,7 @@ def finished_points(database: Database, job: JobDetail) -> str:
     _refuse_paying_twice(job)
     points = _POINTS.validate_python(result.get("points", []))
     if not points:
-        units = rounds.results(database, job.id, None)
-        points = kept_points(database, job.id)
-        points += [p for unit in units if isinstance(unit, SweepResult) for p in unit.points]
+        points = kept_points(database, job.id) + rounds.points(database, job.id, None)
     good = [point for point in points if point.error is None]
     return _POINTS.dump_json(good).decode() if good else ""
 

@@ -4,7 +4,7 @@ It goes to the member who has the fewest jobs running, and among those to the on
 longest for a turn. A member's own jobs start in the order in which they became ready.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +14,9 @@ from qrchub_store.attempts import Claim
 from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.records import State
 from qrchub_store.tables import jobs, members
+
+_BATCH_SECONDS = 0.25
+_MAX_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,19 @@ class Load:
 
     jobs: int
     memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How many units of one sweep a slot may take at once, since they have proved quick."""
+
+    parent_id: str | None = None
+    units: int = 1
+
+    @classmethod
+    def after(cls, claim: Claim, seconds: float) -> "Pace":
+        fitting = int(claim.points * _BATCH_SECONDS / max(seconds, 1e-3))
+        return cls(claim.parent_id, max(1, min(fitting, 4 * claim.points, _MAX_BATCH)))
 
 
 _own = jobs.alias()
@@ -70,7 +86,9 @@ _CLAIM = states.change(
 )
 
 
-def claim_next(database: Database, room: Room, lease_seconds: float) -> Claim | None:
+def claim_next(
+    database: Database, room: Room, lease_seconds: float, pace: Pace | None = None
+) -> Claim | None:
     """None if no job is ready that the machine has room for."""
     while True:
         with database.write(durable=False) as transaction:
@@ -78,21 +96,28 @@ def claim_next(database: Database, room: Room, lease_seconds: float) -> Claim | 
             job = _choose(transaction.sql, room)
             if job is None:
                 return None
-            if claim := take(transaction, job, room.machine, lease_seconds):
+            if claim := take(transaction, job, room.machine, lease_seconds, pace):
                 return claim
 
 
 def take(
-    transaction: Transaction, job: sa.Row[Any], machine: str, lease_seconds: float
+    transaction: Transaction,
+    job: sa.Row[Any],
+    machine: str,
+    lease_seconds: float,
+    pace: Pace | None = None,
 ) -> Claim | None:
     """None if another worker was first."""
     if job.parent_id:
         states.lock(transaction, jobs.c.id == job.parent_id)
     holder = {"job": job.id, "on_machine": machine, "lease": lease_seconds}
     for claimed in states.apply(transaction, _CLAIM, "claimed", **holder):
-        if claimed.parent_id and claimed.attempt == 1:
+        claim = Claim.of(claimed)
+        if claim.parent_id and claim.attempt == 1:
+            if pace and pace.parent_id == claim.parent_id and pace.units > 1:
+                claim = replace(claim, points=rounds.absorb(transaction, claimed, pace.units - 1))
             rounds.offer_next_child(transaction, claimed.parent_id)
-        return Claim.of(claimed)
+        return claim
     return None
 
 

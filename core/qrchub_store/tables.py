@@ -123,7 +123,7 @@ jobs = sa.Table(
     sa.Column("claimed_at", sa.Double),
     sa.Column("machine", SafeText),
     _count("memory_bytes"),
-    _count("points", 1),
+    _count("points", 1),  # For a child, the units that it holds.
     sa.Column("qpu_seconds", sa.Double, nullable=False, server_default=sa.text("0")),
     _count("stored_bytes"),
     _shared(),

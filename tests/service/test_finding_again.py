@@ -102,22 +102,22 @@ def test_a_retry_computes_only_the_failed_points(service, store):
 
     mended = whole.retry().wait()
 
-    assert len(children(store, mended.id)) == 2
+    assert sum(unit.points for unit in children(store, mended.id)) == 2
     assert mended.detail.result == whole.detail.result
 
 
 def test_a_retry_of_a_cancelled_sweep_goes_on_from_its_finished_units(service, store):
-    job = service.client.submit(seeds(400))
+    job = service.client.submit(seeds(3000))
     eventually(lambda: job.refresh().progress.fraction > 0.02)
     with pytest.raises(qrchub.Conflict, match="has not ended"):
         job.retry()
     job.cancel()
-    left = sum(unit.state == "cancelled" for unit in children(store, job.id))
+    left = sum(unit.points for unit in children(store, job.id) if unit.state == "cancelled")
 
     resumed = job.retry().wait()
 
-    assert 0 < len(children(store, resumed.id)) == left < 400
-    assert [point.parameters["seed"] for point in resumed.result.points] == list(range(400))
+    assert 0 < sum(unit.points for unit in children(store, resumed.id)) == left < 3000
+    assert [point.parameters["seed"] for point in resumed.result.points] == list(range(3000))
     assert resumed.result.failed == 0
 
 

@@ -1,13 +1,14 @@
 """Which job is taken next."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
-from qrchub_store import attempts, members, repair, requests, roster, views
+from qrchub_store import attempts, members, repair, requests, roster, rounds, views
 from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
 from qrchub_store.endings import FannedOut, Succeeded
 from qrchub_store.lab_records import Limits
-from qrchub_store.scheduling import Room, claim_next
+from qrchub_store.scheduling import Pace, Room, claim_next
 from qrchub_store.tables import jobs
 from support.steps import LEASE, claim, submit
 
@@ -24,8 +25,8 @@ def end(database: Database, held: Claim) -> Claim:
 
 
 def sweep(database: Database, owner: str, units: int) -> str:
-    parent = submit(database, owner)
-    attempts.finish(database, claim(database, parent), FannedOut(0, ["{}"] * units))
+    parent, each = submit(database, owner), [f'{{"points": [{{"n": {n}}}]}}' for n in range(units)]
+    attempts.finish(database, claim(database, parent), FannedOut(0, each))
     return parent
 
 
@@ -47,6 +48,20 @@ def test_a_members_own_job_gets_in_between_the_units_of_a_sweep(database):
     end(database, take(database))
     small = submit(database, "ada")
     assert small in [end(database, take(database)).job_id for _ in range(3)]
+
+
+def test_quick_units_are_taken_several_at_a_time_and_slow_ones_singly(database):
+    parent, room, pace, taken = sweep(database, "ada", 40), Room("a", 9, 9 * GIB), None, []
+    for seconds in (0.001, 0.004, 5, 0.1, 0.001, 0.001, 0.001):
+        held = claim_next(database, room, LEASE, pace)
+        pace = Pace.after(held, seconds)
+        taken.append(held.points)
+
+    assert taken == [1, 4, 16, 1, 2, 8, 8]
+    assert take(database) is None
+    found = [point.parameters["n"] for point in rounds.points(database, parent, 0)]
+    assert sorted(found) == list(range(40))
+    assert views.detail(database, "ada", parent).progress.stage == "0 of 40 units done"
 
 
 def test_on_one_core_members_take_turns_and_their_jobs_keep_their_order(database):
@@ -84,11 +99,9 @@ def test_a_job_waits_for_a_worker_that_it_fits_and_says_so(database):
 def test_small_jobs_pass_a_large_one_but_cannot_starve_it(database):
     submit(database, "ada", memory=5 * GIB)
     first = take(database, memory=10)
-    with database.write() as transaction:
-        transaction.sql.execute(jobs.update().values(claimed_at=jobs.c.claimed_at - 60))
+    time.sleep(0.002)  # SQLite's clock counts milliseconds.
     large = submit(database, "bob", memory=8 * GIB)
-    with database.write() as transaction:
-        transaction.sql.execute(jobs.update().values(ready_at=jobs.c.ready_at - 30))
+    time.sleep(0.002)
     for _ in range(6):
         submit(database, "eve", memory=GIB)
 

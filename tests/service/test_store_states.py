@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from qrchub_core.runs.context import UnitFailure
+from qrchub_core.specs.sweep import Point
 from qrchub_store import arrays, attempts, repair, requests, rounds, tables, views
 from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
@@ -30,7 +30,7 @@ def expire_leases(database: Database) -> None:
 
 def fan_out(database: Database, units: int) -> tuple[str, list[str]]:
     parent = submit(database)
-    attempts.finish(database, claim(database, parent), FannedOut(0, ["{}"] * units))
+    attempts.finish(database, claim(database, parent), FannedOut(0, ['{"points": [{}]}'] * units))
     return parent, [child.id for child in children(database, parent)]
 
 
@@ -182,7 +182,9 @@ def test_a_child_that_keeps_killing_workers_is_its_rounds_failure(database: Data
     for _ in range(attempts.MAX_INTERRUPTIONS):
         claim(database, unit)
         expire_leases(database)
-    assert rounds.results(database, parent, 0) == [UnitFailure(row(database, unit).error)]
+    assert rounds.points(database, parent, 0) == [
+        Point(parameters={}, error=row(database, unit).error)
+    ]
     assert claim(database, parent).attempt == 2
 
 

@@ -89,7 +89,7 @@ def test_cancel_kills_the_running_process(rig: Rig, tmp_path: Path) -> None:
     assert history(rig.database, job_id) == ["queued", "running", "cancelled"]
 
 
-def test_a_parent_replays_through_rounds_and_past_a_failed_unit(rig: Rig) -> None:
+def test_a_parent_replays_through_rounds(rig: Rig) -> None:
     job_id = rig.submit("two rounds")
     assert rig.said(job_id) == ["a", "no", "b", "c", "ab"]
     assert history(rig.database, job_id).count("parked") == 2
@@ -100,13 +100,13 @@ def test_cancelling_a_parent_stops_its_units(rig: Rig, tmp_path: Path) -> None:
     job_id = rig.submit("blocked units", tmp_path)
     # Both slots run units, so the parent holds none.
     eventually(lambda: len(list(tmp_path.glob("unit-*"))) == 2)
-    assert rig.job(job_id).progress.stage == "1 of 6 units done"
+    assert rig.job(job_id).progress.stage == "0 of 5 units done"
 
     requests.cancel(rig.database, "ada", job_id)
 
     eventually(lambda: all(is_gone(int(f.name[5:])) for f in tmp_path.glob("unit-*")))
     states = [child.state for child in children(rig.database, job_id)]
-    assert states == ["succeeded", *["cancelled"] * 5]
+    assert states == ["cancelled"] * 5
 
 
 def test_a_job_has_all_cores_only_while_it_runs_alone(rig: Rig, tmp_path: Path) -> None:

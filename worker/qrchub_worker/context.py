@@ -5,9 +5,9 @@ import json
 from collections.abc import Callable, Sequence
 
 from qrchub_core.backends.device.requests import Measurement, Request
-from qrchub_core.runs.context import Parked, UnitFailure
-from qrchub_core.specs import SweepResult, Unit
-from qrchub_core.specs.sweep import Parameters
+from qrchub_core.runs.context import Parked
+from qrchub_core.specs import Unit
+from qrchub_core.specs.sweep import Parameters, Point
 from qrchub_store import reruns, rounds
 from qrchub_store.attempts import Claim
 from qrchub_store.catalog import StoredCatalog
@@ -41,28 +41,16 @@ class StoredContext(StoredCatalog):
     def measure(self, requests: Sequence[Request]) -> list[Measurement]:
         return self._measurer.measure(requests)
 
-    def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
+    def fan_out(self, units: Sequence[Unit]) -> list[Point]:
         if self._claim.parent_id:
             raise RuntimeError("a unit cannot fan out")
-        kept = {
-            _key(p.parameters): p for p in reruns.kept_points(self._database, self._claim.job_id)
-        }
-        if not kept:
-            return self._compute(units)
-        from qrchub_core.runs.sweep import points_of, result_of  # The worker loads no kernels.
-
-        missing = [Unit(points=[p for p in unit.points if _key(p) not in kept]) for unit in units]
-        asked = [unit for unit in missing if unit.points]
-        for unit, answer in zip(asked, self._compute(asked), strict=True):
-            kept |= {_key(point.parameters): point for point in points_of(unit, answer)}
-        return [result_of([kept[_key(point)] for point in unit.points]) for unit in units]
-
-    def _compute(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
-        round_ = next(self._rounds)
-        results = rounds.results(self._database, self._claim.job_id, round_)
-        if units and not results:
-            raise AwaitsUnits(FannedOut(round_, [unit.model_dump_json() for unit in units]))
-        return results
+        database, job_id, round_ = self._database, self._claim.job_id, next(self._rounds)
+        found = reruns.kept_points(database, job_id) + rounds.points(database, job_id, round_)
+        known = {_key(point.parameters): point for point in found}
+        missing = ([p for p in unit.points if _key(p) not in known] for unit in units)
+        if to_do := [Unit(points=points).model_dump_json() for points in missing if points]:
+            raise AwaitsUnits(FannedOut(round_, to_do))
+        return [known[_key(point)] for unit in units for point in unit.points]
 
 
 def _key(parameters: Parameters) -> str:

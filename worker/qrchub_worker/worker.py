@@ -12,6 +12,7 @@ from qrchub_store import attempts, roster, scheduling
 from qrchub_store.attempts import Claim
 from qrchub_store.database import UNAVAILABLE, Database
 from qrchub_store.errors import Superseded
+from qrchub_store.scheduling import Pace
 from qrchub_store.settings import IbmSettings, ServiceSettings
 from qrchub_store.tables import new_id
 from qrchub_worker.attempt import Execute
@@ -89,24 +90,27 @@ class Worker:
         except UNAVAILABLE as error:
             log.warning("Cannot sign off: %s", error)
 
-    def _claim(self) -> Claim | None:
+    def _claim(self, pace: Pace | None = None) -> Claim | None:
         if self._stopping.is_set():
             return None
         try:
-            return scheduling.claim_next(self._database, self.room, self._settings.lease_seconds)
+            return scheduling.claim_next(
+                self._database, self.room, self._settings.lease_seconds, pace
+            )
         except Exception as error:
             log.warning("Cannot look for work: %s", error)
             return None
 
     def _keep_busy(self, slot: Slot, claim: Claim | None) -> None:
         try:
-            sweep = None
+            pace = Pace()
             while claim:
-                if claim.parent_id not in (None, sweep):
+                if claim.parent_id not in (None, pace.parent_id):
                     self._database.wake_worker()  # For the unit that this one has let in.
-                sweep = claim.parent_id
+                began = time.monotonic()
                 self._attempt(slot, claim)
-                claim = self._claim()
+                pace = Pace.after(claim, time.monotonic() - began)
+                claim = self._claim(pace)
         finally:
             self._free.put(slot)
 

@@ -30,7 +30,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_SMAL
 Filename = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
 
-class UploadQuery(ReadOptions):
+class UploadQuery(ReadOptions, defer_build=False):
     filename: Filename = "upload"
 
 

@@ -27,7 +27,7 @@ router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SMALL_BYTES)
 _PROGRESS_SECONDS = 0.3
 
 
-class JobQuery(JobFilter):
+class JobQuery(JobFilter, defer_build=False):
     limit: Limit = DEFAULT_LIMIT
     cursor: Cursor = None
 

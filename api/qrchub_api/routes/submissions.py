@@ -29,7 +29,7 @@ router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SPEC_BYTES)
 _ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": Job}
 
 
-class SubmissionQuery(Labels):
+class SubmissionQuery(Labels, defer_build=False):
     wait: Wait = 0
 
 

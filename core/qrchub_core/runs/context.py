@@ -15,7 +15,8 @@ from qrchub_core.backends.device.requests import Measurement, Request
 from qrchub_core.exports.source import Arrays
 from qrchub_core.exports.tabular import Tabular
 from qrchub_core.planning.catalog import Catalog
-from qrchub_core.specs import Result, SweepResult, Unit
+from qrchub_core.specs import Result, Unit
+from qrchub_core.specs.sweep import Point
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,6 @@ class Parked(BaseException):
         self.retry_seconds = retry_seconds
 
 
-@dataclass(frozen=True)
-class UnitFailure:
-    """A unit that ended with no result, as when its process kept crashing."""
-
-    message: str
-
-
 class RunContext(Catalog, Protocol):
     def job_array(self, job_id: str, name: str) -> NDArray[Any]:
         """An array of a job that `job_result` knows."""
@@ -54,5 +48,5 @@ class RunContext(Catalog, Protocol):
     def measure(self, requests: Sequence[Request]) -> list[Measurement]:
         """Run each request on hardware, once in the job's life. Raises HardwareError."""
 
-    def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
-        """The results of one round of this job's units, each from `dispatch.execute`."""
+    def fan_out(self, units: Sequence[Unit]) -> list[Point]:
+        """The points of one round of this job's units, in order, each from `dispatch.execute`."""

@@ -22,13 +22,13 @@ from qrchub_core.specs import (
     ModelResult,
     PredictResult,
     PredictSpec,
-    Result,
     SweepResult,
     SweepSpec,
     TuneSpec,
     Unit,
 )
 from qrchub_core.specs.base import HardwareUse
+from qrchub_core.specs.sweep import Point
 
 _ON_THE_MAP = "ran on a classical computer, on the trigonometric interpolant of"
 
@@ -67,11 +67,12 @@ def _sweep(
         def __getattr__(self, name: str) -> Any:
             return getattr(workspace.context, name)
 
-        def fan_out(self, units: Sequence[Unit]) -> list[Result]:
-            return [
+        def fan_out(self, units: Sequence[Unit]) -> list[Point]:
+            results = (
                 run_unit(spec.base, unit, replace(workspace, progress=part), run_point).result
                 for unit, part in workspace.progress.over(units)
-            ]
+            )
+            return [point for result in results for point in cast(SweepResult, result).points]
 
     outcome = plain(spec, replace(workspace, context=cast(RunContext, UnitsInPlace())))
     assert isinstance(outcome.result, SweepResult | CleSweepResult)

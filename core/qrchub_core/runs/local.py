@@ -14,11 +14,12 @@ from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import HardwareError
 from qrchub_core.planning.admission import admit, quote
 from qrchub_core.progress import Progress
-from qrchub_core.runs.context import Outcome, UnitFailure
+from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.dispatch import execute
 from qrchub_core.runs.samples import sample_count
 from qrchub_core.specs import AnySpec, Estimate, Result, SweepResult, Unit, parse_spec
 from qrchub_core.specs.labelled import LabelledData
+from qrchub_core.specs.sweep import Point
 
 
 def run(
@@ -91,8 +92,9 @@ class _LocalContext:
                 self.measurements[request.key] = Measurement(number, counts, request.backend.device)
         return [self.measurements[request.key] for request in requests]
 
-    def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
-        return [
-            cast(SweepResult, execute(self.spec, replace(self, report=part), unit).result)
+    def fan_out(self, units: Sequence[Unit]) -> list[Point]:
+        results = (
+            execute(self.spec, replace(self, report=part), unit).result
             for unit, part in Progress(self.report).over(units)
-        ]
+        )
+        return [point for result in results for point in cast(SweepResult, result).points]

@@ -9,7 +9,7 @@ from qrchub_core.planning.grid import point_spec
 from qrchub_core.planning.recordings import as_prepared
 from qrchub_core.planning.search import Space, search_spaces
 from qrchub_core.planning.shape import shape_of
-from qrchub_core.runs import forecast, sweep
+from qrchub_core.runs import forecast
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import Baseline, ForecastSpec, TuneResult, TuneSpec, Unit, ValidateResult
@@ -92,7 +92,7 @@ def run(spec: TuneSpec, workspace: Workspace) -> Outcome:
         share = sum(len(s.trials) for s in searches) / sum(search.size for search in searches)
         workspace.progress(0.9 * share, "searching")
         units = [Unit(points=[point]) for points in rounds for point in points]
-        points = sweep.compute(units, context)
+        points = context.fan_out(units)
         for search, asked in zip(searches, rounds, strict=True):
             search.tell(points[: len(asked)])
             del points[: len(asked)]

@@ -66,7 +66,9 @@ class Postgres(Database):
     @contextmanager
     def _transaction(self, durable: bool) -> Iterator[Transaction]:
         with self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN" + "; SET LOCAL synchronous_commit = off" * (not durable))
+            connection.exec_driver_sql(
+                "BEGIN" + "; SET LOCAL synchronous_commit = off" * (not durable)
+            )
             transaction = Transaction(connection)
             yield transaction
             for job_id in transaction.ended:

@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_info
 
 from qrchub_core import cores
 from qrchub_core.errors import ScienceError
-from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
+from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.specs import AnySpec, SweepResult, Unit, parse_spec
 from qrchub_core.specs.base import Provenance
+from qrchub_core.specs.sweep import Point
 
 
 def scripted(script: str, folder: Path | str = "none") -> AnySpec:
@@ -27,10 +28,14 @@ def saying(*words: object) -> SweepResult:
     return SweepResult(provenance=provenance, warnings=list(map(str, words)), points=[], failed=0)
 
 
+def answering(*points: Point) -> SweepResult:
+    return saying().model_copy(update={"points": list(points)})
+
+
 def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
     folder = Path(spec.data.columns[0])
     if unit:
-        return _unit(unit.points[0]["do"], folder)
+        return Outcome(answering(*(_point(each, folder) for each in unit.points)))
     match spec.data.dataset:
         case "succeed":
             threads = {pool["num_threads"] for pool in threadpool_info()}
@@ -51,7 +56,7 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
             return Outcome(saying(), {"large": np.ones(2**18)})
         case "count cores":
             while True:
-                context.progress(0, f"on {cores.available()} cores")
+                context.progress(0, f"on {cores._allowance()} cores")
                 time.sleep(0.01)
         case "hang":
             context.progress(0.25, "training")
@@ -69,12 +74,12 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
             context.progress(0.25, f"blocked in {os.getpid()}")
             spin(0.3)
         case "two rounds":
-            first = _words(context.fan_out(_units("a", "refuse", "b", "c")))
+            first = _words(context.fan_out(_units("a", "no", "b", "c")))
             assert context.fan_out([]) == []
             second = _words(context.fan_out(_units(first[0] + first[2])))
             return Outcome(saying(*first, *second))
         case "blocked units":
-            context.fan_out(_units("a", *["block"] * 5))
+            context.fan_out(_units(*["block"] * 5))
     return Outcome(saying())
 
 
@@ -90,17 +95,16 @@ def _await(cue: Path) -> None:
 
 
 def _units(*deeds: str) -> list[Unit]:
-    return [Unit(points=[{"do": deed}]) for deed in deeds]
+    return [Unit(points=[{"do": deed, "n": n}]) for n, deed in enumerate(deeds)]
 
 
-def _unit(deed: object, folder: Path) -> Outcome:
-    if deed == "refuse":
-        raise ScienceError("no")
-    if deed == "block":
+def _point(parameters: Any, folder: Path) -> Point:
+    """Its error is what it has to say."""
+    if parameters["do"] == "block":
         (folder / f"unit-{os.getpid()}").touch()
         _await(folder / "go")
-    return Outcome(saying(deed))
+    return Point(parameters=parameters, error=parameters["do"])
 
 
-def _words(results: list[SweepResult | UnitFailure]) -> list[str]:
-    return [r.message if isinstance(r, UnitFailure) else r.warnings[0] for r in results]
+def _words(points: list[Point]) -> list[str]:
+    return [str(point.error) for point in points]
