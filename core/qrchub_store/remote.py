@@ -183,10 +183,7 @@ def answer(transaction: Transaction, row: Row, counts: Ints, **values: Any) -> N
 
 
 def _keep(transaction: Transaction, owner: str, job_id: str, named: arrays.Named) -> None:
-    size = arrays.put(transaction, owner, job_id, named)
-    grow = jobs.update().values(stored_bytes=jobs.c.stored_bytes + size)
-    transaction.sql.execute(grow.where(jobs.c.id == job_id))
-    usage.add_bytes(transaction, owner, size)
+    usage.add_to_job(transaction, owner, job_id, arrays.put(transaction, owner, job_id, named))
 
 
 def close_if_ended(transaction: Transaction, job_id: str) -> None:

@@ -87,12 +87,14 @@ def relabel(database: Database, member: str, job_id: str, labels: Labels) -> Non
 def cancel(database: Database, member: str, job_id: str) -> None:
     """End a job and its children, unless it has ended. Workers notice at their next heartbeat."""
     with database.write() as transaction:
-        access.job_to_change(transaction.sql, member, job_id)
+        job = access.job_to_change(transaction.sql, member, job_id)
         units = (jobs.c.parent_id == job_id) & (jobs.c.kind != states.FOLLOW_UP)
         for which in (jobs.c.id == job_id, units):
             unfinished = which & states.UNFINISHED
             states.end(transaction, unfinished, State.CANCELLED, f"cancelled by {member}")
         remote.close_if_ended(transaction, job_id)
+        if job.finished_at is None:
+            usage.charge_units(transaction, job)
 
 
 def delete(database: Database, member: str, job_id: str) -> None:

@@ -32,6 +32,19 @@ def add_bytes(transaction: Transaction, member: str, more: int) -> sa.Row[Any]:
     return transaction.sql.execute(_ADD_BYTES, {"member": member, "more": more}).one()
 
 
+def add_to_job(transaction: Transaction, owner: str, job_id: str, more: int) -> None:
+    grow = jobs.update().values(stored_bytes=jobs.c.stored_bytes + more)
+    transaction.sql.execute(grow.where(jobs.c.id == job_id))
+    add_bytes(transaction, owner, more)
+
+
+def charge_units(transaction: Transaction, parent: sa.Row[Any]) -> None:
+    """A cancelled job keeps the results of its units, for a retry."""
+    kept = sa.select(sa.func.sum(jobs.c.stored_bytes)).where(jobs.c.parent_id == parent.id)
+    if size := transaction.sql.scalar(kept):
+        add_to_job(transaction, parent.owner, parent.id, int(size))
+
+
 def check_room(database: Database, member: str, *, more_bytes: int = 1, points: int = 0) -> None:
     """Refuse before slow work. The transaction that stores its outcome checks again."""
     with database.read() as connection:

@@ -1,5 +1,6 @@
 """Requests that come twice, or at the same moment."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -15,15 +16,17 @@ from qrchub_store.database import open_database
 from qrchub_store.inputs import Inputs
 from support import steps
 from support.members import WAVE, enrolling
-from support.service import FEATURES, running_service
+from support.service import FEATURES
 from support.waiting import eventually
 
 
-def test_a_repeat_gets_its_job_although_it_would_be_refused_now(new_settings):
-    with (
-        running_service(new_settings("embedded")) as service,
-        enrolling(service.client, service.url) as add,
-    ):
+@pytest.fixture(scope="module")
+def mode():
+    return "embedded"
+
+
+def test_a_repeat_gets_its_job_although_it_would_be_refused_now(service):
+    with enrolling(service.client, service.url) as add:
         ada, dataset = add(), service.client.share_dataset(service.client.upload(WAVE).id)
         uploaded = ada.client.run(FEATURES, WAVE, key="one")
         borrowed = ada.client.run(FEATURES, dataset, key="two")
@@ -35,6 +38,21 @@ def test_a_repeat_gets_its_job_although_it_would_be_refused_now(new_settings):
         assert ada.client.submit(FEATURES, dataset, key="two").id == borrowed.id
         with pytest.raises(qrchub.InvalidInput, match="no dataset"):
             ada.client.submit(FEATURES, dataset, key="three")
+
+
+def test_a_cancelled_sweeps_units_are_charged_once(service):
+    sweep = {"kind": "sweep", "base": FEATURES, "grid": {"seed": list(range(10_000))}}
+    with enrolling(service.client, service.url) as add:
+        ada = add().client
+        job = ada.submit(sweep)
+        of_spec = job.detail.stored_bytes
+        eventually(lambda: re.match("[1-9].* units done", job.refresh().progress.stage))
+
+        charged = job.cancel().detail.stored_bytes
+
+        assert of_spec < charged == job.cancel().detail.stored_bytes == ada.me().stored_bytes
+        job.delete()
+        assert ada.me().stored_bytes == 0
 
 
 def test_deleting_a_job_and_its_dataset_at_once_does_not_deadlock(new_settings, monkeypatch):
