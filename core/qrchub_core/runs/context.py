@@ -14,17 +14,22 @@ from numpy.typing import NDArray
 from qrchub_core.backends.device.requests import Measurement, Request
 from qrchub_core.exports.source import Arrays
 from qrchub_core.exports.tabular import Tabular
+from qrchub_core.figures.plottable import Plottable
+from qrchub_core.figures.source import LazyArrays, in_memory
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.specs import Result, SweepResult, Unit
 
 
 @dataclass(frozen=True)
-class Outcome(Tabular):
+class Outcome(Tabular, Plottable):
     result: Result
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     def _table_source(self) -> tuple[Result, Arrays]:
         return self.result, Arrays(self.arrays, self.arrays.__getitem__)
+
+    def _figure_source(self) -> tuple[Result, LazyArrays]:
+        return self.result, in_memory(self.arrays)
 
 
 class Parked(BaseException):

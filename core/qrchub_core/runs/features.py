@@ -35,6 +35,7 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
         qubits=None if spec.reservoir.classical else len(driver.alpha),
         columns=series.columns,
         alpha=[] if spec.reservoir.classical else driver.alpha.tolist(),
+        reservoir=spec.reservoir,
     )
     return Outcome(result, {"states": states, **series.data_rows()})
 

@@ -73,6 +73,11 @@ class Result(Record):
     hardware: HardwareUse | None = None
     """Null if everything was simulated."""
 
+    def _repr_html_(self) -> str:
+        from qrchub_core.summaries.markup import fragment, section_of  # It imports every kind.
+
+        return fragment(section_of(self))
+
 
 class KindSpec(Spec):
     """The spec of one job kind."""

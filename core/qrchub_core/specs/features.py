@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from qrchub_core.specs.base import MAX_STEPS, OrAuto, Result
-from qrchub_core.specs.reservoir import ReservoirJob
+from qrchub_core.specs.reservoir import Reservoir, ReservoirJob
 
 
 class FeaturesResult(Result):
@@ -16,6 +16,8 @@ class FeaturesResult(Result):
     columns: list[str]
     alpha: list[float]
     """The mixing angles used; none in a classical reservoir."""
+    reservoir: Reservoir | None = None
+    """As the spec gave it."""
 
 
 class FeaturesSpec(ReservoirJob):

@@ -1,0 +1,143 @@
+"""Ways of drawing that several figures share. None of them drops a value in silence."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qrchub_core.arrays import Floats
+from qrchub_core.figures.palette import GREY, TROUBLE, Style
+from qrchub_core.figures.thinning import Envelope, drawable
+from qrchub_core.summaries.wording import shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.image import AxesImage
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_MOST_VECTOR_MARKS = 1500
+
+
+def floats(values: Any) -> Floats:
+    """None becomes NaN."""
+    return np.array(values, float)
+
+
+def dots(axes: "Axes", x: ArrayLike, y: ArrayLike, errors: Any = None, **style: Any) -> None:
+    """Values with error bars. An infinite one is an arrowhead on the edge that it lies beyond."""
+    x, y = floats(x), floats(y)
+    style.setdefault("marker", "o")
+    style["rasterized"] = len(x) > _MOST_VECTOR_MARKS
+    shown = drawable(x) & drawable(y)
+    axes.plot(np.where(shown, x, np.nan), np.where(shown, y, np.nan), **style)
+    spread = np.broadcast_to(floats(errors), y.shape)
+    if (barred := shown & drawable(spread)).any():
+        low, high = (y - spread)[barred], (y + spread)[barred]
+        axes.vlines(x[barred], low, high, style["color"], lw=0.9, rasterized=style["rasterized"])
+    for sign, name in ((-1, "−∞"), (1, "+∞")):
+        mark = {"color": style["color"], "label": f"at {name}"}
+        beyond_x, beyond_y = (~drawable(each) & (np.sign(each) == sign) for each in (x, y))
+        on_edge(axes, x[beyond_y], "top" if sign > 0 else "bottom", **mark)
+        on_edge(axes, y[beyond_x], "right" if sign > 0 else "left", **mark)
+
+
+def on_edge(axes: "Axes", places: ArrayLike, edge: str = "bottom", **style: Any) -> None:
+    """Marks along an edge of the panel, for what has no place inside it."""
+    places = np.unique(floats(places)[~np.isnan(floats(places))])
+    if not len(places):
+        return
+    arrow = {"bottom": "v", "top": "^", "left": "<", "right": ">"}[edge]
+    style = {"marker": arrow, "ms": 6, "ls": "", "clip_on": False, "zorder": 5, **style}
+    level, along_x = float(edge in ("top", "right")), edge in ("top", "bottom")
+    inside = drawable(places)
+    # What is infinite along the edge too goes in a corner.
+    for along, transform in (
+        (places[inside], axes.get_xaxis_transform() if along_x else axes.get_yaxis_transform()),
+        (floats(places[~inside] > 0), axes.transAxes),
+    ):
+        if len(along):
+            pair = (along, np.full(len(along), level))
+            axes.plot(*(pair if along_x else pair[::-1]), transform=transform, **style)
+
+
+def failures(axes: "Axes", places: ArrayLike, label: str, edge: str = "bottom") -> None:
+    on_edge(axes, places, edge, marker="x", mew=1.5, color=TROUBLE, label=label)
+
+
+def undefined(axes: "Axes", places: ArrayLike, label: str = "no value") -> None:
+    on_edge(axes, places, marker="o", mfc="white", color=GREY, label=label)
+
+
+def trace(
+    axes: "Axes", series: Envelope, channel: int, per_step: float, first: int = 0, **style: Any
+) -> None:
+    """A thinned series, with a strip along the top where it is not finite."""
+    steps, values = series.line(channel)
+    style = {"lw": 0.9, "marker": "o" if len(steps) == 1 else "", **style}
+    axes.plot((first + steps) * per_step, values, **style)
+    broken = (first + series.steps[series.broken[:, channel]]) * per_step
+    on_edge(axes, broken, "top", marker="|", ms=3, color=TROUBLE, label="not finite")
+
+
+def frame(axis: "Axis", values: Floats, margin: float) -> None:
+    """Show these values with a margin, however far others stray."""
+    values = values[drawable(values)]
+    if len(values) and (span := np.ptp(values)) > 0:
+        limits = (values.min() - margin * span, values.max() + margin * span)
+        axis.axes.set(**{f"{axis.axis_name}lim": limits})  # type: ignore[attr-defined]
+
+
+def wants_logarithm(values: ArrayLike) -> bool:
+    known = floats(values)[drawable(floats(values))]
+    return bool(len(known) and known.min() > 0 and known.max() >= 30 * known.min())
+
+
+def logarithmic(axis: "Axis") -> None:
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    plain_powers(axis)
+
+
+def plain_powers(axis: "Axis") -> None:
+    """Label a logarithmic axis without Matplotlib's mathtext, which is switched off."""
+
+    def label(value: float, _place: float) -> str:
+        ends = np.abs(axis.get_view_interval())
+        short = ends.max() < 1e4 and (ends.min() > 1e-4 or axis.get_scale() != "log")
+        if short or value == 0:
+            return f"{value:.4g}".replace("-", "−")
+        factor, power = f"{abs(value):.2e}".split("e")
+        lead = "" if float(factor) == 1 else f"{float(factor):g}×"
+        return f"{'−' if value < 0 else ''}{lead}10{str(int(power)).translate(_SUPERSCRIPTS)}"
+
+    axis.set_major_formatter(label)
+    axis.minorticks_off()
+
+
+def whole_numbers(axis: "Axis") -> None:
+    axis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
+
+
+def name_ticks(axis: "Axis", names: Sequence[object], most: int = 20, length: int = 22) -> None:
+    """Names at 0, 1, 2, …, or at every so many of those."""
+    places = range(0, len(names), math.ceil(len(names) / most))
+    labels = [shortened(names[place], length) for place in places]
+    crowded = axis is axis.axes.xaxis and len(labels) * (max(map(len, labels)) + 1) > 44
+    slant: Style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axis.set_ticks(places, labels, **slant)
+
+
+def write_in_cells(axes: "Axes", image: "AxesImage", texts: Sequence[Sequence[str]]) -> None:
+    """In black or white, whichever the cell's colour leaves legible."""
+    colours = image.to_rgba(floats(image.get_array()))
+    for (row, column), light in np.ndenumerate(colours[..., :3] @ [0.3, 0.59, 0.11]):
+        if words := texts[row][column]:
+            colour = "black" if light > 0.5 else "white"
+            axes.text(column, row, words, ha="center", va="center", size=8, color=colour)
+
+
+def remark(axes: "Axes", words: str) -> None:
+    """Says why a panel is empty."""
+    axes.text(0.5, 0.5, words, transform=axes.transAxes, ha="center", va="center", color=GREY)

@@ -1,0 +1,114 @@
+"""Each measure over a sweep's grid, as lines and as a heat map."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qrchub_core import specs
+from qrchub_core.figures import marks, synchronisation
+from qrchub_core.figures.chart import Chart
+from qrchub_core.figures.grid import Grid
+from qrchub_core.figures.palette import GREY, TROUBLE, TRUTH
+from qrchub_core.figures.source import LazyArrays
+from qrchub_core.figures.thinning import drawable
+from qrchub_core.summaries.measures import Measure, measures
+from qrchub_core.summaries.wording import listed, text
+
+if TYPE_CHECKING:
+    from qrchub_core.figures.canvas import Sheet
+
+_MOST_WRITTEN_COLUMNS = 7
+_MOST_WRITTEN_ROWS = 16
+
+
+def of_sweep(result: specs.SweepResult | specs.CleSweepResult, _: LazyArrays) -> Iterator[Chart]:
+    grid, found = Grid(result.points), measures(result.points)
+    along, others = grid.along.field, listed([scale.field for scale in grid.others])
+    failed = f"; crosses mark the {result.failed:,} that failed" * bool(result.failed)
+    shading = synchronisation.shading(grid)
+    yield from synchronisation.of_grid(grid)
+    for measure in found:
+        if grid.others:
+            yield Chart(
+                f"{measure.name}_map",
+                f"{measure.label}: heat map",
+                f"{measure.label} at each point, by {along} and {others}{failed}.",
+                partial(_heat_map, grid, measure),
+            )
+        barred = ", with bars for its spread" * bool(np.any(grid.values(measure.spread) > 0))
+        yield Chart(
+            measure.name,
+            measure.label,
+            f"{measure.label} at each point, against {along}{barred}{shading}{failed}.",
+            partial(_lines, grid, measure),
+        )
+    if not found:
+        caption = f"Which points succeeded, against {along}{failed}."
+        yield Chart("points", "Points", caption, partial(_outcomes, grid))
+
+
+def _lines(grid: Grid, measure: Measure, sheet: "Sheet") -> None:
+    axes, values = sheet.panel(), grid.values(measure.value)
+    grid.plot(axes, grid.along.places, values, grid.values(measure.spread))
+    grid.along.lay_on(axes.xaxis)
+    if measure.logarithmic and marks.wants_logarithm(values):
+        marks.logarithmic(axes.yaxis)
+    if not drawable(values).any():
+        marks.remark(axes, "no finite value")
+        axes.set_yticks([])
+    axes.set_ylabel(measure.with_unit)
+    synchronisation.shade_along(axes, grid)
+
+
+def _outcomes(grid: Grid, sheet: "Sheet") -> None:
+    axes, x = sheet.panel(1.6), grid.along.places
+    for level, which, marker, colour in (
+        (1, ~grid.failed, "o", TRUTH),
+        (0, grid.failed, "x", TROUBLE),
+    ):
+        places = np.unique(x[which])
+        marks.dots(axes, places, np.full(len(places), level), color=colour, marker=marker, ls="")
+    grid.along.lay_on(axes.xaxis)
+    marks.name_ticks(axes.yaxis, ["failed", "succeeded"])
+    axes.set_ylim(-0.6, 1.6)
+
+
+def _heat_map(grid: Grid, measure: Measure, sheet: "Sheet") -> None:
+    values, rows, columns = grid.values(measure.value), grid.group_of, grid.along.level_of
+    finite = drawable(values)
+    cells = np.full((len(grid.group_names), len(grid.along.levels)), np.nan)
+    cells[rows[finite], columns[finite]] = values[finite]
+    axes = sheet.panel(float(np.clip(1 + 0.25 * len(cells), 3.1, 5)))
+    log = measure.logarithmic and marks.wants_logarithm(values)
+    image = axes.imshow(cells, norm="log" if log else "linear", aspect="auto", origin="lower")
+    if finite.any():
+        bar = sheet.colorbar(image, label=measure.with_unit)
+        if log:
+            marks.plain_powers(bar.long_axis)
+    size = float(np.clip(120 / max(cells.shape), 1.5, 7))
+    for which, marker, colour, label in (
+        (grid.failed, "x", TROUBLE, "failed"),
+        (np.isnan(values) & ~grid.failed, "o", GREY, "no value"),
+        (~finite & (values < 0), "v", TRUTH, "−∞"),
+        (~finite & (values > 0), "^", TRUTH, "+∞"),
+    ):
+        if which.any():
+            style = {
+                "marker": marker,
+                "color": colour,
+                "mfc": "none",
+                "ms": size,
+                "ls": "",
+                "label": label,
+            }
+            marks.dots(axes, columns[which], rows[which], **style)
+    if cells.shape[0] <= _MOST_WRITTEN_ROWS and cells.shape[1] <= _MOST_WRITTEN_COLUMNS:
+        digits = 2 if log or cells.shape[1] > 5 else 3
+        texts = [["" if np.isnan(v) else text(v, digits) for v in row] for row in cells]
+        marks.write_in_cells(axes, image, texts)
+    marks.name_ticks(axes.xaxis, grid.along.names, most=12, length=16)
+    marks.name_ticks(axes.yaxis, grid.group_names, length=18)
+    axes.set(xlabel=grid.along.label, ylabel=grid.group_label)
+    axes.spines[:].set_visible(True)

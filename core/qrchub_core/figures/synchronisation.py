@@ -1,0 +1,176 @@
+"""Exponents over a sweep of `stability` jobs, with the regions of synchronisation shaded."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+from qrchub_core.figures import marks
+from qrchub_core.figures.chart import Chart
+from qrchub_core.figures.grid import Grid
+from qrchub_core.figures.palette import GREY, TRUTH
+from qrchub_core.figures.stability import chosen_exponents
+from qrchub_core.figures.thinning import drawable
+from qrchub_core.specs import StabilityResult
+from qrchub_core.summaries.measures import common_rate_unit
+from qrchub_core.summaries.wording import indexed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from qrchub_core.figures.canvas import Sheet
+
+# Their lightness differs too, so that they stay apart in grey.
+_REGIONS = {
+    "i": ("#ecc4b0", "i: no synchronisation"),
+    "ii": ("#fdf3d4", "ii: not differentiable"),
+    "iii": ("#d5e7f3", "iii: differentiable"),
+    None: ("#ececec", "synchronised, λ* unknown"),
+}
+_SHADED = ", shaded by the kind of synchronisation"
+_DIAMONDS = "; diamonds give the learned map's own where a conditional one has displaced it"
+
+
+def of_grid(grid: Grid) -> Iterator[Chart]:
+    if not any(result.exponents for result in _results(grid)):
+        return
+    diamonds = _DIAMONDS * any(
+        each.exponents != each.reservoir_exponents for each in _results(grid)
+    )
+    yield Chart(
+        "exponents",
+        "Exponents over the sweep",
+        f"The Lyapunov exponents in reservoir space against {grid.along.field}"
+        f"{shading(grid)}{diamonds}.",
+        partial(_against_setting, grid),
+    )
+    yield Chart(
+        "exponents_by_cle",
+        "Exponents against the largest conditional exponent",
+        f"The Lyapunov exponents in reservoir space against the largest conditional one"
+        f"{_SHADED}{diamonds}.",
+        partial(_against_cle, grid),
+    )
+
+
+def shading(grid: Grid) -> str:
+    """What a caption says of `shade_along`."""
+    return _SHADED * _has_regions(grid)
+
+
+def shade_along(axes: "Axes", grid: Grid) -> None:
+    """Between points, a region ends where the interpolated CLE crosses 0 or λ*."""
+    if not _has_regions(grid):
+        return
+    pairs = zip(grid.along.places, (point.result for point in grid.points), strict=True)
+    known = sorted({x: r for x, r in pairs if isinstance(r, StabilityResult)}.items())
+    left, right = axes.get_xlim()
+    spans = [(left, known[0][1].verdict.condition)]
+    for (x, here), (next_x, there) in pairwise(known):
+        if here.verdict.condition == there.verdict.condition:
+            continue
+        conditions = {here.verdict.condition, there.verdict.condition}
+        level = 0.0 if "i" in conditions else here.verdict.lambda_star or 0.0
+        share = np.divide(level - here.max_cle, there.max_cle - here.max_cle)
+        share = share if 0 < share < 1 else 0.5
+        spans.append((x + share * (next_x - x), there.verdict.condition))
+    for (start, condition), (end, _) in pairwise([*spans, (right, None)]):
+        _shade(axes, start, end, condition)
+    axes.set_xlim(left, right)
+
+
+def _results(grid: Grid) -> list[StabilityResult]:
+    return [point.result for point in grid.points if isinstance(point.result, StabilityResult)]
+
+
+def _has_regions(grid: Grid) -> bool:
+    """Whether each place along the axis has one verdict, whatever the other settings."""
+    verdicts = {
+        (level, point.result.verdict.condition)
+        for level, point in zip(grid.along.level_of, grid.points, strict=True)
+        if isinstance(point.result, StabilityResult)
+    }
+    return 0 < len(verdicts) == len(dict(verdicts))
+
+
+def _shade(axes: "Axes", start: float, end: float, condition: str | None) -> None:
+    colour, label = _REGIONS[condition]
+    if start < end:
+        axes.axvspan(start, end, color=colour, lw=0, zorder=0, label=label)
+
+
+def _exponent_panels(grid: Grid, x: Floats, sheet: "Sheet") -> list["Axes"]:
+    results = _results(grid)
+    chosen = chosen_exponents(max(len(result.exponents) for result in results))
+    panels = sheet.panels(len(chosen), 1, max(2.8, 0.6 + 1.05 * len(chosen)), sharex=True)
+    synchronised = grid.values(lambda result: result.max_cle) < 0
+    spectra = {tuple(result.reference.exponents) for result in results if result.reference}
+    for axes, index in zip(panels, chosen, strict=True):
+        inside, own, errors = (
+            grid.values(partial(_entry, field, index))
+            for field in ("reservoir_exponents", "exponents", "exponent_errors")
+        )
+        # Where conditional exponents have pushed in, the model's own error is not theirs.
+        displaced = np.abs(inside - own) > 0
+        grid.plot(axes, x, inside, np.where(displaced, np.nan, errors))
+        if displaced.any():
+            hollow = {
+                "color": TRUTH,
+                "marker": "D",
+                "mfc": "none",
+                "ls": "",
+                "label": "learned map",
+            }
+            marks.dots(axes, x[displaced], own[displaced], **hollow)
+        if len(spectra) == 1 and index < len(true := next(iter(spectra))):
+            axes.axhline(true[index], color=TRUTH, ls="--", lw=0.9, label="equations")
+        axes.set_ylabel(indexed("λ", index + 1))
+        # Exponents soar where synchronisation is lost, and would flatten those that matter.
+        sizes = np.abs(np.where(drawable(inside), inside, 0))
+        if 0 < (usual := sizes[synchronised].max(initial=0)) < sizes.max() / 10:
+            axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
+            marks.plain_powers(axes.yaxis)
+    sheet.supylabel(f"Exponent ({common_rate_unit(results)})")
+    sheet.align_ylabels()
+    return panels
+
+
+def _entry(field: str, index: int, result: StabilityResult) -> float | None:
+    values: list[float] = getattr(result, field)
+    return values[index] if index < len(values) else None
+
+
+def _against_setting(grid: Grid, sheet: "Sheet") -> None:
+    panels = _exponent_panels(grid, grid.along.places, sheet)
+    grid.along.lay_on(panels[-1].xaxis)
+    for axes in panels:
+        shade_along(axes, grid)
+
+
+def _against_cle(grid: Grid, sheet: "Sheet") -> None:
+    results, cle = _results(grid), grid.values(lambda result: result.max_cle)
+    panels = _exponent_panels(grid, cle, sheet)
+    stars = [star for result in results if (star := result.verdict.lambda_star) is not None]
+    star = float(np.median(stars)) if stars else None
+    shown = np.append(cle[drawable(cle)], [0, star or 0])
+    last, reach = panels[-1], np.abs(shown).max() or 1
+    # Linear about zero and logarithmic beyond, as the CLE falls without bound towards leak 1.
+    linear = 10 ** np.floor(np.log10(abs(star or reach) / 3))
+    last.set_xscale("symlog", linthresh=linear)
+    marks.plain_powers(last.xaxis)
+    left, right = min(2 * shown.min(), -linear), max(1.5 * shown.max(), linear / 2)
+    for axes in panels:
+        if star is not None:
+            _shade(axes, left, star, "iii")
+        _shade(axes, left if star is None else star, 0, None if star is None else "ii")
+        _shade(axes, 0, right, "i")
+    last.set(
+        xlim=(left, right), xlabel=f"Largest conditional exponent ({common_rate_unit(results)})"
+    )
+    notes = [f"{grid.failed.sum():,} failed: no CLE"] * bool(grid.failed.any())
+    notes += ["λ* varies: shaded by its median"] * (len(set(stars)) > 1)
+    if notes:
+        panels[0].set_title("; ".join(notes), loc="right", color=GREY, size=9)

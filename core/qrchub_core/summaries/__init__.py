@@ -1,0 +1,1 @@
+"""Results in words and numbers, for the terminal, notebooks, reports and the web page."""

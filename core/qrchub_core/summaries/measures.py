@@ -1,0 +1,105 @@
+"""The quantities that a sweep's points are compared by."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from qrchub_core import specs
+from qrchub_core.specs.sweep import Point
+from qrchub_core.summaries.wording import TIME_UNITS, rate_unit
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    label: str
+    value: Callable[[Any], float | None]
+    """From a point's result."""
+    spread: Callable[[Any], float | None] = lambda _: None
+    unit: str = ""
+    best: Literal["highest", "lowest"] | None = None
+    logarithmic: bool = False
+
+    @property
+    def with_unit(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+
+def measures(points: Sequence[Point]) -> list[Measure]:
+    """Those that some point has, with the one that ranks the points first."""
+    results = [point.result for point in points if point.result]
+    of_kind = _of_kind(results) if results else []
+    return [each for each in of_kind if any(each.value(result) is not None for result in results)]
+
+
+def common_rate_unit(results: Sequence[specs.StabilityResult]) -> str:
+    return " or ".join(sorted({rate_unit(result.model) for result in results}))
+
+
+def _of_kind(results: Sequence[Any]) -> list[Measure]:
+    match results[0]:
+        case specs.StabilityResult():
+            unit = common_rate_unit(results)
+            return [
+                *_of_forecasts(results),
+                Measure("max_cle", "Largest CLE", lambda r: r.max_cle, unit=unit),
+                Measure(
+                    "dimension",
+                    "Kaplan-Yorke dimension",
+                    lambda r: r.kaplan_yorke,
+                    lambda r: r.kaplan_yorke_error,
+                ),
+            ]
+        case specs.ForecastResult():
+            return _of_forecasts(results)
+        case specs.RegressionResult():
+            return [_error("nmse", "NMSE")]
+        case specs.ValidateResult():
+            score = Measure("score", "Score", lambda r: r.score, unit="log₁₀ error", best="lowest")
+            return [score, _error("validation_nmse", "Validation NMSE")]
+        case specs.DiagnosticsResult():
+            return [
+                Measure("memory", "Memory capacity", lambda r: r.memory_capacity, best="highest"),
+                Measure("rank", "Independent features", lambda r: r.feature_rank),
+            ]
+        case specs.QercResult():
+            return [
+                _percent("test_accuracy", "Test accuracy"),
+                _percent("validation_accuracy", "Validation accuracy"),
+                _percent("gap", "Training minus test accuracy"),
+            ]
+        case specs.WeightsResult():
+            return [
+                Measure("tail", "Tail ratio", lambda r: r.tail_ratio, lambda r: r.tail_ratio_std),
+                Measure("sigma", "Width σx of the weights", lambda r: r.sigma.x),
+            ]
+        case specs.PredictResult():
+            accuracy = _percent("accuracy", "Accuracy", lambda r: r.classification)
+            return [_error("one_step_nmse", "One-step NMSE"), accuracy]
+    return []
+
+
+def _of_forecasts(results: Sequence[specs.ForecastResult]) -> list[Measure]:
+    units = {result.vpt.unit for result in results}
+    # Points on different data may keep different clocks. Steps are what they then share.
+    shared = len(units) == 1
+    vpt = Measure(
+        "vpt",
+        "Valid prediction time",
+        lambda r: r.vpt.mean if shared else r.vpt.mean_steps,
+        lambda r: r.vpt.member_std if shared else None,
+        TIME_UNITS[units.pop() if shared else "steps"],
+        "highest",
+    )
+    return [vpt, _error("one_step_nmse", "One-step NMSE")]
+
+
+def _error(field: str, label: str) -> Measure:
+    return Measure(field, label, lambda r: getattr(r, field), best="lowest", logarithmic=True)
+
+
+def _percent(field: str, label: str, holder: Callable[[Any], Any] = lambda r: r) -> Measure:
+    def of(name: str) -> Callable[[Any], float | None]:
+        return lambda r: None if (share := getattr(holder(r), name, None)) is None else 100 * share
+
+    return Measure(field, label, of(field), of(f"{field}_std"), "%", "highest")
