@@ -56,11 +56,8 @@ def of_jacobians(result: specs.JacobiansResult, arrays: LazyArrays) -> Iterator[
     def draw(sheet: "Sheet") -> None:
         panels = sheet.panels(1, 2, 3.5, sharey=True)
         for axes, name in zip(panels, ("closed_loop", "conditional"), strict=True):
-            matrix = arrays[name][0]
             # The same rows as columns, so that the diagonal stays.
-            cells = np.array(
-                [matrix[row].load()[::stride] for row in range(0, len(matrix), stride)]
-            )
+            cells = arrays[name][0].every(stride)[:, ::stride]
             # A few huge entries would leave all others white.
             sizes = np.abs(cells[drawable(cells) & (cells != 0)])
             reach = np.quantile(sizes, 0.95) if len(sizes) else 1

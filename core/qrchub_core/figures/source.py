@@ -41,6 +41,12 @@ class LazyArray:
     def load(self) -> Floats:
         return np.asarray(self.read(self.offset, math.prod(self.shape)), float).reshape(self.shape)
 
+    def every(self, stride: int) -> Floats:
+        """Every so many rows, without reading the others unless all are few."""
+        if math.prod(self.shape) <= _BLOCK_NUMBERS:
+            return self.load()[::stride]
+        return np.array([self[row].load() for row in range(0, len(self), stride)])
+
     def blocks(self, rows_together: int = 1) -> Iterator[Floats]:
         """All rows, in blocks of a multiple of `rows_together`."""
         rows = max(1, _BLOCK_NUMBERS // max(1, self._row_size * rows_together)) * rows_together

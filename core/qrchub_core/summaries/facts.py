@@ -53,7 +53,7 @@ def searched_fields(result: specs.TuneResult) -> list[str]:
     """The settings that differ between the reservoir's trials."""
     own = [trial.parameters for trial in result.trials if trial.model == 0]
     names = dict.fromkeys(name for each in own for name in each)
-    return [name for name in names if any(each.get(name) != own[0].get(name) for each in own)]
+    return [name for name in names if len({str(each[name]) for each in own if name in each}) > 1]
 
 
 def sigmas(result: specs.WeightsResult) -> Named:

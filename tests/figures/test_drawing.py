@@ -1,0 +1,245 @@
+"""Every kind's figures: what they hold, and that they cope."""
+
+import re
+import subprocess
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+
+from qrchub_core.errors import NothingToExport
+from qrchub_core.figures.catalog import chart, charts
+from qrchub_core.figures.source import MOST_NUMBERS, LazyArray, in_memory
+from qrchub_core.figures.thinning import thinned
+from qrchub_core.runs.context import Outcome
+from qrchub_core.runs.local import run
+from qrchub_core.specs import KINDS, ModelResult
+from qrchub_core.specs.sweep import ClePoint
+
+FORECAST = ["forecast", "one_step", "valid_times", "attractor"]
+FIGURES = {
+    "stability": ["spectrum", *FORECAST, "convergence", "angles", "circuit"],
+    "compared": [*FORECAST, "events", "circuit"],
+    "tune": ["tuning_history", "tuning_settings", *FORECAST, "circuit"],
+    "live": [*FORECAST[:3], "circuit"],
+    "regression": ["predictions", "errors", "circuit"],
+    "predict": ["predictions", "circuit"],
+    "validate": ["circuit"],
+    "features": ["states", "circuit"],
+    "diagnostics": ["memory", "singular_values"],
+    "jacobians": ["jacobians"],
+    "ddtc": ["confusion", "learning_curves", "controls", "circuit"],
+    "classify": ["confusion", "classes"],
+    "weights": ["weights", "weights_by_periods", "tail_by_periods"],
+    "sweep": ["vpt", "one_step_nmse"],
+}
+HOSTILE = ["<script>alert(1)</script>", "_$\\frac{$ 温度\x00"]
+
+
+def changed(record, **fields):
+    return record.model_copy(update=fields)
+
+
+def svg_texts(figure):
+    with warnings.catch_warnings(action="error"):
+        root = ElementTree.fromstring(figure.encoded("svg"))
+    assert not root.findall(".//{*}script")
+    return [element.text for element in root.findall(".//{*}text")]
+
+
+def lines(axes, label):
+    return [line for line in axes.lines if line.get_label() == label]
+
+
+@pytest.fixture(scope="module")
+def leaks(specs):
+    """Lorenz-63 over leaks on both sides of λ*, and at 1, where the CLE is −∞."""
+    grid = {"reservoir.leak": [0.05, 0.1, 0.3, 1]}
+    return run(specs["stability"] | {"kind": "cle_sweep", "seeds": 1, "grid": grid}).result
+
+
+def test_the_cases_cover_every_kind(specs):
+    assert {specs[name]["kind"] for name in FIGURES} == KINDS.keys() - {"cle_sweep"}
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_each_figure_is_drawn_with_labelled_axes(name, outcome):
+    assert outcome(name).figures() == FIGURES[name]
+    for each in charts(outcome(name).result, in_memory(outcome(name).arrays)):
+        assert re.fullmatch(r"[^\n]+\.", each.caption) and ". " not in each.caption
+        if name in ("tune", "compared") and each.name in FORECAST:
+            continue
+        figure = each.figure()
+        assert svg_texts(figure)
+        assert each.name == "circuit" or any(axes.get_xlabel() for axes in figure.axes)
+
+
+@pytest.mark.parametrize(
+    ("name", "gates"),
+    [("recurrent", {"r₇", "x₁", "α₂"}), ("qasm", {"x₀", "f(x)"}), ("haar", {"U", "φ₂"})],
+)
+def test_the_circuit_shows_the_job_s_own_gates(name, gates, outcome):
+    assert gates <= set(svg_texts(outcome(name).plot("circuit")))
+
+
+def test_an_imported_model_has_figures(outcome):
+    trained = outcome("forecast")
+    result = ModelResult(provenance=trained.result.provenance, model=trained.result.model)
+    imported = Outcome(result, trained.arrays)
+    assert imported.figures() == ["readout", "circuit"]
+    weights = imported.plot().axes[0].lines[0].get_ydata()
+    assert np.array_equal(weights, trained.arrays["model.weights"][0, :, 0])
+
+
+def test_the_forecast_is_in_step_with_the_truth_and_in_lyapunov_times(outcome):
+    job = outcome("stability")
+    panels, table = job.plot("forecast").axes, job.table("forecast").query("column == 'z'")
+    assert panels[2].get_xlabel() == "Lead time (Lyapunov times)"
+    for label, column in (("truth", "truth"), ("forecast", "median")):
+        times, values = lines(panels[2], label)[0].get_data()
+        assert np.array_equal(values, table[column][: len(values)])
+        assert np.allclose(times, table.lead_time[: len(times)] * job.result.vpt.lyapunov_exponent)
+
+
+def test_the_histogram_counts_every_forecast(outcome):
+    job = outcome("stability")
+    (bars,) = job.plot("valid_times").axes[0].patches
+    assert bars.get_data().values.sum() == len(job.result.model.kept) * job.result.vpt.starts
+
+
+def test_listing_reads_no_array(outcome):
+    for name in FIGURES:
+        unread = {n: LazyArray(a.shape, None) for n, a in outcome(name).arrays.items()}
+        assert [each.name for each in charts(outcome(name).result, unread)] == FIGURES[name]
+
+
+def test_matplotlib_loads_only_for_drawing():
+    code = "import sys, qrchub.cli, qrchub_api.app, qrchub_core.figures.catalog; "
+    code += "sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_unknown_name_or_format_is_explained(outcome, tmp_path):
+    with pytest.raises(NothingToExport, match="It has: states, circuit"):
+        outcome("features").plot("spectrum")
+    with pytest.raises(ValueError, match=r"must end in \.svg, \.png or \.pdf"):
+        outcome("features").save_figure("states", tmp_path / "states.jpg")
+
+
+def test_bytes_repeat_in_threads_whatever_the_user_s_settings(outcome):
+    memory = chart(outcome("diagnostics").result, in_memory(outcome("diagnostics").arrays))
+    formats = ["svg", "png", "pdf"]
+    _, png, pdf = alone = list(map(memory.render, formats))
+    with (
+        matplotlib.rc_context({"text.usetex": True, "font.size": 30}),
+        ThreadPoolExecutor() as pool,
+    ):
+        assert list(pool.map(memory.render, formats * 2)) == alone * 2
+        assert matplotlib.rcParams["font.size"] == 30
+    assert png.startswith(b"\x89PNG")
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"CreationDate" not in pdf
+
+
+def test_names_and_labels_stay_text(outcome):
+    job, sorter = outcome("forecast"), outcome("haar").result
+    named = Outcome(
+        changed(job.result, model=changed(job.result.model, columns=HOSTILE)), job.arrays
+    )
+    figure = named.plot("forecast")
+    assert {HOSTILE[0], "_$\\frac{$ 温度\\x00"} <= set(svg_texts(figure))
+    with warnings.catch_warnings(action="error"):
+        assert figure.encoded("pdf")
+    labels = ["<b>$^$", "_x", "long" * 50]
+    classes = [changed(c, label=name) for c, name in zip(sorter.per_class, labels, strict=True)]
+    texts = svg_texts(Outcome(changed(sorter, per_class=classes)).plot("confusion"))
+    assert {"<b>$^$", "_x", "longlongl…long"} <= set(texts)
+
+
+@pytest.mark.parametrize("wild", [np.nan, np.inf, -1e308])
+def test_a_diverged_forecast_is_marked_and_leaves_the_truth_legible(wild, outcome):
+    job = outcome("forecast")
+    arrays = {name: array.copy() for name, array in job.arrays.items()}
+    for name in ("forecast", "forecast_band"):
+        arrays[name][:, 8:10], arrays[name][:, 10:] = 1e9, wild
+    figure = Outcome(job.result, arrays).plot("forecast")
+    assert "not finite" in svg_texts(figure)
+    assert np.ptp(figure.axes[0].get_ylim()) < 10
+    assert "Model (12 steps outside)" in svg_texts(Outcome(job.result, arrays).plot("attractor"))
+
+
+def test_thinning_keeps_every_peak():
+    series = np.zeros((1_000_003, 2))
+    series[[17, 654_321, -1], 0] = 5, -7, 3
+    series[900_000, 1] = np.inf
+    envelope = thinned(in_memory({"series": series})["series"], 2)
+    steps, values = envelope.line(0)
+    assert len(values) <= 1200
+    assert values[values != 0].tolist() == [5, -7, 3]
+    assert np.allclose(steps[values != 0], [17, 654_321, 1_000_002], atol=envelope.size)
+    assert envelope.broken.sum(axis=0).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [
+        ("forecast", {"truth": (10**6, 2), "one_step": (10**6, 2), "forecast": (2, 10**6, 2)}),
+        ("features", {"states": (10**6, 2**15)}),
+    ],
+)
+def test_huge_arrays_are_read_in_small_parts_and_give_small_files(name, shapes, outcome):
+    counts, random = [], np.random.default_rng(0)
+
+    def noise(_first, count):
+        counts.append(count)
+        return random.random(count)
+
+    arrays = {
+        **in_memory(outcome(name).arrays),
+        **{n: LazyArray(s, noise) for n, s in shapes.items()},
+    }
+    assert sum(len(each.render("svg")) for each in charts(outcome(name).result, arrays)) < 700_000
+    assert max(counts) <= 2**19 and sum(counts) <= MOST_NUMBERS
+
+
+def test_minus_infinity_is_shown_on_the_edge(leaks):
+    sweep = Outcome(leaks)
+    assert leaks.points[-1].max_cle == -np.inf
+    (mark,) = lines(sweep.plot("max_cle").axes[0], "at −∞")
+    assert mark.get_xdata().tolist() == [1]
+    figure = sweep.plot("exponents_by_cle")
+    (mark,) = lines(figure.axes[0], "at −∞")
+    assert mark.get_ydata().tolist() == leaks.points[-1].exponents[:1]
+    assert "at −∞" in svg_texts(figure)
+
+
+def test_the_regions_meet_where_the_cle_passes_lambda_star(leaks):
+    spans = {patch.get_label(): patch for patch in Outcome(leaks).plot("exponents").axes[0].patches}
+    assert list(spans) == ["ii: not differentiable", "iii: differentiable"]
+    exact = 1 - np.exp(leaks.points[0].verdict.lambda_star * 0.01)
+    assert spans["iii: differentiable"].get_x() == pytest.approx(exact, abs=0.01)
+
+
+def test_a_heat_map_places_values_failures_and_infinities(leaks):
+    points = [
+        changed(p, parameters=p.parameters | {"seed": s}) for s in (1, 0) for p in leaks.points
+    ]
+    points[1] = ClePoint(parameters=points[1].parameters, error="no")
+    sweep = Outcome(changed(leaks, points=points, failed=1))
+    figure = sweep.plot("max_cle_map")
+    axes = figure.axes[0]
+    assert axes.images[0].get_array()[0, :3].tolist() == [p.max_cle for p in leaks.points[:3]]
+    assert lines(axes, "failed")[0].get_xydata().tolist() == [[1, 1]]
+    assert lines(axes, "−∞")[0].get_xydata().tolist() == [[3, 1], [3, 0]]
+    assert {"failed", "Seed", "Leak rate ε"} <= set(svg_texts(figure))
+    assert lines(sweep.plot("vpt").axes[0], "failed")[0].get_xdata().tolist() == [0.1]
+
+
+def test_a_sweep_in_which_all_failed_still_has_a_figure(leaks):
+    points = [ClePoint(parameters=point.parameters, error="Too short.") for point in leaks.points]
+    sweep = Outcome(changed(leaks, points=points, failed=4))
+    assert "failed" in svg_texts(sweep.plot())
+    assert sweep.verdict == "Every point failed. The first says: Too short."
