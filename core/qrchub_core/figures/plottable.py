@@ -53,7 +53,8 @@ class Plottable(ABC):
 
     def _title(self) -> str:
         result = self._figure_source()[0]
-        return next(kind for kind, model in RESULTS.items() if model is type(result))
+        kind = next(kind for kind, model in RESULTS.items() if model is type(result))
+        return f"Result of {kind}"
 
     def _chart(self, name: str | None) -> Chart:
         return chart(*self._figure_source(), name)

@@ -25,6 +25,13 @@ _LABELS = {
 }
 
 
+def _name(level: JsonValue) -> str:
+    """A tick has no room for a group's field names."""
+    if isinstance(level, dict) and level:
+        return ", ".join(map(_name, level.values()))
+    return "none" if level is None else setting(level)
+
+
 @dataclass(frozen=True)
 class Scale:
     field: str
@@ -53,7 +60,7 @@ class Scale:
     @property
     def names(self) -> list[str]:
         exact = self.field == "backend.shots"
-        return ["exact" if exact and level is None else setting(level) for level in self.levels]
+        return ["exact" if exact and level is None else _name(level) for level in self.levels]
 
     @property
     def numeric(self) -> bool:

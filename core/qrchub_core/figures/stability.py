@@ -121,7 +121,10 @@ def _convergence(
         mean = each.mean(axis=0)
         marks.dots(axes, times, mean, color=MODEL, marker="", label="mean")
         marks.undefined(axes, times[np.isnan(mean)])
-        if index < len(true):
+        if not drawable(each).any():
+            marks.remark(axes, "no finite value")
+            axes.set_yticks([])
+        elif index < len(true):
             axes.axhline(true[index], color=TRUTH, ls="--", lw=0.9, label="equations")
         # The first estimates swing widely, and would hide how the later ones settle.
         settled = each[:, len(times) // 10 :].ravel()

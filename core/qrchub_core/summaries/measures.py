@@ -55,7 +55,7 @@ def _of_kind(results: Sequence[Any]) -> list[Measure]:
         case specs.RegressionResult():
             return [_error("nmse", "NMSE")]
         case specs.ValidateResult():
-            score = Measure("score", "Score", lambda r: r.score, unit="log₁₀ error", best="lowest")
+            score = Measure("score", "Mean log₁₀ error", lambda r: r.score, best="lowest")
             return [score, _error("validation_nmse", "Validation NMSE")]
         case specs.DiagnosticsResult():
             return [

@@ -160,7 +160,8 @@ def _(result: specs.QercResult) -> list[str]:
             f"On the same components, a linear model reaches {controls.linear.test_accuracy:.1%}, "
             f"and classical random features {controls.random_features.test_accuracy:.1%}."
         )
-    if result.gap > 0.05:
+    # Two standard errors of a measured share come to no more than this.
+    if result.gap > max(0.05, 1 / math.sqrt(result.test_samples)):
         sentences.append(
             f"It overfits: on its training samples it has {result.train_accuracy:.1%}."
         )
