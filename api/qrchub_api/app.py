@@ -8,7 +8,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from qrchub_api import problems
 from qrchub_api.auth import authenticate
-from qrchub_api.routes import datasets, exports, hardware, jobs, lab, submissions
+from qrchub_api.routes import datasets, exports, figures, hardware, jobs, lab, submissions
 from qrchub_api.service import Service
 from qrchub_api.throttle import Throttle
 from qrchub_core import __version__
@@ -25,6 +25,7 @@ _ROUTERS = (
     hardware.router,
     exports.models,
     exports.router,
+    figures.router,
     lab.router,
     lab.administration,
 )

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from qrchub_api.gallery import Gallery
 from qrchub_api.long_poll import Endings
 from qrchub_api.throttle import Throttle
 from qrchub_store import roster
@@ -20,6 +21,7 @@ class Service:
     """The administrator's."""
     throttle: Throttle
     endings: Endings = field(default_factory=Endings)
+    gallery: Gallery = field(default_factory=Gallery)
 
     @property
     def memory_limit_bytes(self) -> int:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from qrchub.connection import JSON, Connection, locate, path_to
 from qrchub.job import Job, job_path, post_job, tag_list
 from qrchub.members import Members
+from qrchub.newest import Newest, dataset_row, job_row
 from qrchub.uploader import Data, Uploadable, Uploader, reading
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.specs import Estimate, ModelResult, Result
@@ -127,13 +128,13 @@ class Client:
     def job(self, job_id: str) -> Job[Any]:
         return Job(self._connection, self._connection.call("GET", job_path(job_id)))
 
-    def jobs(self, **filters: Unpack[Filters]) -> Iterator[JobSummary]:
+    def jobs(self, **filters: Unpack[Filters]) -> Newest[JobSummary]:
         """Newest first, fetched a page at a time. Without a `scope` or `owner`, your own."""
         query: dict[str, Any] = {**filters, "tags": tag_list(filters.get("tags"))}
         for bound in ("since", "until"):
             if isinstance(time := query.get(bound), datetime):
                 query[bound] = time.astimezone().isoformat()
-        return self._listing("/v1/jobs", Page[JobSummary], query)
+        return Newest(self._listing("/v1/jobs", Page[JobSummary], query), job_row)
 
     def me(self) -> Member:
         """Your limits, and how much of them you use."""
@@ -160,9 +161,9 @@ class Client:
         """Store samples to classify, such as images, one for each first index."""
         return Uploader(self._connection).samples(samples, labels)
 
-    def datasets(self, scope: Scope = "mine") -> Iterator[Dataset]:
+    def datasets(self, scope: Scope = "mine") -> Newest[Dataset]:
         """Newest first, fetched a page at a time."""
-        return self._listing("/v1/datasets", Page[Dataset], {"scope": scope})
+        return Newest(self._listing("/v1/datasets", Page[Dataset], {"scope": scope}), dataset_row)
 
     def share_dataset(self, dataset_id: str, shared: bool = True) -> Dataset:
         path = path_to("datasets", dataset_id)

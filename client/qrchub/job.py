@@ -4,7 +4,8 @@ import math
 import os
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 from urllib.parse import quote
@@ -13,13 +14,17 @@ from numpy.typing import NDArray
 
 from qrchub import spec_documents
 from qrchub.connection import JSON, Connection, path_to
-from qrchub.errors import JobFailed, NotFinished, NotFound
+from qrchub.errors import JobFailed, NotFinished, NotFound, QrchubError
 from qrchub.progress_bar import progress_bar
 from qrchub_core.errors import NothingToExport
 from qrchub_core.exports.source import Arrays
 from qrchub_core.exports.tabular import Tabular
 from qrchub_core.exports.tidy import Tidy
+from qrchub_core.figures.chart import Chart, Format
+from qrchub_core.figures.plottable import Plottable
+from qrchub_core.figures.source import LazyArrays, lazy
 from qrchub_core.specs import RESULTS, AnySpec, ModelImport, Result, parse_spec
+from qrchub_core.summaries.markup import Section, fragment
 from qrchub_store import npy
 from qrchub_store.records import (
     ArrayInfo,
@@ -55,7 +60,15 @@ def tag_list(tags: Iterable[str] | None) -> list[str] | None:
     return None if tags is None else [tags] if isinstance(tags, str) else list(tags)
 
 
-class Job(Tabular, Generic[R]):
+@contextmanager
+def _as_not_found() -> Iterator[None]:
+    try:
+        yield
+    except NothingToExport as error:
+        raise NotFound(str(error)) from None
+
+
+class Job(Tabular, Plottable, Generic[R]):
     """The job as last fetched. `refresh`, `wait` and `cancel` update it and return it."""
 
     detail: JobDetail
@@ -213,10 +226,41 @@ class Job(Tabular, Generic[R]):
         return self.result, Arrays([each.name for each in self.arrays], self.array)
 
     def _tidy(self, name: str) -> Tidy:
-        try:
+        with _as_not_found():
             return super()._tidy(name)
-        except NothingToExport as error:
-            raise NotFound(str(error)) from None
+
+    def _figure_source(self) -> tuple[Result, LazyArrays]:
+        def read(name: str, first: int, count: int) -> NDArray[Any]:
+            path = job_path(self.id, "arrays", name, "part")
+            query = {"first": first, "count": count}
+            return npy.decode([self._connection.call("GET", path, params=query)])
+
+        return self.result, lazy({each.name: each.shape for each in self.arrays}, read)
+
+    def _chart(self, name: str | None) -> Chart:
+        with _as_not_found():
+            return super()._chart(name)
+
+    def _render(self, chart: Chart, file_format: Format = "svg") -> bytes:
+        path = job_path(self.id, "figures", chart.name)
+        return self._connection.call("GET", f"{path}.{file_format}")
+
+    def _report(self) -> bytes:
+        self.raise_unless_succeeded()
+        return self._connection.call("GET", job_path(self.id, "report"))
+
+    def _title(self) -> str:
+        return self.detail.title
+
+    def _repr_html_(self) -> str:
+        if self.state != State.SUCCEEDED:
+            under_way = f"at {self.progress.fraction:.0%} {self.progress.stage}"
+            state = self.state if self.state.final else f"{self.state} {under_way}"
+            return fragment(Section(self._title(), self.error or "", facts={"State": state}))
+        # A notebook may show a job after its client has been closed, which httpx refuses so.
+        with suppress(QrchubError, RuntimeError):
+            return super()._repr_html_()
+        return fragment(self.section(figures=0))
 
     def _fetch(self, wait: float, **patience: Any) -> Self:
         path, query = job_path(self.id), {"wait": wait}

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from qrchub.terminal import plain_console, printable
+from qrchub.terminal import plain_console
+from qrchub_core.summaries.wording import printable
 from qrchub_store.records import JobSummary
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
@@ -44,15 +45,30 @@ class StoredArray:
     def stream(self, database: Database) -> Iterator[bytes]:
         """The `.npy` file. No connection is held between pieces, so a slow reader costs none."""
         for first in range(0, self.chunk_count, _CHUNKS_PER_READ):
-            wanted = {"id": self.id, "first": first, "last": first + _CHUNKS_PER_READ - 1}
-            with database.read().execution_options(binary_results=True) as connection:
-                pieces = connection.scalars(_PIECES, wanted).all()
-            if not pieces:
-                raise NotFound("The array has been deleted.")
-            yield from pieces
+            yield from self._pieces(database, first, first + _CHUNKS_PER_READ - 1)
 
     def load(self, database: Database) -> NDArray[Any]:
         return npy.decode(self.stream(database))
+
+    def part(self, database: Database, first: int, count: int) -> NDArray[Any]:
+        """Up to `count` values from the `first` on, in C order. Only their chunks are read."""
+        (header,) = self._pieces(database, 0, 0)
+        dtype = npy.dtype_in(header)
+        start = first * dtype.itemsize
+        stop = min(start + count * dtype.itemsize, self.size - len(header))
+        if start >= stop:
+            return np.empty(0, dtype)
+        before, skipped = divmod(start, npy.PIECE_BYTES)
+        pieces = self._pieces(database, before + 1, (stop - 1) // npy.PIECE_BYTES + 1)
+        return np.frombuffer(b"".join(pieces), dtype, (stop - start) // dtype.itemsize, skipped)
+
+    def _pieces(self, database: Database, first: int, last: int) -> Sequence[bytes]:
+        wanted = {"id": self.id, "first": first, "last": last}
+        with database.read().execution_options(binary_results=True) as connection:
+            pieces: Sequence[bytes] = connection.scalars(_PIECES, wanted).all()
+        if not pieces:
+            raise NotFound("The array has been deleted.")
+        return pieces
 
 
 def stage(

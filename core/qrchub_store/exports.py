@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from qrchub_core import __version__
 from qrchub_core.exports.source import Arrays
+from qrchub_core.figures.source import LazyArrays, lazy
 from qrchub_core.runs.context import Outcome
 from qrchub_core.specs import ModelImport, Result
 from qrchub_store import arrays, catalog, datasets, documents, states, usage
@@ -33,6 +34,18 @@ def finished(
         return array.load(database)
 
     return result, Arrays(names, load)
+
+
+def drawable(database: Database, member: str, job_id: str) -> tuple[Result, LazyArrays]:
+    """A job's result. Of its arrays, only the parts that are asked for are read."""
+    result = catalog.result_of(database, member, job_id)
+    with database.read() as connection:
+        infos = arrays.listing(connection, job_id)
+
+    def read(name: str, first: int, count: int) -> NDArray[Any]:
+        return arrays.find(database, job_id, name).part(database, first, count)
+
+    return result, lazy({info.name: info.shape for info in infos}, read)
 
 
 def add_model(database: Database, owner: str, source: ModelImport, model: Outcome) -> str:

@@ -26,6 +26,12 @@ def decode(pieces: Iterable[bytes]) -> NDArray[Any]:
     return npy_format.read_array(_Stream(pieces), allow_pickle=False)
 
 
+def dtype_in(header: bytes) -> np.dtype[Any]:
+    """From the first piece that `encode` gave."""
+    npy_format.read_magic(file := io.BytesIO(header))
+    return npy_format.read_array_header_1_0(file)[2]
+
+
 class _Stream:
     """A raw stream: `read` may return less than was asked for."""
 

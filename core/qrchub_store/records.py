@@ -9,6 +9,8 @@ from pydantic import AfterValidator, AwareDatetime, Field
 from qrchub_core.data.table import TableInfo
 from qrchub_core.errors import FieldProblem
 from qrchub_core.specs.base import Record, Spec
+from qrchub_core.summaries.datasets import dataset_facts, first_rows
+from qrchub_core.summaries.markup import Section, fragment
 
 Item = TypeVar("Item", bound=Record)
 
@@ -151,6 +153,14 @@ class JobSummary(Record):
     started_at: datetime | None
     finished_at: datetime | None
 
+    @property
+    def title(self) -> str:
+        return (
+            f"{self.name} ({self.kind} job {self.id})"
+            if self.name
+            else f"Job {self.id} ({self.kind})"
+        )
+
 
 class JobDetail(JobSummary):
     """The spec and result are JSON as stored, so that jobs of older versions stay readable."""
@@ -172,6 +182,10 @@ class Dataset(TableInfo):
     sha256: str
     """Of the file's bytes, followed by the JSON of any options for reading it."""
     created_at: datetime
+
+    def _repr_html_(self) -> str:
+        facts, rows = dataset_facts(self.id, self), [first_rows(self)]
+        return fragment(Section(self.filename, warnings=self.warnings, facts=facts, listings=rows))
 
 
 class Page(Record, Generic[Item]):

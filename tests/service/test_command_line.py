@@ -85,7 +85,7 @@ def test_every_kind_has_a_readable_report(qrchub: Qrchub, service: Service) -> N
         (SMALL | {"kind": "forecast"}, "Lyapunov times"),
         ({"kind": "predict", "model": model, "steps": 5}, "predictions (5×3)"),
         ({"kind": "jacobians", "model": model}, "closed_loop (1×32×32)"),
-        (SMALL | {"kind": "cle_sweep", "grid": leaks}, "-inf"),
+        (SMALL | {"kind": "cle_sweep", "grid": leaks}, "−∞"),
         ({"kind": "sweep", "base": STABILITY, "grid": {"data.dt": [0.01, 0.5]}}, "1 failed"),
     ]:
         report = qrchub("run", spec)
@@ -198,7 +198,10 @@ def tiny_paper(monkeypatch: pytest.MonkeyPatch) -> None:
 
 @pytest.mark.usefixtures("tiny_paper")
 def test_a_reproduction_runs_at_the_size_asked_for(qrchub: Qrchub) -> None:
-    assert "Rows driven 50 5 0.25" in " ".join(qrchub("reproduce", "tiny").out.split())
+    quick = qrchub("reproduce", "tiny")
+    assert "Rows driven 50 5 0.25" in " ".join(quick.out.split())
+    report = Path(quick.err.rpartition("Report: ")[2].strip()).read_text("utf-8")
+    assert "<td>Rows driven</td>" in report and "<img" in report
     full = json.loads(qrchub("reproduce", "tiny", "--full", "--json").out)
     assert full["rows"] == [{"what": "Rows driven", "paper": 50, "ours": 50, "spread": 0.25}]
     assert qrchub("show", full["jobs"]["states"]).code == 0
@@ -232,6 +235,6 @@ def test_reproductions_are_listed_for_no_name_or_a_wrong_one(qrchub: Qrchub) -> 
 def test_the_first_papers_reproductions_at_the_quick_size(
     qrchub: Qrchub, name: str, what: str, expected: float, tolerance: float
 ) -> None:
-    rows = json.loads(qrchub("reproduce", f"ahmed-{name}", "--json").out)["rows"]
+    rows = json.loads(qrchub("reproduce", f"ahmed-{name}", "--json", "--no-report").out)["rows"]
     (row,) = [row for row in rows if row["what"] == what]
     assert row["ours"] == pytest.approx(expected, abs=tolerance)

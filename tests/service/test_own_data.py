@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import qrchub
-from qrchub.cli.reports.job import report_job
+from qrchub.cli.job_report import report_job
 from qrchub_core.runs import local
 from support.service import Service
 

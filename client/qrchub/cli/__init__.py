@@ -6,6 +6,7 @@ import typer
 
 from qrchub.cli import (
     export_commands,
+    figure_commands,
     hardware_commands,
     housekeeping_commands,
     job_commands,
@@ -36,6 +37,7 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 app.add_typer(job_commands.app)
 app.add_typer(housekeeping_commands.app)
+app.add_typer(figure_commands.app)
 app.add_typer(export_commands.app)
 app.add_typer(hardware_commands.app)
 app.add_typer(reproduce_command.app)

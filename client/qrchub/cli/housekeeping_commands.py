@@ -9,9 +9,11 @@ from typing import Annotated
 import typer
 
 from qrchub.cli.access import connect
-from qrchub.cli.output import Cell, local_time, note, print_json, say, size, table
+from qrchub.cli.output import note, print_json, print_listing, say
 from qrchub.cli.parameters import AsJson, JobId, JobName, JobTags, Limit, Whose
 from qrchub.errors import NotFound
+from qrchub.newest import dataset_row, job_row
+from qrchub_core.summaries.listings import Listing
 from qrchub_store.records import State
 
 app = typer.Typer()
@@ -49,19 +51,8 @@ def jobs(
         return print_json(found)
     if not found:
         return say("There are no such jobs yet.")
-    rows = (
-        [
-            job.id,
-            job.name,
-            job.kind,
-            job.state if job.state.final else f"{job.state} {job.progress.fraction:.0%}",
-            ", ".join(job.tags),
-            _whose(job.owner, job.shared, scope),
-            local_time(job.created_at),
-        ]
-        for job in found
-    )
-    table(["Job", "Name", "Kind", "State", "Tags", "Owner", "Submitted"], rows)
+    rows = [job_row(job) | {"Owner": _whose(job.owner, job.shared, scope)} for job in found]
+    print_listing(Listing.of_named(rows))
 
 
 @app.command()
@@ -73,18 +64,8 @@ def datasets(scope: Whose = "mine", limit: Limit = 20, as_json: AsJson = False) 
         return print_json(found)
     if not found:
         return say("There are no datasets yet.")
-    rows: Iterator[list[Cell]] = (
-        [
-            each.id,
-            each.filename,
-            each.rows,
-            len(each.columns),
-            size(each.stored_bytes),
-            _whose(each.owner, each.shared, scope),
-        ]
-        for each in found
-    )
-    table(["Dataset", "File", "Rows", "Columns", "Size", "Owner"], rows)
+    rows = [dataset_row(each) | {"Owner": _whose(each.owner, each.shared, scope)} for each in found]
+    print_listing(Listing.of_named(rows))
 
 
 @app.command()

@@ -8,10 +8,11 @@ import typer
 from pydantic_core import from_json
 
 from qrchub.cli.access import connect
+from qrchub.cli.html_report import NoReport, ReportChoice, ReportFile
+from qrchub.cli.job_report import report_job
 from qrchub.cli.output import note, print_json
 from qrchub.cli.parameters import AsJson, DataFile, JobId, JobName, JobTags, SpecFile
 from qrchub.cli.read_flags import with_read_flags
-from qrchub.cli.reports.job import report_job
 from qrchub.cli.running import (
     await_end,
     cancel_everywhere,
@@ -40,10 +41,10 @@ DEMO_SPEC = {
 
 
 @app.command()
-def demo(as_json: AsJson = False) -> None:
+def demo(as_json: AsJson = False, report: ReportFile = None, no_report: NoReport = False) -> None:
     """Infer the Lyapunov spectrum of Lorenz-63 from its time series."""
     note("Training ten 7-qubit reservoirs on Lorenz-63. A first run also compiles the kernels.")
-    run_and_print(lambda client: client.submit(DEMO_SPEC), as_json)
+    run_and_print(lambda client: client.submit(DEMO_SPEC), as_json, ReportChoice(report, no_report))
 
 
 @app.command()
@@ -54,6 +55,8 @@ def run(
     name: JobName = None,
     tags: JobTags = None,
     as_json: AsJson = False,
+    report: ReportFile = None,
+    no_report: NoReport = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -63,7 +66,7 @@ def run(
     def submit(client: Client) -> Job[Any]:
         return client.submit(document, upload_for_job(client, data, reading), name=name, tags=tags)
 
-    run_and_print(submit, as_json)
+    run_and_print(submit, as_json, ReportChoice(report, no_report))
 
 
 @app.command()
@@ -170,12 +173,16 @@ def _change(text: str) -> tuple[str, Any]:
         return field, value
 
 
-def run_and_print(submit: Callable[[Client], Job[Any]], as_json: bool) -> None:
+def run_and_print(
+    submit: Callable[[Client], Job[Any]], as_json: bool, report: ReportChoice | None = None
+) -> None:
     treat_termination_as_interrupt()
     with connect(to_submit=True) as access:
         job = await_end(access, submit(access.client))
-    print_job(job, as_json)
-    job.raise_unless_succeeded()
+        print_job(job, as_json)
+        job.raise_unless_succeeded()
+        if report:
+            report.save(job.id, job.report)
 
 
 def new_file(name: str) -> Path:

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from qrchub.cli.access import connect
-from qrchub.cli.output import local_time, note, print_json, say, size, table
+from qrchub.cli.output import note, print_json, say, table
 from qrchub.cli.parameters import AsJson
 from qrchub.errors import NotFound
+from qrchub_core.summaries.wording import local_time, size
 from qrchub_store.lab_records import Member, NewToken
 
 app = typer.Typer()

@@ -1,14 +1,20 @@
 """The `reproduce` command."""
 
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from qrchub.cli.access import Access, connect
-from qrchub.cli.output import note, print_json, say, table, warn
+from qrchub.cli.html_report import NoReport, ReportChoice, ReportFile
+from qrchub.cli.output import note, print_json, print_listing, say, table, warn
 from qrchub.cli.running import await_end, treat_termination_as_interrupt
 from qrchub.reproductions import BY_NAME
 from qrchub.reproductions.reproduction import Jobs, Reproduction, Specs
+from qrchub_core.summaries.listings import Listing
+from qrchub_core.summaries.markup import Section, document
 
 app = typer.Typer()
 
@@ -20,12 +26,14 @@ def reproduce(
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Run the full size, which is slow.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    report: ReportFile = None,
+    no_report: NoReport = False,
 ) -> None:
     """Recompute a table or figure of a paper, and set our values beside the paper's."""
     if name is None:
         _list_names(as_json)
     elif name in BY_NAME:
-        _reproduce(BY_NAME[name], full, as_json)
+        _reproduce(BY_NAME[name], full, as_json, ReportChoice(report, no_report))
     else:
         note(f"Error: There is no reproduction {name!r}. Choose one of these.", "red")
         _list_names(as_json)
@@ -39,22 +47,32 @@ def _list_names(as_json: bool) -> None:
         table(["Name", "Reproduces"], ((each.name, each.title) for each in BY_NAME.values()))
 
 
-def _reproduce(reproduction: Reproduction, full: bool, as_json: bool) -> None:
+def _reproduce(reproduction: Reproduction, full: bool, as_json: bool, report: ReportChoice) -> None:
     size = "full" if full else "quick"
+    title = f"{reproduction.title} ({size} size)"
     treat_termination_as_interrupt()
     with connect(to_submit=True) as access:
         jobs = _run_all(access, reproduction.full if full else reproduction.quick)
         rows = list(reproduction.compare(jobs))
-    if as_json:
-        about = {"name": reproduction.name, "title": reproduction.title, "note": reproduction.note}
+        cells = ((row.what, row.paper, row.ours, row.spread) for row in rows)
+        comparison = Listing.of(["Quantity", "Paper", "Ours", "Spread"], cells)
         ids = {label: job.id for label, job in jobs.items()}
-        print_json(about | {"size": size, "rows": rows, "jobs": ids})
-        return
-    say(f"{reproduction.title} ({size} size)")
-    cells = ((row.what, row.paper, row.ours, row.spread) for row in rows)
-    table(["Quantity", "Paper", "Ours", "Spread"], cells)
-    if reproduction.note:
-        say(reproduction.note)
+        if as_json:
+            about = {"name": reproduction.name, "title": reproduction.title}
+            print_json(about | {"note": reproduction.note, "size": size, "rows": rows, "jobs": ids})
+        else:
+            say(title)
+            print_listing(comparison)
+            if reproduction.note:
+                say(reproduction.note)
+        opening = Section(title, listings=[comparison], note=reproduction.note)
+        name = f"{reproduction.name}-{next(iter(ids.values()))}"
+        report.save(name, partial(_write_report, opening, jobs))
+
+
+def _write_report(opening: Section, jobs: Jobs, path: Path) -> None:
+    each = (replace(job.section(), title=f"{label}: job {job.id}") for label, job in jobs.items())
+    path.write_bytes(document([opening, *each]).encode())
 
 
 def _run_all(access: Access, specs: Specs) -> Jobs:

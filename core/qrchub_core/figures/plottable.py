@@ -10,7 +10,7 @@ from qrchub_core.figures.chart import MEDIA_TYPES, Chart, Format
 from qrchub_core.figures.overview import illustrated
 from qrchub_core.figures.source import LazyArrays
 from qrchub_core.specs import RESULTS, Result
-from qrchub_core.summaries.markup import document, fragment
+from qrchub_core.summaries.markup import Section, document, fragment
 from qrchub_core.summaries.verdicts import verdict
 
 if TYPE_CHECKING:
@@ -46,10 +46,13 @@ class Plottable(ABC):
         Path(path).write_bytes(self._report())
         return Path(path)
 
-    def _repr_html_(self) -> str:
+    def section(self, figures: int | None = None) -> Section:
+        """Its part of a longer report, with all of its figures or the first few."""
         result, arrays = self._figure_source()
-        first = charts(result, arrays)[:1]
-        return fragment(illustrated(result, first, self._render, self._title()))
+        return illustrated(result, charts(result, arrays)[:figures], self._render, self._title())
+
+    def _repr_html_(self) -> str:
+        return fragment(self.section(figures=1))
 
     def _title(self) -> str:
         result = self._figure_source()[0]
@@ -63,6 +66,4 @@ class Plottable(ABC):
         return chart.render(file_format)
 
     def _report(self) -> bytes:
-        result, arrays = self._figure_source()
-        section = illustrated(result, charts(result, arrays), self._render, self._title())
-        return document([section]).encode()
+        return document([self.section()]).encode()

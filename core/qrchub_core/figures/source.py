@@ -1,7 +1,7 @@
 """What figures are made from: arrays that are read a part at a time."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -60,9 +60,16 @@ class LazyArray:
 LazyArrays: TypeAlias = Mapping[str, LazyArray]
 
 
+def lazy(
+    shapes: Mapping[str, Sequence[int]], read: Callable[[str, int, int], NDArray[Any]]
+) -> LazyArrays:
+    return {name: LazyArray(tuple(shape), partial(read, name)) for name, shape in shapes.items()}
+
+
 def in_memory(arrays: Mapping[str, NDArray[Any]]) -> LazyArrays:
-    def read(array: NDArray[Any], first: int, count: int) -> NDArray[Any]:
+    def read(name: str, first: int, count: int) -> NDArray[Any]:
+        array = arrays[name]
         flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
         return flat[first : first + count]
 
-    return {name: LazyArray(array.shape, partial(read, array)) for name, array in arrays.items()}
+    return lazy({name: array.shape for name, array in arrays.items()}, read)

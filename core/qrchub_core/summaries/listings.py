@@ -1,6 +1,6 @@
 """The short tables that a person reads. Those for programs are in `exports/`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
 from itertools import zip_longest
@@ -25,6 +25,11 @@ class Listing:
         cells = [[text(cell) for cell in row] for row in rows]
         used = [index for index in range(len(headings)) if any(row[index] for row in cells)]
         return cls([text(headings[i]) for i in used], [[row[i] for i in used] for row in cells])
+
+    @classmethod
+    def of_named(cls, rows: Sequence[Mapping[str, Cell]]) -> Self:
+        headings = list(dict.fromkeys(name for row in rows for name in row))
+        return cls.of(headings, ([row.get(name) for name in headings] for row in rows))
 
 
 def listings(result: specs.Result) -> list[Listing]:
@@ -126,18 +131,14 @@ def _(result: specs.PredictResult) -> Iterator[Listing]:
 @_listings.register
 def _(result: specs.SweepResult | specs.CleSweepResult) -> Iterator[Listing]:
     points: Sequence[Point] = result.points
-    names = list(points[0].parameters)
-    values = [[setting(value) for value in point.parameters.values()] for point in points]
-    headlines = [_headline(point.result) if point.result else {} for point in points]
-    headings = list(dict.fromkeys(name for headline in headlines for name in headline))
-    yield Listing.of(
-        [*names, *headings],
-        ([*own, *map(each.get, headings)] for own, each in zip(values, headlines, strict=True)),
-    )
-    yield Listing.of(
-        [*names, "Error"],
-        ([*own, point.error] for own, point in zip(values, points, strict=True) if point.error),
-    )
+    rows, failures = [], []
+    for point in points:
+        key: Named = {name: setting(value) for name, value in point.parameters.items()}
+        # A result's field may be named like a swept setting, which must keep its column.
+        rows.append(key | (_headline(point.result) if point.result else {}) | key)
+        if point.error:
+            failures.append(key | {"Error": point.error})
+    yield from map(Listing.of_named, (rows, failures))
 
 
 def _headline(result: specs.Result) -> Named:

@@ -89,7 +89,7 @@ def _(result: specs.StabilityResult) -> list[str]:
 def _(result: specs.TuneResult) -> list[str]:
     trials = sum(trial.model == 0 for trial in result.trials)
     score = text(best_trial(result).score, 3)
-    chosen = f"The best of {counted(trials, 'setting')} scored {score} in validation"
+    chosen = f"The best of {counted(trials, 'trial')} scored {score} in validation"
     return [f"{chosen}, and was then tested once.", *_of_forecast(result)]
 
 

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
-from pydantic import JsonValue
+from pydantic import ByteSize, JsonValue
 from pydantic_core import to_json
 
 from qrchub_core.specs.fitting import ModelSummary
@@ -42,6 +43,14 @@ def with_error(value: float | None, error: float | None) -> str | None:
     if value is None:
         return None
     return text(value) if error is None else f"{text(value)} ± {text(error, 2)}"
+
+
+def size(count: int) -> str:
+    return ByteSize(count).human_readable(separator=" ")
+
+
+def local_time(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

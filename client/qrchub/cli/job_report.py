@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from qrchub.cli.output import facts, say, table, warn
-from qrchub.cli.reports import samples, series  # noqa: F401  They register themselves.
-from qrchub.cli.reports.common import report
+from qrchub.cli.output import facts, print_listing, say, table, warn
 from qrchub.job import Job
+from qrchub_core.summaries.facts import facts as facts_of
+from qrchub_core.summaries.listings import listings
 from qrchub_store.records import RemoteJob, RemoteState, State
 
 _REMOTE_JOBS_SHOWN = 5
@@ -23,10 +23,10 @@ def report_job(job: Job[Any]) -> None:
             status = f"({job.progress.stage})"
     say(f"Job {job.id} ({detail.kind}): {job.state} {status}")
     if job.state == State.SUCCEEDED:
-        report(job.result)
-        if use := job.result.hardware:
-            say()
-            facts({"Hardware": use.summary, "Distance from ideal": use.distance_from_ideal})
+        say(f"\nVerdict: {job.verdict}\n")
+        facts(facts_of(job.result))
+        for listing in listings(job.result):
+            print_listing(listing)
         # A live job has two for each step.
         listed = [a for a in job.arrays if not re.fullmatch(r"(angles|counts)\.[1-9]\d*", a.name)]
         shapes = [f"{array.name} ({'×'.join(map(str, array.shape))})" for array in listed]

@@ -1,1 +1,0 @@
-"""Jobs and their results, for a reader at a terminal."""
