@@ -48,9 +48,11 @@ def jobs(
         )
         found = list(itertools.islice(listing, limit))
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     if not found:
-        return say("There are no such jobs yet.")
+        say("There are no such jobs yet.")
+        return
     rows = [job_row(job) | {"Owner": _whose(job.owner, job.shared, scope)} for job in found]
     print_listing(Listing.of_named(rows))
 
@@ -61,9 +63,11 @@ def datasets(scope: Whose = "mine", limit: Limit = 20, as_json: AsJson = False) 
     with connect() as access:
         found = list(itertools.islice(access.client.datasets(scope), limit))
     if as_json:
-        return print_json(found)
+        print_json(found)
+        return
     if not found:
-        return say("There are no datasets yet.")
+        say("There are no datasets yet.")
+        return
     rows = [dataset_row(each) | {"Owner": _whose(each.owner, each.shared, scope)} for each in found]
     print_listing(Listing.of_named(rows))
 
