@@ -25,7 +25,8 @@ def samples(page: str, language: str) -> list[str]:
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/jobs.md", "docs/interfaces.md", "docs/exports.md"]
+    "page",
+    ["README.md", "docs/jobs.md", "docs/interfaces.md", "docs/exports.md", "docs/figures.md"],
 )
 def test_the_python_samples_run(
     page: str, service: Service, monkeypatch: pytest.MonkeyPatch, tmp_path: Path

@@ -178,7 +178,7 @@ def run_and_print(
 ) -> None:
     treat_termination_as_interrupt()
     with connect(to_submit=True) as access:
-        job = await_end(access, submit(access.client))
+        job = await_end(access, submit(access.client), will_draw=bool(report and not report.skip))
         print_job(job, as_json)
         job.raise_unless_succeeded()
         if report:

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from importlib import import_module
 from typing import Any
 
 import typer
@@ -17,13 +18,16 @@ def treat_termination_as_interrupt() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def await_end(access: Access, job: Job[Any]) -> Job[Any]:
+def await_end(access: Access, job: Job[Any], *, will_draw: bool = False) -> Job[Any]:
     """The ended job, in whatever state. Ctrl-C ends the command."""
     spec = job.detail.spec
     if (spec.get("base", spec).get("backend") or {}).get("name") in ("ibm", "external"):
         fate = "cancels it" if access.jobs_end_with_command else "leaves it running"
         note(f"Job {job.id} may wait long for hardware. Ctrl-C {fate}. See: qrchub show {job.id}")
     try:
+        if will_draw and access.own_server:
+            # The server in this process will need it, and has nothing else to do meanwhile.
+            import_module("qrchub_core.figures.canvas")
         return job.wait()
     except KeyboardInterrupt:
         if access.jobs_end_with_command:

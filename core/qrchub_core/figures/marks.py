@@ -63,6 +63,11 @@ def on_edge(axes: "Axes", places: ArrayLike, edge: str = "bottom", **style: Any)
             axes.plot(*(pair if along_x else pair[::-1]), transform=transform, **style)
 
 
+def beyond(axes: "Axes", place: tuple[float, float], arrow: str, colour: str, label: str) -> None:
+    """Points to a line that lies outside the panel. `place` is in shares of the panel."""
+    axes.plot(*place, arrow, color=colour, transform=axes.transAxes, clip_on=False, label=label)
+
+
 def failures(axes: "Axes", places: ArrayLike, label: str, edge: str = "bottom") -> None:
     on_edge(axes, places, edge, marker="x", mew=1.5, color=TROUBLE, label=label)
 

@@ -37,31 +37,29 @@ def of_forecast(result: specs.ForecastResult, arrays: LazyArrays) -> Iterator[Ch
         + ".",
         partial(_forecast, result, arrays),
     )
-    yield _open_loop("one_step", "One step ahead", model, arrays["truth"], arrays["one_step"])
+    yield _errors("one_step", "Error one step ahead", model, arrays["truth"], arrays["one_step"])
 
 
 def of_regression(result: specs.RegressionResult, arrays: LazyArrays) -> Iterator[Chart]:
-    model, truth, predictions = result.model, arrays["truth"], arrays["predictions"]
+    model, truth, predicted = result.model, arrays["truth"], arrays["predictions"]
     steps = min(len(truth), _CLOSE_UP_STEPS)
 
     def close_up(sheet: "Sheet") -> None:
         panels, per_step = _stacked(sheet, model, "Time in the test part")
         for series, style in (
             (truth, _TRUTH),
-            (predictions, {"color": MODEL, "label": "prediction"}),
+            (predicted, {"color": MODEL, "label": "prediction"}),
         ):
             shown = thinned(series.head(steps), len(panels))
             for channel, axes in enumerate(panels):
                 marks.trace(axes, shown, channel, per_step, **style)
 
-    yield Chart(
-        "predictions",
-        "Predictions against truth",
-        f"The ensemble's mean prediction beside the truth over the first {steps} test "
-        f"steps{_which(model.targets)}.",
-        close_up,
+    caption = (
+        f"The ensemble's mean open-loop prediction beside the truth over the first {steps} test "
+        f"steps{_which(_outputs(model))}."
     )
-    yield _open_loop("errors", "Errors over the test part", model, truth, predictions)
+    yield Chart("predictions", "Predictions against truth", caption, close_up)
+    yield _errors("errors", "Errors over the test part", model, truth, predicted)
 
 
 def of_predict(result: specs.PredictResult, arrays: LazyArrays) -> Iterator[Chart]:
@@ -151,7 +149,7 @@ def _forecast(result: specs.ForecastResult, arrays: LazyArrays, sheet: "Sheet") 
         marks.frame(axes.yaxis, np.append(values, near), 0.1)
 
 
-def _open_loop(
+def _errors(
     name: str, title: str, model: ModelSummary, truth: LazyArray, predicted: LazyArray
 ) -> Chart:
     whole, truth = len(truth), truth.head()
@@ -160,12 +158,9 @@ def _open_loop(
         top, bottom = sheet.panels(2, 1, 3.3, sharex=True)
         per_step, size = model.dt or 1.0, bucket_size(len(truth))
         pairs = zip(truth.blocks(size), predicted.head(len(truth)).blocks(size), strict=True)
-        both = envelope(
-            (np.column_stack([t[:, 0], p[:, 0], p[:, 0] - t[:, 0]]) for t, p in pairs), size
-        )
-        marks.trace(top, both, 0, per_step, color=_TRUTH["color"], label="truth", lw=1.2)
-        marks.trace(top, both, 1, per_step, color=MODEL, label="prediction", lw=0.5)
-        marks.trace(bottom, both, 2, per_step, color=MODEL, lw=0.6)
+        both = envelope((np.column_stack([t[:, 0], p[:, 0] - t[:, 0]]) for t, p in pairs), size)
+        marks.trace(top, both, 0, per_step, color=GREY, lw=0.6)
+        marks.trace(bottom, both, 1, per_step, color=MODEL, lw=0.6)
         column = _outputs(model)[0]
         _name_panel(top, column, len(column))
         unit = time_unit(model)
@@ -175,7 +170,7 @@ def _open_loop(
 
     extent = "all" if len(truth) == whole else "the first"
     caption = (
-        f"The ensemble's open-loop prediction of {column_name(_outputs(model)[0], 40)} and its "
-        f"error, over {extent} {len(truth):,} test steps."
+        f"The true {column_name(_outputs(model)[0])} and the error of its open-loop prediction, "
+        f"over {extent} {len(truth):,} test steps."
     )
     return Chart(name, title, caption, draw)

@@ -64,7 +64,12 @@ def _valid_times(result: specs.ForecastResult, stored: LazyArray, sheet: "Sheet"
     axes.stairs(np.histogram(times, edges)[0], edges, fill=True, color=SKY, alpha=0.6)
     axes.axvline(vpt.mean, color=MODEL, lw=2, label=f"model: {text(vpt.mean, 3)}")
     for n, baseline in enumerate(result.baselines, 1):
-        axes.axvline(baseline.vpt, label=f"{baseline.name}: {text(baseline.vpt, 3)}", **dashed(n))
+        label = f"{baseline.name}: {text(baseline.vpt, 3)}"
+        # Far beyond the model's forecasts, its line would squash the histogram.
+        if baseline.vpt < 5 * edges[-1]:
+            axes.axvline(baseline.vpt, label=label, **dashed(n))
+        else:
+            marks.beyond(axes, (1, n / (len(result.baselines) + 1)), ">", dashed(n)["color"], label)
     if vpt.reached_horizon:
         marks.on_edge(
             axes, [times.max()], "top", marker=">", color=GREY, label="cut off at horizon"

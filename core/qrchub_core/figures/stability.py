@@ -90,7 +90,7 @@ def _spectrum(result: specs.StabilityResult, sheet: "Sheet") -> None:
     if result.max_cle > bottom - (top - bottom):
         axes.axhline(result.max_cle, color=PURPLE, ls="--", label=label)
     else:
-        axes.plot(0.03, 0, "v", color=PURPLE, transform=axes.transAxes, clip_on=False, label=label)
+        marks.beyond(axes, (0.03, 0), "v", PURPLE, label)
     axes.set_ylabel(f"λ ({unit})")
     if reference and compared:
         count = min(len(values), len(true))

@@ -1,0 +1,50 @@
+"""The processor time that reports of large results take: python benchmarks/figures.py"""
+
+import tempfile
+import time
+import tracemalloc
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from qrchub import Client
+from qrchub.service import assembly
+from qrchub_store.settings import ServiceSettings
+
+SERIES = np.sin(0.1 * np.arange(1_003_000)[:, None] * [1, 1.3, 1.7])
+FORECAST = {"kind": "forecast", "reservoir": {"qubits": 5}, "embedding": {"delays": 2, "lag": 3}}
+FORECAST |= {"train_steps": 2000, "test_steps": 10**6, "ridge": 1e-9, "seeds": 2, "starts": 2}
+CASES = {
+    "A forecast with a million test steps": (FORECAST, SERIES),
+    "512 MiB of 15-qubit states": (
+        {"kind": "features", "reservoir": {"qubits": 15}},
+        SERIES[:2048],
+    ),
+}
+
+
+def main(folder: Path) -> None:
+    import_module("qrchub_core.figures.canvas")
+    settings = ServiceSettings(data_dir=folder / "data")
+    with assembly.server(settings) as server, Client(server.url, server.token) as client:
+        for name, (spec, data) in CASES.items():
+            job, seconds = client.run(spec, data), []
+            for _ in range(2):
+                start = time.process_time()
+                size = job.report(folder / "report.html").stat().st_size
+                seconds.append(time.process_time() - start)
+            tracemalloc.start()
+            for figure in job.figures():
+                job.save_figure(figure, folder / "figure.pdf")
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(
+                f"{name}: report in {seconds[0]:.2f} s, again in {seconds[1]:.3f} s, "
+                f"{size / 1e6:.2f} MB; drawing took at most {peak / 2**20:.0f} MiB"
+            )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
