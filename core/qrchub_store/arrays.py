@@ -42,9 +42,9 @@ class StoredArray:
     size: int
     chunk_count: int
 
-    def stream(self, database: Database) -> Iterator[bytes]:
+    def stream(self, database: Database, first_piece: int = 0) -> Iterator[bytes]:
         """The `.npy` file. No connection is held between pieces, so a slow reader costs none."""
-        for first in range(0, self.chunk_count, _CHUNKS_PER_READ):
+        for first in range(first_piece, self.chunk_count, _CHUNKS_PER_READ):
             yield from self._pieces(database, first, first + _CHUNKS_PER_READ - 1)
 
     def load(self, database: Database) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Run a `sweep` or `cle_sweep` job: the parent fans units out, and each unit runs its points."""
+"""Run a `sweep` job: the parent fans units out, and each unit runs its points."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,25 +10,15 @@ from qrchub_core.errors import ScienceError
 from qrchub_core.memo import Memo
 from qrchub_core.planning.grid import grid_points, point_spec, units_of
 from qrchub_core.planning.sizes import MEMO_BYTES
-from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
+from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
-from qrchub_core.specs import CleSweepResult, CleSweepSpec, SweepResult, SweepSpec, Unit
+from qrchub_core.specs import CleSweepSpec, SweepResult, SweepSpec, Unit
 from qrchub_core.specs.base import Provenance
-from qrchub_core.specs.sweep import ClePoint, Point, SingleSpec
+from qrchub_core.specs.sweep import Point, SingleSpec
 
 
 def run(spec: SweepSpec, workspace: Workspace) -> Outcome:
-    return Outcome(_gather(spec, workspace))
-
-
-def run_cle(spec: CleSweepSpec, workspace: Workspace) -> Outcome:
-    sweep = _gather(spec, workspace)
-    headline = ClePoint.model_fields.keys() - Point.model_fields.keys()
-    points = [
-        ClePoint(**dict(point), **{name: getattr(point.result, name, None) for name in headline})
-        for point in sweep.points
-    ]
-    return Outcome(CleSweepResult(**{**dict(sweep), "points": points}))
+    return Outcome(gather(spec, workspace))
 
 
 def run_unit(
@@ -46,30 +36,18 @@ def run_unit(
             points.append(Point.model_validate({"parameters": parameters, "result": result}))
         except (ScienceError, LinAlgError) as error:
             points.append(Point(parameters=parameters, error=str(error)))
-    return Outcome(result_of(points))
+    return Outcome(_result(points))
 
 
-def compute(units: list[Unit], context: RunContext) -> list[Point]:
-    """The units' points in order, from one round."""
-    return list(chain.from_iterable(map(points_of, units, context.fan_out(units))))
-
-
-def points_of(unit: Unit, answer: SweepResult | UnitFailure) -> list[Point]:
-    """Those of a unit that failed get its error."""
-    if isinstance(answer, UnitFailure):
-        return [Point(parameters=each, error=answer.message) for each in unit.points]
-    return answer.points
-
-
-def _gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
+def gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
     grid = grid_points(spec)
     groups = units_of(spec.base, grid)
     units = [Unit(points=[grid[index] for index in group]) for group in groups]
-    points = dict(zip(chain(*groups), compute(units, workspace.context), strict=True))
-    return result_of([points[index] for index in range(len(grid))])
+    points = dict(zip(chain(*groups), workspace.context.fan_out(units), strict=True))
+    return _result([points[index] for index in range(len(grid))])
 
 
-def result_of(points: list[Point]) -> SweepResult:
+def _result(points: list[Point]) -> SweepResult:
     failed = sum(point.error is not None for point in points)
     warnings = [f"{failed} of {len(points)} points failed; each gives its error."] if failed else []
     return SweepResult(provenance=_common(points), warnings=warnings, points=points, failed=failed)
