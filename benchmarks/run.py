@@ -23,6 +23,7 @@ GROUPS = (
     "interfaces",
     "startup",
     "uploads",
+    "figures",
 )
 
 

@@ -33,6 +33,6 @@ class Gallery:
                 self._kept[job_id, chart.name, file_format] = content
         return content
 
-    async def in_turn(self, work: Callable[[], T]) -> T:
+    async def alone(self, work: Callable[[], T]) -> T:
         """Matplotlib draws one figure at a time. Those who wait here take no thread meanwhile."""
         return await to_thread.run_sync(work, limiter=self._one_at_a_time)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from fastapi import Depends, Request
 
-Work = Literal["large bodies", "submissions", "hardware", "uploads", "exports"]
+Work = Literal["large bodies", "submissions", "hardware", "uploads", "exports", "figures"]
 
 AT_ONCE = 2
 """For each member and kind of work."""

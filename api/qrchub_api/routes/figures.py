@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from qrchub_api import documentation
 from qrchub_api.auth import Caller
 from qrchub_api.service import ThisService
+from qrchub_api.turns import in_turn
 from qrchub_core.exports.source import NO_ARRAYS, Arrays
 from qrchub_core.exports.tables import table_names
 from qrchub_core.figures import overview
@@ -18,7 +19,7 @@ from qrchub_core.figures.source import MOST_NUMBERS
 from qrchub_core.summaries.markup import REPORT_POLICY, document
 from qrchub_store import access, arrays, exports, npy, views
 
-router = APIRouter(prefix="/jobs/{job_id}", tags=["figures"])
+router = APIRouter(prefix="/jobs/{job_id}", tags=["figures"], dependencies=[in_turn("figures")])
 
 
 def _file_of(*media_types: str) -> dict[str, Any]:
@@ -51,7 +52,7 @@ async def show_figure(
         return service.gallery.picture(job_id, chart(*source, name), suffix)
 
     await run_in_threadpool(views.summary, service.database, caller, job_id)
-    content = service.gallery.kept(job_id, name, suffix) or await service.gallery.in_turn(draw)
+    content = service.gallery.kept(job_id, name, suffix) or await service.gallery.alone(draw)
     return _inert(content, MEDIA_TYPES[suffix], f'inline; filename="{name}.{suffix}"')
 
 
@@ -67,7 +68,7 @@ async def download_report(service: ThisService, caller: Caller, job_id: str) -> 
         )
         return document([section]).encode()
 
-    content = await service.gallery.in_turn(write)
+    content = await service.gallery.alone(write)
     return _inert(content, "text/html", f'attachment; filename="{job_id}.html"')
 
 
