@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from qrchub_core.specs.sweep import Point
 from qrchub_store import documents, rounds, views
@@ -10,7 +10,8 @@ from qrchub_store.database import Database
 from qrchub_store.errors import Conflict, NotFound
 from qrchub_store.records import JobDetail, RemoteState, State
 
-_POINTS = TypeAdapter(list[Point])
+# The outermost type decides how infinities are written, and by default they would become null.
+_POINTS = TypeAdapter(list[Point], config=ConfigDict(ser_json_inf_nan="strings"))
 
 
 def source(database: Database, member: str, job_id: str) -> JobDetail:

@@ -16,7 +16,7 @@ from qrchub_store.database import open_database
 from qrchub_store.inputs import Inputs
 from support import steps
 from support.members import WAVE, enrolling
-from support.service import FEATURES
+from support.service import FEATURES, SMALL
 from support.waiting import eventually
 
 
@@ -38,6 +38,15 @@ def test_a_repeat_gets_its_job_although_it_would_be_refused_now(service):
         assert ada.client.submit(FEATURES, dataset, key="two").id == borrowed.id
         with pytest.raises(qrchub.InvalidInput, match="no dataset"):
             ada.client.submit(FEATURES, dataset, key="three")
+
+
+def test_a_retry_keeps_points_that_hold_infinities(service):
+    # The second point fails as it runs, and the first has exponents of minus infinity.
+    grid = {"data.dt": [0.01, 0.5]}
+    job = service.client.run(SMALL | {"kind": "cle_sweep", "seeds": 1, "grid": grid})
+    assert (job.result.points[0].max_cle, job.result.failed) == (-np.inf, 1)
+
+    assert job.retry().wait().detail.result == job.detail.result
 
 
 def test_a_cancelled_sweeps_units_are_charged_once(service):
