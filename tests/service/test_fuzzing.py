@@ -16,6 +16,12 @@ from support.service import running_service
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
 
 
+@pytest.fixture(scope="module", params=["embedded", "shared"] if EXAMPLES else ["shared"])
+def mode(request):
+    """The short run takes Postgres, which refuses more values than SQLite does."""
+    return request.param
+
+
 @pytest.fixture(scope="module")
 def stocked(mode, new_settings):
     """The server, and real values for path parameters and for the fields of specs."""
