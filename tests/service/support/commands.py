@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -28,9 +29,11 @@ class Commands:
         )
 
     @contextmanager
-    def background(self, *arguments: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+    def background(
+        self, *arguments: str | Path, **options: Any
+    ) -> Iterator[subprocess.Popen[bytes]]:
         command = [sys.executable, "-m", "qrchub", *arguments]
-        with subprocess.Popen(command, env=self.environment) as process:
+        with subprocess.Popen(command, env=self.environment, **options) as process:
             try:
                 yield process
             finally:

@@ -45,10 +45,10 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
             if not (folder / "crashed").exists():
                 (folder / "crashed").touch()
                 os._exit(3)
-        case "block":
+        case "block" | "block without arrays" as script:
             context.progress(0.25, f"blocked in {os.getpid()}")
             _await(folder / "go")
-            return Outcome(saying(), {"large": np.ones(2**18)})
+            return Outcome(saying(), {"large": np.ones(2**18)} if script == "block" else {})
         case "count cores":
             while True:
                 context.progress(0, f"on {cores.available()} cores")

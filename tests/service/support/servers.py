@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from bootstrap import SERVER_PACKAGES, find_server_program
 from support.waiting import eventually
 
 
-def _program(name: str) -> Path:
+def server_program(name: str) -> Path:
     if found := find_server_program(name):
         return Path(found)
     missing = f"{SERVER_PACKAGES[name]} is not installed, so shared mode is untested"
@@ -34,8 +35,9 @@ def free_port() -> int:
 
 
 class PostgresServer:
-    def __init__(self) -> None:
-        initdb, password, port = _program("initdb").resolve(), secrets.token_hex(), free_port()
+    def __init__(self, password: str = "", port: int = 0, more: Sequence[str] = ()) -> None:
+        initdb = server_program("initdb").resolve()
+        password, port = password or secrets.token_hex(), port or free_port()
         self._url = f"postgresql://qrchub:{password}@127.0.0.1:{port}"
         self._home = Path(tempfile.mkdtemp(prefix="qrchub-postgres-"))
         (self._home / "password").write_text(password)
@@ -47,19 +49,26 @@ class PostgresServer:
         setup = "-D data -U qrchub -E UTF8 --no-locale --no-sync -A scram-sha-256 --pwfile password"
         subprocess.run([initdb, *setup.split()], check=True, **options)
         serving = f"-D data -h 127.0.0.1 -p {port} -F -c unix_socket_directories="
-        self._process = subprocess.Popen(
-            [initdb.with_name("postgres"), *serving.split()], stderr=subprocess.DEVNULL, **options
-        )
+        self._command = [initdb.with_name("postgres"), *serving.split(), *more]
+        self._options = options
+        self.start()
+
+    def start(self) -> None:
+        self._process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL, **self._options)
         eventually(self._answers)
 
-    def new_database(self) -> str:
-        name = f"test_{secrets.token_hex(4)}"
+    def stop(self, *, crash: bool = False) -> None:
+        """A crash is Postgres's "immediate" mode: the next start must replay its log."""
+        self._process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+        self._process.wait()
+
+    def new_database(self, name: str = "") -> str:
+        name = name or f"test_{secrets.token_hex(4)}"
         self._execute(f"CREATE DATABASE {name}")
         return f"{self._url}/{name}"
 
     def close(self) -> None:
-        self._process.send_signal(signal.SIGQUIT)
-        self._process.wait()
+        self.stop(crash=True)
         shutil.rmtree(self._home)
 
     def _execute(self, statement: str) -> None:
@@ -79,12 +88,16 @@ class RedisServer:
         password, port = secrets.token_hex(), free_port()
         self.url = f"redis://:{password}@127.0.0.1:{port}/0"
         options = f"--bind 127.0.0.1 --port {port} --requirepass {password}"
-        self._command = [_program("redis-server"), *options.split(), "--save", ""]
+        self._command = [server_program("redis-server"), *options.split(), "--save", ""]
         self.start()
 
     def start(self) -> None:
         self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
         eventually(self._answers)
+
+    def flush(self) -> None:
+        with redis.Redis.from_url(self.url) as client:
+            client.flushall()
 
     def close(self) -> None:
         self._process.kill()
