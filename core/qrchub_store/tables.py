@@ -217,6 +217,14 @@ chunks = sa.Table(
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
+
+@sa.event.listens_for(chunks, "after_create")
+def _store_uncompressed(_: sa.Table, connection: sa.Connection, **__: object) -> None:
+    """Trying to compress noisy floats triples the time of a write and saves little."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("ALTER TABLE chunks ALTER COLUMN content SET STORAGE EXTERNAL")
+
+
 datasets = sa.Table(
     "datasets",
     metadata,
