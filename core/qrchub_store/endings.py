@@ -55,3 +55,11 @@ class HandedBack:
 
 
 Ending = Succeeded | Failed | FannedOut | Deferred | Lost | HandedBack
+
+
+def cause_of(ending: Ending) -> dict[str, str]:
+    """For the log."""
+    match ending:
+        case Failed(cause) | Deferred(cause) | Lost(cause):
+            return {"cause": cause}
+    return {}

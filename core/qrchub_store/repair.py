@@ -1,15 +1,18 @@
 """Single passes that mend what dead workers leave. Any process may run them."""
 
+import logging
 from contextlib import suppress
 
 import sqlalchemy as sa
 
 from qrchub_store import attempts, states
-from qrchub_store.database import NOW, Database
-from qrchub_store.endings import Lost
+from qrchub_store.database import NOW, Database, Transaction
+from qrchub_store.endings import Lost, cause_of
 from qrchub_store.errors import Superseded
 from qrchub_store.records import State
 from qrchub_store.tables import arrays, jobs, workers
+
+log = logging.getLogger(__name__)
 
 ABANDONED_UPLOAD_SECONDS = 3600.0
 
@@ -24,6 +27,7 @@ def reclaim_expired_leases(database: Database) -> None:
         with suppress(Superseded), attempts.fenced(database, claim) as (transaction, locked):
             if locked.lease_until == job.lease_until:  # Else its worker has just come back.
                 attempts.record(transaction, locked, _SILENT)
+                log.warning("Lost", extra=claim.for_log | cause_of(_SILENT))
 
 
 def delete_orphaned_arrays(database: Database) -> None:
@@ -44,8 +48,18 @@ def delete_orphaned_arrays(database: Database) -> None:
 def recover_after_restart(database: Database) -> None:
     """Requeue all interrupted work. Only for a service that is the database's sole user."""
     with database.write() as transaction:
-        states.requeue(transaction, jobs.c.lease_until.is_not(None), "the service restarted")
-        transaction.sql.execute(workers.delete())
+        _forget_workers(transaction, "the service restarted")
+
+
+def recover_after_restore(transaction: Transaction) -> None:
+    """Requeue all interrupted work, and mark the jobs that may have gone on after the backup."""
+    _forget_workers(transaction, "its worker is not part of the backup")
+    states.leave_note(transaction, states.OPEN, states.RESTORED)
+
+
+def _forget_workers(transaction: Transaction, reason: str) -> None:
+    states.requeue(transaction, jobs.c.lease_until.is_not(None), reason)
+    transaction.sql.execute(workers.delete())
 
 
 def latest_number(database: Database) -> int:

@@ -30,6 +30,12 @@ def report(
             transaction.sql.execute(workers.insert().values(known | size | latest))
 
 
+def any_alive(database: Database, host: str | None = None) -> bool:
+    alive = sa.exists().where(_ALIVE, sa.true() if host is None else workers.c.host == host)
+    with database.read() as connection:
+        return bool(connection.scalar(sa.select(alive)))
+
+
 def most_memory(connection: sa.Connection, *, alive: bool) -> int | None:
     """Of the largest worker that is alive, or else that has been in the last week."""
     most: int | None = connection.scalar(_MOST_MEMORY.where(_ALIVE) if alive else _MOST_MEMORY)

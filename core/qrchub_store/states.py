@@ -20,6 +20,9 @@ PARKED = "parked"
 FOLLOW_UP = "follow-up"
 """The kind of a child that sees to what its ended parent left at IBM."""
 
+RESTORED = "restored from a backup"
+"""The reason of an event of each job that was under way in the backup."""
+
 Condition = sa.ColumnElement[bool]
 UNFINISHED = jobs.c.state.in_([PARKED, *(state for state in State if not state.final)])
 OPEN = jobs.c.parent_id.is_(None) & jobs.c.finished_at.is_(None)
@@ -81,6 +84,11 @@ def end(
     transaction: Transaction, which: Condition, state: State, reason: str, **values: Any
 ) -> None:
     apply(transaction, ending(which, state, **values), reason)
+
+
+def leave_note(transaction: Transaction, which: Condition, reason: str) -> None:
+    """An event, with no change of state."""
+    _leave_events(transaction, transaction.sql.execute(sa.select(jobs).where(which)).all(), reason)
 
 
 def _leave_events(transaction: Transaction, changed: Sequence[sa.Row[Any]], reason: str) -> None:

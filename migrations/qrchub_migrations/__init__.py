@@ -2,16 +2,29 @@
 
 from pathlib import Path
 
+import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 
 from qrchub_store.database import Database
+
+VERSION_TABLE = "alembic_version"
 
 
 def migrate(database: Database, revision: str = "head") -> None:
     """Bring the schema up to date, in one transaction. Processes may do so at the same time."""
     with database.write() as transaction:
         database.take_turn(transaction, "schema")
-        config = Config(attributes={"connection": transaction.sql})
-        config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-        command.upgrade(config, revision)
+        upgrade(transaction.sql, revision)
+
+
+def upgrade(connection: sa.Connection, revision: str = "head") -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, revision)
+
+
+def revision_of(connection: sa.Connection) -> str | None:
+    """None for a database that has never been migrated."""
+    return MigrationContext.configure(connection).get_current_revision()

@@ -1,0 +1,81 @@
+"""Writing a backup. It changes nothing in the database, and does not migrate it."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+import sqlalchemy as sa
+
+from qrchub.errors import QrchubError
+from qrchub.service.backups import archive, schema
+from qrchub.service.opening import existing_database
+from qrchub_core import __version__
+from qrchub_migrations import revision_of
+from qrchub_store.database import whole
+from qrchub_store.settings import ServiceSettings
+
+_ROWS_AT_ONCE = 1000
+_LARGE_ROWS_AT_ONCE = {"chunks": 8, "documents": 8, "datasets": 8, "remote_circuits": 8}
+
+
+def back_up(settings: ServiceSettings, path: Path) -> archive.Manifest:
+    with (
+        existing_database(settings) as database,
+        _new_file(path) as file,
+        archive.writing(file) as writer,
+        whole.snapshot(database) as connection,
+    ):
+        began, revision = datetime.now(UTC), revision_of(connection)
+        if revision is None:
+            raise QrchubError("No qrchub has used this database, so there is nothing to back up.")
+        tables = schema.reflect(connection, schema.table_names(revision))
+        manifest = archive.Manifest(
+            format="qrchub-backup",
+            format_version=archive.FORMAT_VERSION,
+            qrchub_version=__version__,
+            schema_revision=revision,
+            created_at=began,
+            tables={table.name: _copy(connection, table, writer) for table in tables},
+        )
+        writer.add_manifest(manifest)
+    return manifest
+
+
+def _copy(connection: sa.Connection, table: sa.Table, writer: archive.Writer) -> archive.TableEntry:
+    binary = [column.name for column in table.columns if isinstance(column.type, sa.LargeBinary)]
+    # In this order, a parent comes before its children.
+    query = sa.select(table).order_by(*table.primary_key)
+    connection.execution_options(binary_results=bool(binary))
+    streaming = {"yield_per": _LARGE_ROWS_AT_ONCE.get(table.name, _ROWS_AT_ONCE)}
+    with connection.execute(query, execution_options=streaming) as rows:
+        return writer.add_table(table.name, table.columns.keys(), binary, rows)
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[IO[bytes]]:
+    """Readable by its owner only. It gets its name once it is whole and on the disk."""
+    _refuse_if_taken(path)
+    if not path.parent.is_dir():
+        raise QrchubError(f"There is no folder {path.parent}.")
+    descriptor, draft = tempfile.mkstemp(".partial", ".qrchub-", path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        try:
+            os.link(draft, path)  # Unlike a rename, it never replaces a file.
+        except OSError:  # Some file systems have no links.
+            _refuse_if_taken(path)
+            Path(draft).rename(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def _refuse_if_taken(path: Path) -> None:
+    if os.path.lexists(path):
+        raise QrchubError(f"{path} exists, and a backup replaces nothing. Choose another name.")

@@ -1,0 +1,50 @@
+"""What reading or writing a whole database at once needs from SQLite and from Postgres."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from qrchub_store.database.base import Database
+
+_OTHERS = """SELECT count(*) FROM pg_stat_activity
+WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'
+"""
+
+
+@contextmanager
+def snapshot(database: Database) -> Iterator[sa.Connection]:
+    """Every read sees the same moment, and no writer is held up."""
+    with database.engine.connect() as connection:
+        if _is_postgres(connection):
+            connection.execution_options(isolation_level="REPEATABLE READ")
+            allow_pauses(connection)
+        else:
+            connection.exec_driver_sql("BEGIN")
+        yield connection
+
+
+def allow_pauses(connection: sa.Connection) -> None:
+    """For this transaction, which may have to wait for a slow disk."""
+    if _is_postgres(connection):
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        connection.exec_driver_sql("SET LOCAL statement_timeout = 0")
+
+
+def has_other_clients(connection: sa.Connection) -> bool:
+    """SQLite cannot tell. There, the lock on the data directory does."""
+    if not _is_postgres(connection):
+        return False
+    connection.exec_driver_sql("SELECT pg_stat_clear_snapshot()")
+    return bool(connection.exec_driver_sql(_OTHERS).scalar())
+
+
+def count_on(connection: sa.Connection, table: sa.Table) -> None:
+    """After rows came with their numbers, have new rows get higher ones. SQLite does by itself."""
+    if _is_postgres(connection) and (number := table.autoincrement_column) is not None:
+        sequence = sa.func.pg_get_serial_sequence(table.name, number.name)
+        connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(number))))
+
+
+def _is_postgres(connection: sa.Connection) -> bool:
+    return connection.dialect.name == "postgresql"
