@@ -1,5 +1,6 @@
 """The record of what jobs run on hardware."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from qrchub_core.circuits.circuit import Circuit
 from qrchub_store import access, arrays, states, usage
 from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.records import RemoteJob, RemoteState, State
-from qrchub_store.tables import jobs, new_id, remote_circuits, remote_jobs
+from qrchub_store.tables import events, jobs, new_id, remote_circuits, remote_jobs
 
 _CIRCUIT = TypeAdapter(Circuit)
 _OPEN = remote_jobs.c.state.in_([state for state in RemoteState if not state.final])
@@ -136,8 +137,7 @@ def plan(
         circuits=len(request.angles),
         shots=request.backend.shots,
         state=RemoteState.AWAITING_COUNTS if by_hand else RemoteState.PLANNED,
-        # Random, so that no other job's can equal it, not even after a database is restored.
-        tag=f"qrchub-{new_id()}",
+        tag=_tag(job_id, request),
         estimated_seconds=request.qpu_seconds,
         seconds_to_finish=request.seconds_to_finish,
         created_at=NOW,
@@ -145,6 +145,17 @@ def plan(
     transaction.sql.execute(insert)
     _keep(transaction, owner, job_id, {f"angles.{position}": request.angles})
     return of_job(transaction.sql, job_id)[-1]
+
+
+def _tag(job_id: str, request: Request) -> str:
+    """No other job's can equal it, but the same job, restored from a backup, arrives at it too."""
+    asked = f"{job_id} {request.key} ".encode() + request.angles.tobytes()
+    return f"qrchub-{hashlib.sha256(asked).hexdigest()[:16]}"
+
+
+def was_restored(connection: sa.Connection, job_id: str) -> bool:
+    noted = sa.exists().where(events.c.job_id == job_id, events.c.reason == states.RESTORED)
+    return bool(connection.scalar(sa.select(noted)))
 
 
 def _circuit_id(

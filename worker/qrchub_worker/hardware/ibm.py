@@ -113,17 +113,17 @@ class Ibm:
                 sampler.run([(circuit, angles[:, columns_of(circuit)])], shots=shots).job_id()
             )
 
-    def tagged(self, tag: str) -> list[str]:
-        """Ids, oldest first. The client's own paging spins if a count is wrong."""
-        found: list[str] = []
+    def tagged(self, tag: str) -> dict[str, str | None]:
+        """Devices by id, oldest first. The client's own paging spins if a count is wrong."""
+        found: list[tuple[str, str | None]] = []
         with self._call() as service:
             for _ in range(_MAX_PAGES):
                 api = service._get_api_client()
                 page = api.jobs_get(limit=_PAGE, skip=len(found), job_tags=[tag], descending=False)
-                found += [job["id"] for job in page["jobs"]]
+                found += [(job["id"], job.get("backend")) for job in page["jobs"]]
                 if not page["jobs"] or len(found) >= page["count"]:
                     break
-        return list(dict.fromkeys(found))
+        return dict(found)
 
     def status(self, remote_id: str) -> Status:
         from qiskit_ibm_runtime.exceptions import RuntimeJobNotFound

@@ -104,6 +104,8 @@ class Tracker:
 
     def _send(self, position: int) -> str | None:
         """Or else, why it must wait."""
+        if self._adopt(position):
+            return None
         row = self._placed(position)
         with self._write() as transaction:
             if held := self._held(transaction):
@@ -140,6 +142,16 @@ class Tracker:
         self._update(row, state=RemoteState.SUBMITTED, remote_id=remote_id, remote_state="QUEUED")
         return None
 
+    def _adopt(self, position: int) -> bool:
+        """A service may have sent it after the backup from which this one was restored."""
+        with self._database.read() as connection:
+            if not remote.was_restored(connection, self._job_id):
+                return False
+        if found := self._ibm.tagged(self._rows()[position].tag):
+            row = self._placed(position, ran_on=next(iter(found.values())))
+            self._update(row, state=RemoteState.SENDING, sends=row.sends + 1, sent_at=NOW)
+        return bool(found)
+
     def _check_budget(self, transaction: Transaction, row: Row) -> None:
         """The administrator may have lowered it, and IBM may have charged more than estimated."""
         more = 0 if row.sends else row.estimated_seconds
@@ -157,13 +169,13 @@ class Tracker:
             return f"keeping to IBM's rate of {self._settings.jobs_per_minute} a minute"
         return None
 
-    def _placed(self, position: int) -> Row:
+    def _placed(self, position: int, ran_on: str | None = None) -> Row:
         rows = self._rows()
         row = rows[position]
         if row.layout is None:
             # "The least busy" is chosen once for a job.
             chosen = (r.device for r in rows if r.layout and r.wanted_device is None)
-            device = row.wanted_device or next(chosen, None)
+            device = ran_on or row.wanted_device or next(chosen, None)
             placement = self._ibm.place(row.circuit(self._database), device)
             with self._write() as transaction:
                 remote.place(transaction, row, **vars(placement))
