@@ -1,12 +1,12 @@
 """The application."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from fastapi import Depends, FastAPI
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from qrchub_api import problems
+from qrchub_api import metrics, problems, readiness
 from qrchub_api.auth import authenticate
 from qrchub_api.routes import datasets, exports, hardware, jobs, lab, submissions
 from qrchub_api.service import Service
@@ -30,7 +30,13 @@ _ROUTERS = (
 )
 
 
-def create_app(settings: ServiceSettings, database: Database, token: str, own_host: str) -> FastAPI:
+def create_app(
+    settings: ServiceSettings,
+    database: Database,
+    token: str,
+    own_host: str,
+    ping_broker: Callable[[], bool] = lambda: True,
+) -> FastAPI:
     """`own_host` is the address that the server listens on, as a URL gives it."""
     service = Service(settings, database, token, Throttle(settings.requests_per_minute))
 
@@ -58,8 +64,11 @@ def create_app(settings: ServiceSettings, database: Database, token: str, own_ho
         """Answers without a token while the server is up."""
         return {"status": "ok"}
 
+    app.include_router(readiness.router(database, ping_broker))
+
     # A web page can point a name of its own at loopback, but it cannot forge the Host header.
     hosts = [*LOOPBACK_HOSTS, own_host, *settings.allowed_hosts.replace(",", " ").split()]
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     problems.install(app)
+    metrics.install(app, database)
     return app

@@ -57,7 +57,7 @@ def install(app: FastAPI) -> None:
     app.add_middleware(_TranslatePlainText)
 
 
-async def _translate(_: Request, error: Exception) -> Response:
+async def _translate(request: Request, error: Exception) -> Response:
     for kind, (status, name) in _REFUSALS.items():
         if isinstance(error, kind):
             return _problem(status, name, str(error))
@@ -74,10 +74,14 @@ async def _translate(_: Request, error: Exception) -> Response:
             return _problem(status, name, error.detail, headers=error.headers)
         case ClientDisconnect():
             return _problem(400, "invalid-request", "The body was cut off.")
+    where = {"method": request.method, "path": request.scope["path"]}
+    if job_id := request.path_params.get("job_id"):
+        where["job"] = job_id
     if isinstance(error, UNAVAILABLE):
-        log.warning("The database is unavailable: %s", error)
+        log.warning("The database is unavailable: %s", error, extra=where)
         detail = "The database is unavailable. Try again shortly."
         return _problem(503, "unavailable", detail, headers={"Retry-After": "2"})
+    log.error("Met a bug: %r", error, extra=where)  # Uvicorn adds the trace.
     return _problem(500, "internal", "The server met a bug. Its log has the trace.")
 
 

@@ -1,7 +1,7 @@
 """The QRCHUB_* environment variables."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -52,6 +52,9 @@ class ServiceSettings(_Environment):
     time_limit_seconds: float = Field(default=86_400, gt=0)
     stall_seconds: float = Field(default=600, gt=0)
     requests_per_minute: int = Field(default=12_000, ge=1)
+    log_format: Literal["json", "text"] | None = None
+    """Default: text on a terminal, and JSON elsewhere."""
+    log_level: Literal["info", "warning", "error"] = "info"
 
     @model_validator(mode="after")
     def _one_mode(self) -> Self:

@@ -87,6 +87,7 @@ def test_every_route_but_health_needs_the_token(service: Service) -> None:
     with httpx.Client(base_url=service.url, trust_env=False) as stranger:
         paths = stranger.get("/openapi.json").json()["paths"]
         assert paths.pop("/healthz") and stranger.get("/healthz").status_code == 200
+        assert paths.pop("/readyz")
         calls = [(method, re.sub("{.*?}", "x", path)) for path in paths for method in paths[path]]
         assert len(calls) >= 8
         for method, path in calls:

@@ -54,6 +54,11 @@ class Broker:
         except Exception as error:
             log.warning("The broker is down, so a job may start a second late: %s", error)
 
+    def ping(self) -> bool:
+        """On a new connection. Raises if the broker is down."""
+        with self._app.connection_for_write() as connection:
+            return bool(connection.ensure_connection(max_retries=0).connected)
+
     @contextmanager
     def consume(
         self, handle: Callable[[], None], threads: int, interrupt: Callable[[], None]

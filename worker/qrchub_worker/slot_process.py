@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from ctypes import c_int
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,6 +20,7 @@ from qrchub_core import cores
 from qrchub_store.database import open_database
 from qrchub_store.records import Progress
 from qrchub_store.settings import IbmSettings
+from qrchub_worker import logs
 from qrchub_worker.attempt import Execute, run_attempt
 from qrchub_worker.hardware.ibm import Ibm
 
@@ -34,6 +35,7 @@ class SlotSetup:
     ibm: IbmSettings
     execute: Execute | None = None
     """Default: the science. It is imported here and not in the worker, as it loads Numba."""
+    log: logs.LogSetup | None = field(default_factory=logs.in_force)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
     # bind the libraries that load later, and threadpoolctl those that are loaded already.
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    if setup.log:
+        logs.start(setup.log)
     execute = setup.execute or _science()
     threadpool_limits(1)
     cores.lend(lambda: setup.cores_each.value)
@@ -61,7 +65,9 @@ def serve_claims(pipe: Connection, setup: SlotSetup) -> None:
     ibm = Ibm(setup.ibm, partial(_bounded, pipe, setup.ibm))
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(run_attempt(database, pipe.recv(), execute, _Reporter(pipe), ibm))
+            claim = pipe.recv()
+            logs.job_fields.set(claim.for_log)
+            pipe.send(run_attempt(database, claim, execute, _Reporter(pipe), ibm))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from functools import partial
 from qrchub_store import attempts, roster, scheduling
 from qrchub_store.attempts import Claim
 from qrchub_store.database import UNAVAILABLE, Database
+from qrchub_store.endings import cause_of
 from qrchub_store.errors import Superseded
 from qrchub_store.settings import IbmSettings, ServiceSettings
 from qrchub_store.tables import new_id
@@ -111,7 +112,7 @@ class Worker:
             self._free.put(slot)
 
     def _attempt(self, slot: Slot, claim: Claim) -> None:
-        began = time.monotonic()
+        began, ending = time.monotonic(), None
         self._running.add(claim)
         self._share_cores()
         try:
@@ -119,9 +120,10 @@ class Worker:
             ending = slot.run(claim, watch)
             patiently(partial(attempts.finish, self._database, claim, ending), self._stopping)
             seconds = {"seconds": round(time.monotonic() - began, 3)}
-            log.info(type(ending).__name__, extra=claim.for_log | seconds)
+            log.info(type(ending).__name__, extra=claim.for_log | seconds | cause_of(ending))
         except Superseded:
-            log.info("Cancelled, or given to another worker", extra=claim.for_log)
+            refused = {"refused": "finish" if ending else "heartbeat"}
+            log.info("Cancelled, or given to another worker", extra=claim.for_log | refused)
         except Exception:
             log.exception("Left to its lease", extra=claim.for_log)
         finally:

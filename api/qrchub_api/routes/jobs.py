@@ -1,6 +1,7 @@
 """/v1/jobs: finding, following, labelling and ending jobs."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated
@@ -20,6 +21,8 @@ from qrchub_store import access, arrays, requests, views
 from qrchub_store.database import UNAVAILABLE
 from qrchub_store.errors import NotFound
 from qrchub_store.records import JobFilter, JobSummary, Labels, Page
+
+log = logging.getLogger(__name__)
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SMALL_BYTES)
 
@@ -82,6 +85,7 @@ def relabel_job(service: ThisService, caller: Caller, job_id: str, body: RawBody
 def cancel_job(service: ThisService, caller: Caller, job_id: str) -> Response:
     """Stop the job. One that has ended stays as it is."""
     requests.cancel(service.database, caller, job_id)
+    log.info("Job cancelled", extra={"job": job_id, "member": caller})
     return job_response(service, caller, job_id)
 
 
@@ -89,6 +93,7 @@ def cancel_job(service: ThisService, caller: Caller, job_id: str) -> Response:
 def delete_job(service: ThisService, caller: Caller, job_id: str) -> None:
     """Remove a job that has ended, with its result, its arrays and its model."""
     requests.delete(service.database, caller, job_id)
+    log.info("Job deleted", extra={"job": job_id, "member": caller})
 
 
 @router.get(

@@ -1,5 +1,7 @@
 """Members, their tokens, and the state of the workers and the queue."""
 
+import logging
+
 from fastapi import APIRouter, Depends
 
 from qrchub_api.auth import Caller, require_administrator
@@ -8,6 +10,8 @@ from qrchub_api.documentation import body_of
 from qrchub_api.service import ThisService
 from qrchub_store import members, roster
 from qrchub_store.lab_records import Limits, Member, NewMember, NewToken, Status, Token, TokenLabel
+
+log = logging.getLogger(__name__)
 
 router = APIRouter(tags=["lab"])
 administration = APIRouter(
@@ -36,21 +40,34 @@ def list_members(service: ThisService) -> list[Member]:
 
 @administration.post("/members", status_code=201, openapi_extra=body_of(NewMember))
 def add_member(service: ThisService, body: RawBody) -> Member:
-    return members.add(service.database, parse(NewMember, body))
+    member = members.add(service.database, parse(NewMember, body))
+    _log_limits("Member added", member)
+    return member
 
 
 @administration.patch("/members/{name}", openapi_extra=body_of(Limits))
 def set_limits(service: ThisService, name: str, body: RawBody) -> Member:
     """What is left out stays."""
-    return members.set_limits(service.database, name, parse(Limits, body))
+    member = members.set_limits(service.database, name, parse(Limits, body))
+    _log_limits("Limits set", member)
+    return member
 
 
 @administration.post("/members/{name}/tokens", status_code=201, openapi_extra=body_of(TokenLabel))
 def create_token(service: ThisService, name: str, body: RawBody) -> NewToken:
-    return members.create_token(service.database, name, parse(TokenLabel, body).label)
+    token = members.create_token(service.database, name, parse(TokenLabel, body).label)
+    log.info("Token created", extra={"member": token.member, "token_id": token.id})
+    return token
 
 
 @administration.delete("/tokens/{token_id}")
 def revoke_token(service: ThisService, token_id: str) -> Token:
     """It stops working at once. The member's jobs and data stay."""
-    return members.revoke_token(service.database, token_id)
+    token = members.revoke_token(service.database, token_id)
+    log.info("Token revoked", extra={"member": token.member, "token_id": token.id})
+    return token
+
+
+def _log_limits(event: str, member: Member) -> None:
+    limits = member.model_dump(include=set(Limits.model_fields))
+    log.info(event, extra={"member": member.name, **limits})

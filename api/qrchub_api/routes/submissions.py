@@ -1,5 +1,6 @@
 """The three ways to make a job: from a spec, from another job with changes, and by a retry."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
@@ -21,6 +22,8 @@ from qrchub_store import requests, reruns, strict_json
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.records import JobDetail, Labels
 from qrchub_store.requests import Order
+
+log = logging.getLogger(__name__)
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SPEC_BYTES)
 
@@ -53,6 +56,7 @@ class _Desk:
     async def accept(self, order: Callable[[], Order]) -> Response:
         database = self.service.database
         job_id = await run_in_threadpool(lambda: requests.submit(database, self.caller, order()))
+        log.info("Job accepted", extra={"job": job_id, "member": self.caller})
         response = await awaited_response(self.service, self.caller, job_id, self._query.wait)
         response.status_code, response.headers["Location"] = 202, f"/v1/jobs/{job_id}"
         return response

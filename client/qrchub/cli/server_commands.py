@@ -9,10 +9,11 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from qrchub.cli.output import note
 from qrchub.data_dir import DataDir
 from qrchub.environment import read_settings
-from qrchub_store.settings import ServiceSettings
+from qrchub_store.settings import IbmSettings, ServiceSettings
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer()
 
@@ -26,11 +27,11 @@ def serve(
     from qrchub.service import assembly
 
     settings = read_settings(ServiceSettings)
-    with _as_daemon(), assembly.server(settings, host, port) as local:
+    with _as_daemon(settings), assembly.server(settings, host, port) as local:
         mode = "start `qrchub worker` to run jobs" if settings.shared else settings.data_dir
-        note(f"qrchub is serving at {local.url} ({mode}). The API is described at /docs.")
+        log.info("qrchub is serving at %s (%s). The API is described at /docs.", local.url, mode)
         if not settings.token:
-            note(f"The token is in {DataDir(settings.data_dir).token_file}")
+            log.info("The token is in %s", DataDir(settings.data_dir).token_file)
         _until_interrupted()
 
 
@@ -39,19 +40,19 @@ def worker() -> None:
     """Run jobs for a service on Postgres and Redis."""
     from qrchub.service import assembly
 
-    with _as_daemon(), assembly.worker(read_settings(ServiceSettings)) as running:
-        room = running.room
-        note(
-            f"qrchub is working. Cores: {room.cores}. Memory: {room.memory_bytes / 2**30:.1f} GiB."
-        )
+    settings = read_settings(ServiceSettings)
+    with _as_daemon(settings), assembly.worker(settings) as running:
+        room = {"cores": running.room.cores, "memory_gib": round(settings.memory_limit / 2**30, 1)}
+        log.info("qrchub is working", extra={"worker": running.id, **room})
         _until_interrupted()
 
 
 @contextmanager
-def _as_daemon() -> Iterator[None]:
+def _as_daemon(settings: ServiceSettings) -> Iterator[None]:
     """Log to standard error, and take Ctrl-C and SIGTERM as a request to stop cleanly."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("qrchub_worker").setLevel(logging.INFO)
+    from qrchub_worker import logs
+
+    logs.start(logs.LogSetup.of(settings, read_settings(IbmSettings)))
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -58,7 +58,7 @@ def server(
 
         token = settings.token.get_secret_value() if settings.token else directory.lasting_token()
         host, port = http_server.address(listener)
-        app = create_app(settings, database, token, host)
+        app = create_app(settings, database, token, host, broker.ping)
         stack.enter_context(http_server.serving(app, listener))
         local = LocalServer(url=f"http://{host}:{port}", token=token, temporary=temporary)
         if has_directory:
