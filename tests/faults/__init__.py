@@ -1,0 +1,1 @@
+"""The fault run: real jobs on real processes, while those are killed, frozen and restarted."""

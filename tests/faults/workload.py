@@ -1,0 +1,74 @@
+"""The jobs, and what each gives when nothing goes wrong. No two are alike."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tenacity
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from qrchub import Client
+from qrchub.errors import ServerUnavailable
+from qrchub_core.runs import local
+from support.service import SMALL
+
+Spec = dict[str, Any]
+
+PATIENCE_SECONDS = 600
+
+_until_answered = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(ServerUnavailable),
+    wait=tenacity.wait_fixed(0.2),
+    stop=tenacity.stop_after_delay(PATIENCE_SECONDS),
+    reraise=True,
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    result: Any
+    arrays: dict[str, str]
+
+
+def spec_of(number: int) -> Spec:
+    seeded = SMALL | {"seed": number}
+    values = np.random.default_rng(number).random(600).tolist()
+    features = {"kind": "features", "data": {"values": values}, "seed": number}
+    grid = {"reservoir.leak": [0.3, 1], "seed": [number, number + 1, number + 2]}
+    kinds = (
+        features | {"reservoir": {"qubits": 3}},
+        seeded | {"kind": "forecast"},
+        features | {"reservoir": {"qubits": 9}},  # 2.3 MiB of states
+        seeded | {"kind": "stability"},
+        SMALL | {"kind": "cle_sweep", "grid": grid},
+        {"kind": "regression", "data": {"dataset": "narma10"}, "reservoir": {"qubits": 4}}
+        | {"seed": number, "seeds": 2},
+        {"kind": "sweep", "base": seeded | {"kind": "forecast"}}
+        | {"grid": {"reservoir.qubits": [4, 5]}},
+    )
+    return kinds[number % len(kinds)]
+
+
+def undisturbed(number: int) -> Answer:
+    with threadpool_limits(1):
+        outcome = local.run(spec_of(number))
+    return Answer(json.loads(outcome.result.model_dump_json()), _digests(outcome.arrays))
+
+
+def through_service(client: Client, number: int) -> Answer:
+    """`wait` rides out faults by itself. A submission is repeated with its key, as a user would."""
+    job = _until_answered(client.submit)(spec_of(number), key=f"job-{number}")
+    job.wait(PATIENCE_SECONDS, progress=False).raise_unless_succeeded()
+    arrays = {info.name: _until_answered(job.array)(info.name) for info in job.arrays}
+    return Answer(job.detail.result, _digests(arrays))
+
+
+def _digests(arrays: Mapping[str, NDArray[Any]]) -> dict[str, str]:
+    return {
+        name: f"{array.dtype} {array.shape} {hashlib.sha256(array.tobytes()).hexdigest()}"
+        for name, array in arrays.items()
+    }
