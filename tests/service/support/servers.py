@@ -35,7 +35,9 @@ def free_port() -> int:
 
 
 class PostgresServer:
-    def __init__(self, password: str = "", port: int = 0, more: Sequence[str] = ()) -> None:
+    def __init__(
+        self, password: str = "", port: int = 0, more: Sequence[str] = (), durable: bool = False
+    ) -> None:
         initdb = server_program("initdb").resolve()
         password, port = password or secrets.token_hex(), port or free_port()
         self._url = f"postgresql://qrchub:{password}@127.0.0.1:{port}"
@@ -48,7 +50,7 @@ class PostgresServer:
                 shutil.chown(path, "nobody")
         setup = "-D data -U qrchub -E UTF8 --no-locale --no-sync -A scram-sha-256 --pwfile password"
         subprocess.run([initdb, *setup.split()], check=True, **options)
-        serving = f"-D data -h 127.0.0.1 -p {port} -F -c unix_socket_directories="
+        serving = f"-D data -h 127.0.0.1 -p {port} -c fsync={durable} -c unix_socket_directories="
         self._command = [initdb.with_name("postgres"), *serving.split(), *more]
         self._options = options
         self.start()
