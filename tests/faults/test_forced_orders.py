@@ -18,8 +18,10 @@ from qrchub import Client
 from qrchub.service import assembly
 from qrchub_store import attempts, repair, requests
 from qrchub_store.database import UNAVAILABLE
+from qrchub_store.endings import Succeeded
+from qrchub_store.errors import Superseded
 from qrchub_store.settings import ServiceSettings
-from qrchub_store.tables import arrays
+from qrchub_store.tables import arrays, jobs
 from support import steps
 from support.commands import Commands
 from support.inspection import history, let_time_pass, row, rows
@@ -97,6 +99,25 @@ def test_a_worker_that_paused_is_refused_once_another_has_its_job(
         buggy = rig.submit("bug")
         (line,) = eventually(lambda: a.logged(job=buggy, event="Met a bug", member="ada"))
         assert "KeyError" in line["exception"]
+
+
+def test_a_claim_that_a_crash_undid_does_not_pass_for_the_next_one(
+    new_settings: NewSettings,
+) -> None:
+    with assembly.store(new_settings("shared")) as (database, _):
+        steps.enrol(database)
+        job_id = steps.submit(database)
+        queued, undone = row(database, job_id), steps.claim(database, job_id)
+        with database.write() as transaction:  # A claim does not wait for the disk.
+            transaction.sql.execute(jobs.update().values(queued._asdict()))
+        held = steps.claim(database, job_id)
+        assert held.attempt == undone.attempt
+
+        with pytest.raises(Superseded):
+            attempts.heartbeat(database, undone, steps.LEASE)
+        with pytest.raises(Superseded):
+            attempts.finish(database, undone, Succeeded("{}"))
+        attempts.finish(database, held, Succeeded("{}"))
 
 
 def test_jobs_that_end_while_postgres_is_down_are_not_computed_again(
