@@ -80,7 +80,7 @@ services:
     <<: *service
     image: postgres:17
     user: postgres
-    # Each of a worker's cores can hold two connections.
+    # Each of a worker's cores holds a connection.
     command: [postgres, -c, max_connections=500]
     environment:
       POSTGRES_USER: qrchub

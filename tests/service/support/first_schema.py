@@ -55,7 +55,7 @@ def fill_first_schema(database: Database) -> None:
         add_job("failed", "failed", spec, error="It could not be done.")
         add_job("cancelled", "cancelled", spec)
         add_job("queued", "queued", spec, attempt=0, publish_at=now + 300, publish_gap=300)
-        add_job("running", "running", spec, lease_until=now - 1)
+        add_job("running", "running", spec, started_at=now - 50, lease_until=now - 1)
         add_job("waiting", "waiting", spec, not_before=now, publish_at=now)
 
         sweep = {"spec": parse_spec(SWEEP).model_dump_json()}
