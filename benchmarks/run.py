@@ -19,6 +19,11 @@ GROUPS = (
     "kernels",
     "jobs",
     "qerc",
+    "service",
+    "interfaces",
+    "startup",
+    "uploads",
+    "figures",
 )
 
 
