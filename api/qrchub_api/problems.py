@@ -79,6 +79,9 @@ async def _translate(request: Request, error: Exception) -> Response:
     where = {"method": request.method, "path": request.scope["path"]}
     if job_id := request.path_params.get("job_id"):
         where["job"] = job_id
+    # Starlette wraps an error that comes in the middle of a download.
+    if isinstance(error.__cause__, UNAVAILABLE):
+        error = error.__cause__
     if isinstance(error, UNAVAILABLE):
         log.warning("The database is unavailable: %s", error, extra=where)
         detail = "The database is unavailable. Try again shortly."

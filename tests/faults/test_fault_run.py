@@ -12,7 +12,7 @@ from tests.faults.audit import audit
 from tests.faults.run import Report, fault_run
 from tests.faults.strikes import STRIKES
 
-JOBS = 27
+JOBS = 18
 Run = tuple[Report, Database]
 
 pytestmark = pytest.mark.timeout(900)

@@ -18,8 +18,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from qrchub import Client
 from qrchub.service import assembly
 from qrchub_api import metrics, readiness
-from qrchub_store import attempts, roster, statistics, views
-from qrchub_store.database import Database, open_database
+from qrchub_store import access, arrays, attempts, roster, statistics, views
+from qrchub_store.database import UNAVAILABLE, Database, open_database
 from qrchub_store.endings import Failed, Lost
 from qrchub_store.scheduling import Room
 from qrchub_store.settings import IbmSettings, ServiceSettings
@@ -167,6 +167,25 @@ def test_requests_are_counted_under_labels_that_callers_cannot_make_up(
     }
     assert found["http_request_seconds_count GET /v1/jobs/{job_id}/arrays/{name}"] == 3
     assert [(r.job, r.levelname) for r in caplog.records if hasattr(r, "job")] == [("abc", "ERROR")]
+
+
+def test_a_download_that_an_outage_cuts_off_is_not_logged_as_a_bug(
+    new_settings: NewSettings, monkeypatch: pytest.MonkeyPatch, caplog: pytest.LogCaptureFixture
+) -> None:
+    def cut_off(*_: object) -> Iterator[bytes]:
+        yield b"x"
+        raise UNAVAILABLE[0]("", None, OSError())
+
+    monkeypatch.setattr(access, "job_seen", lambda *_: None)
+    monkeypatch.setattr(arrays, "find", lambda *_: arrays.StoredArray("id", 2, 2))
+    monkeypatch.setattr(arrays.StoredArray, "stream", cut_off)
+    with (
+        assembly.server(new_settings("embedded"), runs="no jobs") as server,
+        rest(server) as http,
+        pytest.raises(httpx.TransportError),
+    ):
+        http.get("/v1/jobs/abc/arrays/x")
+    assert [r.levelname for r in caplog.records if hasattr(r, "job")] == ["WARNING"]
 
 
 def test_a_server_logs_json_with_ids_and_no_secret(

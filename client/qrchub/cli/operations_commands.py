@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qrchub.cli.output import local_time, note, size
+from qrchub.cli.output import note
 from qrchub.environment import read_settings
 from qrchub.errors import QrchubError
+from qrchub_core.summaries.wording import local_time, size
 from qrchub_store.settings import ServiceSettings
 
 if TYPE_CHECKING:
