@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, FastAPI
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from qrchub_api import problems
+from qrchub_api import problems, site
 from qrchub_api.auth import authenticate
 from qrchub_api.routes import datasets, exports, hardware, jobs, lab, submissions
+from qrchub_api.routes import page, passes
 from qrchub_api.service import Service
 from qrchub_api.throttle import Throttle
 from qrchub_core import __version__
@@ -27,6 +28,8 @@ _ROUTERS = (
     exports.router,
     lab.router,
     lab.administration,
+    page.router,
+    passes.issuing,
 )
 
 
@@ -44,6 +47,7 @@ def create_app(settings: ServiceSettings, database: Database, token: str, own_ho
         version=__version__,
         summary="A lab's shared compute service for quantum reservoir computing",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
     )
@@ -62,4 +66,5 @@ def create_app(settings: ServiceSettings, database: Database, token: str, own_ho
     hosts = [*LOOPBACK_HOSTS, own_host, *settings.allowed_hosts.replace(",", " ").split()]
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     problems.install(app)
+    site.install(app)
     return app

@@ -5,6 +5,7 @@ from typing import Any, Union
 from pydantic import BaseModel, RootModel, create_model
 
 from qrchub_core import specs
+from qrchub_core.presets import PRESETS
 from qrchub_store.records import JobDetail
 
 
@@ -22,26 +23,9 @@ Job = create_model(
     result=(_RESULTS, ...),
 )
 
-_LORENZ = {"system": "lorenz63"}
 SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
-    "Lyapunov spectrum of Lorenz-63": {
-        "kind": "stability",
-        "data": _LORENZ,
-        "reservoir": {"qubits": 7, "leak": 0.21},
-        "seeds": 10,
-    },
+    **{preset.title: preset.spec for preset in PRESETS.values()},
     "Forecast of an uploaded file": {"kind": "forecast", "data": {"dataset": "DATASET_ID"}},
-    "Synchronisation against the leak rate": {
-        "kind": "cle_sweep",
-        "data": _LORENZ,
-        "grid": {"reservoir.leak": [0.05, 0.1, 0.2, 0.5, 1]},
-    },
-    "Classification of handwritten digits": {
-        "kind": "qerc",
-        "data": {"dataset": "digits"},
-        "reservoir": {"model": "dtc", "qubits": 8},
-    },
-    "Weights of a time crystal": {"kind": "weights", "reservoir": {"model": "dtc", "qubits": 8}},
     "Reservoir states for given angles": {
         "kind": "features",
         "data": {"values": [[0.1, 0.2], [0.3, 0.4]]},

@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self, TypedDict, TypeVar, Unpack, overload
 
 import httpx
 from numpy.typing import ArrayLike
+from pydantic_core import from_json
 
 from qrchub.connection import JSON, Connection, locate, path_to
 from qrchub.job import Job, job_path, post_job, tag_list
@@ -142,6 +143,11 @@ class Client:
     def status(self) -> Status:
         """The workers, and how much work each member has under way."""
         return Status.model_validate_json(self._connection.call("GET", "/v1/status"))
+
+    def sign_in_link(self) -> str:
+        """A link that signs a browser in to the web page as you. It works once."""
+        link: str = from_json(self._connection.call("POST", "/v1/sign-in-links"))["link"]
+        return self._connection.url.rstrip("/") + link
 
     def upload(
         self,

@@ -10,6 +10,7 @@ from qrchub.cli import (
     housekeeping_commands,
     job_commands,
     lab_commands,
+    page_commands,
     reproduce_command,
     server_commands,
 )
@@ -41,6 +42,7 @@ app.add_typer(hardware_commands.app)
 app.add_typer(reproduce_command.app)
 app.add_typer(server_commands.app)
 app.add_typer(lab_commands.app)
+app.add_typer(page_commands.app)
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from qrchub.cli.output import note
+from qrchub.cli.page_commands import announce_page
 from qrchub.data_dir import DataDir
 from qrchub.environment import read_settings
 from qrchub_store.settings import ServiceSettings
@@ -31,6 +32,7 @@ def serve(
         note(f"qrchub is serving at {local.url} ({mode}). The API is described at /docs.")
         if not settings.token:
             note(f"The token is in {DataDir(settings.data_dir).token_file}")
+        announce_page(local, settings.shared)
         _until_interrupted()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from qrchub.reproductions.reproduction import Jobs, Reproduction, Row
+from qrchub_core.presets import lorenz63, lorenz96
 from qrchub_core.specs import StabilityResult
 from qrchub_core.specs.sweep import ClePoint
 
@@ -21,40 +22,10 @@ _NO_SPECTRUM = "no member stayed on the attractor"
 _ERRORS = "The spread is the standard error, over members and time."
 
 
-def _lorenz63(seeds: int = 10, **reservoir: Any) -> Spec:
-    return {
-        "kind": "stability",
-        "data": {"system": "lorenz63"},
-        "reservoir": {"qubits": 7, "leak": 0.21, **reservoir},
-        "washout_steps": 550,
-        "train_steps": 2200,
-        "test_steps": 5500,
-        "ridge": 1e-12,
-        "seeds": seeds,
-        "starts": 10,
-    }
-
-
-def _lorenz96(dimension: int, seeds: int = 10, **reservoir: Any) -> Spec:
-    steps, qubits, leak = {10: (83, 9, 0.15), 20: (66, 13, 0.12)}[dimension]
-    return {
-        "kind": "stability",
-        "data": {"system": "lorenz96", "parameters": {"dimension": dimension}},
-        "reservoir": {"qubits": qubits, "leak": leak, **reservoir},
-        "washout_steps": 10 * steps,
-        "train_steps": 200 * steps,
-        "test_steps": 60 * steps,
-        "ridge": 1e-9,
-        "seeds": seeds,
-        "starts": 10,
-        "covariant_vectors": False,
-    }
-
-
 def _tuned_lorenz96(dimension: int, seeds: int) -> Spec:
     """A narrow range of angles, where the features are nearly quadratic, as the equations are."""
     qubits, train_steps = {10: (9, 16_600), 20: (11, 50_000)}[dimension]
-    spec = _lorenz96(dimension, seeds, qubits=qubits, input_scale=0.01, input_offset=0.5)
+    spec = lorenz96(dimension, seeds, qubits=qubits, input_scale=0.01, input_offset=0.5)
     return spec | {"ridge": 1e-19, "train_steps": train_steps, "test_steps": 20_000}
 
 
@@ -66,7 +37,7 @@ def _sweep(spec: Spec, leaks: list[float], **grid: list[Any]) -> Spec:
 def _noise_sweeps(seeds: int, strengths: list[float], leaks: list[float]) -> dict[str, Spec]:
     return {
         channel: _sweep(
-            _lorenz63(seeds) | {"backend": {"noise": {"channel": channel, "p": 0}}},
+            lorenz63(seeds) | {"backend": {"noise": {"channel": channel, "p": 0}}},
             leaks,
             backend__noise__p=strengths,
         )
@@ -203,12 +174,12 @@ def _figure_12(jobs: Jobs) -> Iterator[Row]:
 
 def _both(seeds: int, leaks: list[float]) -> dict[str, Spec]:
     return {
-        "RF-QRC": _sweep(_lorenz63(seeds), leaks),
-        "QRC": _sweep(_lorenz63(seeds, architecture="recurrent"), leaks),
+        "RF-QRC": _sweep(lorenz63(seeds), leaks),
+        "QRC": _sweep(lorenz63(seeds, architecture="recurrent"), leaks),
     }
 
 
-_QUICK, _FULL = {"Lorenz-63": _lorenz63(3)}, {"Lorenz-63": _lorenz63()}
+_QUICK, _FULL = {"Lorenz-63": lorenz63(3)}, {"Lorenz-63": lorenz63()}
 _DEGREES = "Angles are in degrees, in the data's units. The spread is their standard deviation."
 
 REPRODUCTIONS = [
@@ -217,9 +188,9 @@ REPRODUCTIONS = [
         "ahmed-table-5",
         "Kaplan-Yorke dimensions",
         _QUICK
-        | {"Lorenz-96, D=10": _lorenz96(10, 3), "Lorenz-96, D=10, tuned": _tuned_lorenz96(10, 2)},
+        | {"Lorenz-96, D=10": lorenz96(10, 3), "Lorenz-96, D=10, tuned": _tuned_lorenz96(10, 2)},
         _FULL
-        | {f"Lorenz-96, D={size}": _lorenz96(size) for size in (10, 20)}
+        | {f"Lorenz-96, D={size}": lorenz96(size) for size in (10, 20)}
         | {f"Lorenz-96, D={size}, tuned": _tuned_lorenz96(size, 4) for size in (10, 20)},
         _table_5,
         f"{_ERRORS} The quick size leaves out D=20.",
@@ -237,15 +208,15 @@ REPRODUCTIONS = [
         "ahmed-figure-5",
         "Lorenz-96 spectrum at D=20",
         {"tuned": _tuned_lorenz96(20, 1) | {"train_steps": 13_200, "test_steps": 4000}},
-        {"paper's settings": _lorenz96(20), "tuned": _tuned_lorenz96(20, 4)},
+        {"paper's settings": lorenz96(20), "tuned": _tuned_lorenz96(20, 4)},
         _figure_5,
         f"{_ERRORS} The quick size leaves out the paper's 13 qubits.",
     ),
     Reproduction(
         "ahmed-figure-6",
         "Lorenz-63 spectrum against the leak",
-        {"RF-QRC": _sweep(_lorenz63(3), _FEW_LEAKS)},
-        {"RF-QRC": _sweep(_lorenz63(), _LEAKS)},
+        {"RF-QRC": _sweep(lorenz63(3), _FEW_LEAKS)},
+        {"RF-QRC": _sweep(lorenz63(), _LEAKS)},
         _figure_6,
         _ERRORS,
     ),
@@ -260,8 +231,8 @@ REPRODUCTIONS = [
     Reproduction(
         "ahmed-figure-8",
         "Lorenz-63 spectrum with finite shots",
-        {"shots": _sweep(_lorenz63(2, qubits=8), [0.1, 0.3], backend__shots=_SHOTS[::4])},
-        {"shots": _sweep(_lorenz63(5, qubits=8), _SOME_LEAKS, backend__shots=_SHOTS)},
+        {"shots": _sweep(lorenz63(2, qubits=8), [0.1, 0.3], backend__shots=_SHOTS[::4])},
+        {"shots": _sweep(lorenz63(5, qubits=8), _SOME_LEAKS, backend__shots=_SHOTS)},
         _figure_8,
         _ERRORS,
     ),
@@ -276,8 +247,8 @@ REPRODUCTIONS = [
     Reproduction(
         "ahmed-figure-11",
         "Lorenz-96 spectrum at D=10 against the leak",
-        {"RF-QRC": _sweep(_lorenz96(10, 2, qubits=10), [0.02, 0.2, 1.0])},
-        {"RF-QRC": _sweep(_lorenz96(10, qubits=10), [0.001, 0.02, *_SOME_LEAKS])},
+        {"RF-QRC": _sweep(lorenz96(10, 2, qubits=10), [0.02, 0.2, 1.0])},
+        {"RF-QRC": _sweep(lorenz96(10, qubits=10), [0.001, 0.02, *_SOME_LEAKS])},
         _figure_11,
         _ERRORS,
     ),

@@ -48,12 +48,10 @@ class Needs:
 
 def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Needs:
     """Raises SpecError."""
-    remembered = Remembered(catalog)
-    peak = _peak_memory(spec, remembered, memory_limit_bytes)
-    cost = estimate(spec, remembered)
+    cost = quote(spec, catalog, memory_limit_bytes)
     if cost.refusals:
         raise SpecError(*cost.refusals)
-    return Needs(peak, point_count(spec), cost.ibm_seconds)
+    return Needs(cost.memory_bytes, cost.points, cost.ibm_seconds)
 
 
 def point_count(spec: AnySpec) -> int:
@@ -65,8 +63,9 @@ def point_count(spec: AnySpec) -> int:
 def quote(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Estimate:
     """Like `admit`, but a job that costs too much gets its estimate, with the refusals in it."""
     remembered = Remembered(catalog)
-    _peak_memory(spec, remembered, memory_limit_bytes)
-    return estimate(spec, remembered)
+    peak = _peak_memory(spec, remembered, memory_limit_bytes)
+    needs = {"memory_bytes": peak, "points": point_count(spec)}
+    return estimate(spec, remembered).model_copy(update=needs)
 
 
 def _peak_memory(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:

@@ -26,8 +26,12 @@ class StageCost(Cost):
 
 
 class Estimate(Cost):
-    """All zero for a job that is simulated."""
+    """The costs on hardware are all zero for a job that is simulated."""
 
+    memory_bytes: int = 0
+    """The estimated peak on a worker."""
+    points: int = 1
+    """A sweep's points or a search's trials. They count against the queue limit."""
     routes: list[Literal["map", "live"]] = Field(default=[])
     ibm_seconds: float = 0
     """The part of `qpu_seconds` that the lab's IBM account pays for."""

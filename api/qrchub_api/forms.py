@@ -1,0 +1,56 @@
+"""What the page makes its forms from. It knows no kind and no field by itself."""
+
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from qrchub_core.data import narma
+from qrchub_core.data.builtin import BUILT_IN
+from qrchub_core.data.options import ReadOptions
+from qrchub_core.presets import PRESETS, Preset
+from qrchub_core.specs import JobSpec
+from qrchub_core.specs.base import Record
+
+Schema = dict[str, Any]
+
+# Shown at once, as required fields are. The page folds the others away until they are set.
+_COMMON = {
+    *("data", "columns", "label", "targets", "reservoir", "architecture", "model", "qubits"),
+    *("leak", "backend", "name", "shots", "seeds", "steps", "baselines", "grid", "search"),
+    *("trials", "separator", "header", "time_column", "missing"),
+}
+# Text fields that hold an id, and what it is the id of.
+_REFERENCES = {"dataset": "dataset", "labels": "dataset", "model": "job", "counts_from": "job"}
+_BUILT_IN = {
+    "DatasetData": [narma.NAME],
+    "LabelledData": list(BUILT_IN),
+    "SampleSource": list(BUILT_IN),
+}
+# In the order in which the page offers them. Other kinds follow, with no button at an upload.
+_USES_OF_DATA = {
+    "forecast": "Forecast it",
+    "stability": "Infer its exponents",
+    "qerc": "Classify it",
+}
+
+
+class Forms(Record):
+    spec: Schema
+    """JSON Schema, with `x-common`, `x-refers-to` and `x-built-in` on some fields."""
+    read_options: Schema
+    presets: dict[str, Preset]
+    uses_of_data: dict[str, str]
+    """The kinds to offer for a new dataset, each with its label."""
+
+
+@cache
+def forms() -> Forms:
+    spec, options = TypeAdapter[Any](JobSpec).json_schema(), ReadOptions.model_json_schema()
+    for model in (*spec["$defs"].values(), options):
+        for name, field in model.get("properties", {}).items():
+            field["x-common"] = name in _COMMON
+            if name in _REFERENCES and "enum" not in field:
+                field["x-refers-to"] = _REFERENCES[name]
+                field["x-built-in"] = _BUILT_IN.get(model["title"], []) * (name == "dataset")
+    return Forms(spec=spec, read_options=options, presets=PRESETS, uses_of_data=_USES_OF_DATA)

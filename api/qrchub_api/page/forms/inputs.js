@@ -1,0 +1,103 @@
+// The controls for single values.
+
+import { fill, h, newId } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { isGroup } from "../lib/settings.js";
+import { button } from "../parts/actions.js";
+import { select } from "../parts/blocks.js";
+import { alternatives } from "./schema.js";
+import { fromText, toText } from "./typed_text.js";
+
+const MOST_ROWS_TO_EDIT = 2000;
+
+export const valueName = (value) => ({ true: "yes", false: "no", null: "none" })[value] ?? value;
+
+export function choiceInput(values, schema, slot) {
+  const chosen = slot.get() === undefined ? schema.default : slot.get();
+  const all = values.includes(chosen) ? values : [chosen, ...values];
+  return select(
+    all.map((value, index) => [index, valueName(value) ?? ""]),
+    {
+      value: all.indexOf(chosen),
+      onchange: ({ target }) => slot.set(all[target.value]),
+    },
+  );
+}
+
+export function textInput(schema, slot, { root }, required) {
+  const options = alternatives(schema, root);
+  const value = slot.get();
+  if (Array.isArray(value) && value.length > MOST_ROWS_TO_EDIT) {
+    return h("input", { readonly: true, value: `${count(value.length)} entries, kept as they are` });
+  }
+  const text = toText(value, schema, root);
+  const isList = options.some(({ type }) => type === "array");
+  const isLong =
+    text.length > 120 ||
+    options.some((each) => each.maxLength > 1000 || each.items?.type === "array");
+  const listHint = isLong ? "A row on each line, with commas" : "Separated by commas";
+  return h(isLong ? "textarea" : "input", {
+    value: text,
+    rows: isLong && 5,
+    spellcheck: "false",
+    autocomplete: "off",
+    autocapitalize: "off",
+    placeholder: toText(schema.default, schema, root) || (isList ? listHint : null),
+    // An empty required field stays in the document, since it may tell which group this is.
+    oninput: ({ target }) =>
+      slot.set(fromText(target.value, schema, root) ?? (required ? "" : undefined)),
+  });
+}
+
+/** Rows of a name and its value, such as a grid's. */
+export function mapInput(schema, slot, context) {
+  const valueSchema = isGroup(schema.additionalProperties) ? schema.additionalProperties : {};
+  const given = slot.get() ?? schema.default;
+  const entries = Object.entries(isGroup(given) ? given : {});
+  if (!entries.length && schema.minProperties) entries.push(["", undefined]);
+  const store = () =>
+    slot.set(Object.fromEntries(entries.filter(([name]) => name).map(([n, v]) => [n, v ?? ""])));
+  // Only maps that say what their names are like take fields' names.
+  const names = schema.propertyNames && h("datalist", { id: newId() });
+  const suggest = () =>
+    names &&
+    fill(
+      names,
+      context.fieldNames().map((value) => h("option", { value })),
+    );
+
+  function row(entry) {
+    const change = (index) => (value) => {
+      entry[index] = value;
+      store();
+    };
+    const name = h("input", {
+      value: entry[0],
+      list: names?.id,
+      placeholder: names ? "Field, such as reservoir.leak" : "Name",
+      "aria-label": "Name",
+      spellcheck: "false",
+      onfocus: suggest,
+      oninput: () => change(0)(name.value.trim()),
+    });
+    const value = textInput(valueSchema, { get: () => entry[1], set: change(1) }, context);
+    value.ariaLabel = "Value";
+    const drop = () => {
+      entries.splice(entries.indexOf(entry), 1);
+      store();
+      element.remove();
+      add.focus();
+    };
+    const element = h("div.entry", name, value, button("Remove", drop, { style: "quiet" }));
+    return element;
+  }
+
+  const rows = h("div.entries", entries.map(row));
+  const addRow = () => {
+    entries.push(["", undefined]);
+    rows.append(row(entries.at(-1)));
+    rows.lastChild.firstChild.focus();
+  };
+  const add = button("Add a row", addRow, { style: "small" });
+  return h("div.map", { role: "group" }, rows, add, names);
+}

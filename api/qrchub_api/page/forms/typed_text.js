@@ -1,0 +1,47 @@
+// Between a value and the text of an input. What cannot be understood is passed on as it was
+// typed, so that the server's message about it is the only one.
+
+import { alternatives, listedValues } from "./schema.js";
+
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const ITEMS = /\s*"(?:[^"\\]|\\.)*"\s*(?=,|$)|[^,]+/g;
+
+function asJson(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** An empty text gives undefined, which leaves the field at its default. */
+export function fromText(typed, schema, root) {
+  const text = typed.trim();
+  if (!text) return undefined;
+  const options = alternatives(schema, root);
+  if (options.some((each) => listedValues(each)?.includes(text))) return text;
+  if (options.every(({ type }) => ["string", "null"].includes(type))) return text;
+  const list = options.find(({ type }) => type === "array");
+  if (!list) return NUMBER.test(text) && isFinite(text) ? Number(text) : asJson(text);
+  if (/^[[{]/.test(text)) {
+    const whole = asJson(text);
+    const isSpan = options.some((each) => each.properties);
+    return Array.isArray(whole) || isSpan ? whole : asJson(`[${text}]`);
+  }
+  // In a list of rows, each line is a row.
+  const parts = list.items.type === "array" ? text.split("\n") : (text.match(ITEMS) ?? []);
+  const items = parts.map((part) => fromText(part, list.items, root));
+  return items.filter((item) => item !== undefined);
+}
+
+/** Plain where that reads back as the same value, and otherwise JSON. */
+export function toText(value, schema, root) {
+  if (value === undefined || value === null || value === "") return "";
+  const json = JSON.stringify(value);
+  const plain = Array.isArray(value)
+    ? value
+        .map((item) => (Array.isArray(item) ? item.join(", ") : item))
+        .join(Array.isArray(value[0]) ? "\n" : ", ")
+    : String(value);
+  return JSON.stringify(fromText(plain, schema, root) ?? []) === json ? plain : json;
+}

@@ -1,0 +1,97 @@
+// Requests to the server, with the token in their header.
+
+import { session } from "./session.js";
+import { sleep } from "./timing.js";
+
+const UNAVAILABLE = [502, 503, 504];
+const RETRY_SECONDS = 1.5;
+
+export class Refusal extends Error {
+  constructor(status, problem) {
+    super(problem?.detail ?? `The server answered ${status}.`);
+    this.status = status;
+    /** Each has a dotted `field` and a `message`. */
+    this.errors = problem?.errors ?? [];
+  }
+}
+
+export const noAnswer = () => new Refusal(503, { detail: "The server does not answer." });
+
+/** Relative to the page, so that a proxy may serve it under a prefix. */
+export function address(path, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values ?? []].flat().map((value) => [name, value]),
+  );
+  return `.${path}${pairs.length ? `?${new URLSearchParams(pairs)}` : ""}`;
+}
+
+/** The error for a failed reply. If the session's token was turned down, the session ends. */
+export function refusal(status, problem, token) {
+  if (status === 401 && token && token === session.token) {
+    session.end("Your token no longer works. Sign in again.");
+  }
+  return new Refusal(status, problem);
+}
+
+async function attempt(method, path, { query, body, signal, headers, token = session.token }) {
+  const response = await fetch(address(path, query), {
+    method,
+    signal,
+    cache: "no-store",
+    body: body instanceof Blob ? body : JSON.stringify(body),
+    headers: { ...headers, ...(token && { Authorization: `Bearer ${token}` }) },
+  }).catch(() => {
+    signal?.throwIfAborted();
+    throw noAnswer();
+  });
+  if (response.ok) return response;
+  throw refusal(response.status, await response.json().catch(() => null), token);
+}
+
+let retrying = 0;
+
+function countRetrying(change) {
+  retrying += change;
+  document.querySelector("#offline").hidden = !retrying;
+}
+
+/** A reading with a signal is tried until the server is back, or until the signal ends it. */
+export async function request(method, path, options = {}) {
+  let waits = false;
+  try {
+    for (;;) {
+      try {
+        return await attempt(method, path, options);
+      } catch (error) {
+        const passing = UNAVAILABLE.includes(error.status) || error.status === 429;
+        if (!(passing && method === "GET" && options.signal)) throw error;
+      }
+      if (!waits) countRetrying(+1);
+      waits = true;
+      await sleep(RETRY_SECONDS, options.signal);
+    }
+  } finally {
+    if (waits) countRetrying(-1);
+  }
+}
+
+export async function get(path, options = {}) {
+  const response = await request("GET", path, options);
+  try {
+    return await response.json();
+  } catch (error) {
+    // A TypeError says that the server went away in the middle of its reply.
+    if (error instanceof TypeError && options.signal) return get(path, options);
+    throw error;
+  }
+}
+
+export const post = async (path, body, options) =>
+  (await request("POST", path, { ...options, body })).json();
+
+export const patch = (path, body) => request("PATCH", path, { body });
+export const remove = (path) => request("DELETE", path);
+
+let formsOnce;
+/** The schemas and presets. They change only with the server's version. */
+export const loadForms = async (signal) => (formsOnce ??= await get("/v1/forms", { signal }));

@@ -1,0 +1,21 @@
+// A spec as a flat list of its settings.
+
+import { count } from "./format.js";
+
+const MOST_ITEMS = 24;
+
+export const isGroup = (value) => value?.constructor === Object;
+
+/** [dotted name, value] for each setting. */
+export const settingsOf = (group, prefix = "") =>
+  Object.entries(group).flatMap(([name, value]) =>
+    isGroup(value) ? settingsOf(value, `${prefix}${name}.`) : [[prefix + name, value]],
+  );
+
+export function settingText(value) {
+  if (value === null || value?.length === 0) return "none";
+  if (isGroup(value)) return JSON.stringify(value);
+  if (!Array.isArray(value)) return String(value);
+  const shown = value.slice(0, MOST_ITEMS).map(settingText).join(", ");
+  return value.length > MOST_ITEMS ? `${shown}, … (${count(value.length)} values)` : shown;
+}

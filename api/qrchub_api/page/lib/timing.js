@@ -1,0 +1,46 @@
+// Waiting that ends with the view, and that asks nothing of the server while the tab is hidden.
+
+function waitFor(signal, start) {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const over = new AbortController();
+    signal?.addEventListener("abort", () => reject(signal.reason), { signal: over.signal });
+    start(() => {
+      over.abort();
+      resolve();
+    });
+  });
+}
+
+export const sleep = (seconds, signal) =>
+  waitFor(signal, (done) => setTimeout(done, seconds * 1000));
+
+export async function untilVisible(signal) {
+  while (document.hidden) {
+    await waitFor(signal, (done) =>
+      document.addEventListener("visibilitychange", done, { once: true }),
+    );
+  }
+}
+
+/** Calls `refresh` again and again. `pause` gives the seconds before each call. */
+export async function poll(signal, pause, refresh) {
+  for (;;) {
+    await sleep(pause(), signal);
+    await untilVisible(signal);
+    await refresh();
+  }
+}
+
+/** Gives a function whose each call ends the signal that the call before it returned. */
+export function superseding(outer) {
+  let latest;
+  return () => {
+    latest?.abort();
+    latest = new AbortController();
+    return AbortSignal.any([outer, latest.signal]);
+  };
+}
+
+/** For `catch`: reports an error, unless it only says that the work is no longer wanted. */
+export const unlessAborted = (report) => (error) => error.name !== "AbortError" && report(error);

@@ -1,0 +1,21 @@
+// How a job is named and its state is shown, wherever it appears.
+
+import { h } from "../lib/dom.js";
+import { capitalised, titleOf } from "../lib/format.js";
+
+export const jobLink = (job) => h("a", { href: `#/jobs/${job.id}` }, titleOf(job));
+
+export const stateBadge = ({ state }) => h(`span.state.${state}`, capitalised(state));
+
+export const tagLinks = ({ tags }) =>
+  tags.map((tag) => h("a.tag", { href: `#/jobs?${new URLSearchParams({ tags: tag })}` }, tag));
+
+export function progressBar({ state, progress: { fraction, stage } }) {
+  const started = state !== "queued";
+  const words = [started && `${Math.floor(100 * fraction)}%`, stage].filter(Boolean).join(" · ");
+  return h(
+    "div.progress",
+    started && h("progress", { value: fraction, "aria-label": "Progress" }),
+    h("span.muted", words || "waiting for its turn"),
+  );
+}

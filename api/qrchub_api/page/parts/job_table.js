@@ -1,0 +1,70 @@
+// The rows of the job list. They are changed in place, so a refresh takes no focus or click away.
+
+import { h, redrawing } from "../lib/dom.js";
+import { moment, runTime, titleOf } from "../lib/format.js";
+import { jobLink, progressBar, stateBadge, tagLinks } from "./job_marks.js";
+
+export function jobTable(me, selected, onselect) {
+  const headings = ["Job", "Kind", "State", "Submitted"].map((text) => h("th", text));
+  const body = h("tbody");
+  const head = h("tr", h("th", h("span.unseen", "Select")), headings, h("th.number", "Took"));
+  const element = h("table.jobs", { hidden: true }, h("thead", head), body);
+  let rows = new Map();
+
+  function newRow({ id, kind, created_at }) {
+    const box = h("input", {
+      type: "checkbox",
+      checked: selected.has(id),
+      onchange: () => {
+        if (box.checked) selected.add(id);
+        else selected.delete(id);
+        onselect();
+      },
+    });
+    const [title, status, took] = [h("td.title"), h("td.status"), h("td.number.muted")];
+    const drawTitle = redrawing(title, (job) => [
+      jobLink(job),
+      tagLinks(job),
+      job.owner === me.name
+        ? job.shared && h("span.muted", "shared")
+        : h("span.muted", `by ${job.owner}`),
+    ]);
+    const drawStatus = redrawing(status, (job) => [
+      stateBadge(job),
+      !job.finished_at && progressBar(job),
+      job.state === "failed" && h("span.cause.muted", { title: job.error }, job.error),
+    ]);
+    const submitted = h("td.when.muted", moment(created_at));
+    return {
+      element: h("tr", h("td.tick", box), title, h("td.kind", kind), status, submitted, took),
+      update(job) {
+        const { name, tags, owner, shared } = job;
+        drawTitle({ id, kind, name, tags, owner, shared });
+        drawStatus(job);
+        box.ariaLabel = `Select ${titleOf(job)}`;
+        took.textContent = runTime(job);
+      },
+    };
+  }
+
+  return {
+    element,
+
+    show(jobs) {
+      const next = new Map(jobs.map((job) => [job.id, rows.get(job.id) ?? newRow(job)]));
+      for (const [id, row] of rows) if (!next.has(id)) row.element.remove();
+      rows = next;
+      jobs.forEach((job, index) => {
+        const row = rows.get(job.id);
+        row.update(job);
+        const there = body.children[index] ?? null;
+        if (there !== row.element) body.insertBefore(row.element, there);
+      });
+      element.hidden = !jobs.length;
+    },
+
+    untick() {
+      for (const box of body.querySelectorAll("input")) box.checked = false;
+    },
+  };
+}

@@ -1,0 +1,37 @@
+// A job's batches of circuits on hardware.
+
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, duration, fileStem, labelOf } from "../lib/format.js";
+import { downloadButton, fileButton } from "./actions.js";
+import { section, table } from "./blocks.js";
+
+const HEADINGS = ["Batch", "Purpose", "State", "Device", "Circuits", "Shots", "QPU time", "Files"];
+
+export function remoteJobs(job, refresh) {
+  const path = `/v1/jobs/${job.id}`;
+  const rows = job.remote_jobs.map(({ number, charged_seconds, estimated_seconds, ...batch }) => [
+    String(number),
+    batch.purpose,
+    labelOf(batch.state),
+    batch.device ?? "–",
+    count(batch.circuits),
+    count(batch.shots),
+    charged_seconds === null ? `about ${duration(estimated_seconds)}` : duration(charged_seconds),
+    h(
+      "div.actions",
+      downloadButton(
+        "Circuits",
+        `${path}/circuits/${number}`,
+        `${fileStem(job)}-circuits-${number}.json`,
+      ),
+      batch.state === "awaiting_counts" &&
+        fileButton(
+          "Upload counts",
+          (file) => post(`${path}/counts/${number}`, file).then(refresh),
+          "small",
+        ),
+    ),
+  ]);
+  return rows.length > 0 && section("On hardware", table("Batches of circuits", HEADINGS, rows));
+}

@@ -1,0 +1,82 @@
+// A succeeded job: the verdict first, then figures, tables and downloads.
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, counted, fileStem } from "../lib/format.js";
+import { downloadButton } from "./actions.js";
+import { facts, folded, later, notice, section, table, warnings } from "./blocks.js";
+import { figure } from "./figure.js";
+import { retryButton } from "./job_actions.js";
+
+export async function result(job, signal) {
+  const path = `/v1/jobs/${job.id}`;
+  const summary = await get(`${path}/summary`, { signal });
+  const listings = get(`${path}/listings`, { signal });
+  const figures = summary.figures.map((each) => figure(job, each, signal));
+  return [
+    h(
+      "section.card.stack",
+      { "aria-label": "Verdict" },
+      h("p.verdict", summary.verdict),
+      warnings(summary.warnings),
+      facts(summary.facts.map(({ label, value }) => [label, value])),
+    ),
+    figures.length > 0 && section("Figures", h("div.figures", figures)),
+    later(
+      listings.then((found) => [tables(job, found), downloads(job, summary, found)]),
+      "Loading the tables…",
+    ),
+  ];
+}
+
+function tables(job, { tables: found, failed_points }) {
+  const shown = found.map(({ headings, rows, row_count }) => [
+    table(headings.join(", "), headings, rows),
+    row_count > rows.length &&
+      h("p.muted", `The first ${rows.length} of ${count(row_count)} rows. The CSV has them all.`),
+  ]);
+  const failures =
+    failed_points > 0 &&
+    notice(
+      "warning",
+      h("div.actions", `${counted(failed_points, "point")} failed.`, retryButton(job)),
+    );
+  return shown.length > 0 && section("Tables", h("div.stack", failures, shown));
+}
+
+function downloads(job, summary, { has_model }) {
+  const file = (text, path, name) =>
+    downloadButton(text, `/v1/jobs/${job.id}/${path}`, `${fileStem(job)}-${name}`);
+  const named = (path, name) => file(name, path, name);
+  const row = (buttons) => buttons.length > 0 && h("div.actions", buttons);
+  const arrays = (wanted) =>
+    job.arrays
+      .filter(({ name }) => wanted(name))
+      .map(({ name, shape }) => {
+        const text = [`${name}.npy`, h("span.muted", shape.map(count).join(" × "))];
+        return file(text, `arrays/${name}`, `${name}.npy`);
+      });
+  // A dotted name marks one of a family, such as the parts of the model.
+  const families = arrays((name) => name.includes("."));
+  const whole = [
+    named("report", "report.html"),
+    downloadButton("job.json", `/v1/jobs/${job.id}`, `${fileStem(job)}-job.json`),
+  ];
+  const predict = h("a", { href: `#/new/predict?model=${job.id}` }, "Predict with it");
+  return section(
+    "Downloads",
+    h(
+      "div.card.stack",
+      facts(
+        [
+          ["Everything", row(whole)],
+          ["Model", has_model && row([named("model", "model.npz"), predict])],
+          ["Tables", row(summary.tables.map((name) => named(`tables/${name}.csv`, `${name}.csv`)))],
+          ["Arrays", row(arrays((name) => !name.includes(".")))],
+        ],
+        "rows",
+      ),
+      families.length > 0 && folded(counted(families.length, "more array"), () => row(families)),
+    ),
+  );
+}

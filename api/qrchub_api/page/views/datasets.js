@@ -1,0 +1,86 @@
+// The uploaded files, and one of them.
+
+import { get, loadForms } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { bytes, count, moment } from "../lib/format.js";
+import { button, toastError } from "../parts/actions.js";
+import { heading, section, table } from "../parts/blocks.js";
+import { datasetPreview, usesOf } from "../parts/dataset_preview.js";
+import { deleteButton, mayChange, shareButton } from "../parts/job_actions.js";
+import { uploader } from "../parts/uploader.js";
+
+const HEADINGS = ["File", "Rows", "Signals", "Size", "Owner", "Uploaded"];
+
+const row = (dataset) => [
+  h("a", { href: `#/datasets/${dataset.id}` }, dataset.filename),
+  count(dataset.rows),
+  count(dataset.signals.length),
+  bytes(dataset.stored_bytes),
+  h("span", dataset.owner, dataset.shared && h("span.muted", ", shared")),
+  h("span.muted", moment(dataset.created_at)),
+];
+
+export async function datasetsView({ signal }) {
+  const forms = await loadForms(signal);
+  const list = h("div.stack");
+
+  async function load(before = [], cursor = null) {
+    const page = await get("/v1/datasets", { query: { scope: "all", cursor }, signal });
+    const all = [...before, ...page.items];
+    fill(
+      list,
+      all.length ? table("Datasets", HEADINGS, all.map(row)) : h("p.muted", "None yet."),
+      page.next_cursor &&
+        h(
+          "div.actions",
+          button("Show older", () => load(all, page.next_cursor)),
+        ),
+    );
+  }
+
+  await load();
+  return [
+    heading("Datasets"),
+    uploader({
+      forms,
+      signal,
+      actionsFor: (dataset) => usesOf(dataset, forms),
+      onstored: () => load().catch(toastError),
+    }),
+    section("Uploaded", list),
+  ];
+}
+
+export async function datasetView({ id, me, signal }) {
+  const forms = await loadForms(signal);
+  const path = `/v1/datasets/${id}`;
+  const view = h("div");
+
+  async function refresh() {
+    const dataset = await get(path, { signal });
+    const consequence = "The results of the jobs that used it stay, but they cannot be rerun.";
+    const actions = mayChange(me, dataset) && [
+      shareButton(path, dataset, refresh),
+      deleteButton(path, dataset.filename, consequence, "#/datasets"),
+    ];
+    const particulars = [
+      h("code", id),
+      moment(dataset.created_at),
+      bytes(dataset.stored_bytes),
+      `by ${dataset.owner}`,
+      dataset.shared && "shared with the lab",
+    ];
+    fill(
+      view,
+      heading(dataset.filename, actions),
+      h(
+        "p.meta",
+        particulars.map((part) => part && h("span", part)),
+      ),
+      h("div.card.stack", datasetPreview(dataset), h("div.actions", usesOf(dataset, forms))),
+    );
+  }
+
+  await refresh();
+  return view;
+}

@@ -1,0 +1,100 @@
+// One job: its progress while it runs, and then its result or the cause of its failure.
+
+import { get } from "../lib/api.js";
+import { fill, h, redrawing } from "../lib/dom.js";
+import { followJob } from "../lib/events.js";
+import { bytes, capitalised, moment, runTime, titleOf } from "../lib/format.js";
+import { settingText, settingsOf } from "../lib/settings.js";
+import { unlessAborted } from "../lib/timing.js";
+import { facts, folded, heading, later, notice, section } from "../parts/blocks.js";
+import { jobActions } from "../parts/job_actions.js";
+import { progressBar, stateBadge, tagLinks } from "../parts/job_marks.js";
+import { remoteJobs } from "../parts/remote_jobs.js";
+import { result } from "../parts/result.js";
+import { snippets } from "../parts/snippets.js";
+
+export async function jobView({ id, me, signal }) {
+  const [top, line, outcome, hardware] = [h("div"), h("p.meta"), h("div"), h("div")];
+  let job;
+
+  const drawTop = redrawing(top, () => heading(titleOf(job), jobActions(job, me, refresh)));
+  const drawLine = redrawing(line, () => particulars(job, me));
+  const drawOutcome = redrawing(outcome, () => outcomeOf(job, signal));
+  const drawHardware = redrawing(hardware, () => remoteJobs(job, refresh));
+
+  function draw(latest) {
+    // A slow reply may be older than what is shown, and a job that has ended stays so.
+    if (job?.finished_at && !latest.finished_at) return;
+    job = { ...job, ...latest };
+    const { name, tags, shared, state, finished_at, progress } = job;
+    drawTop([name, tags, shared, finished_at]);
+    drawLine([tags, shared, state]);
+    drawOutcome([state, finished_at ?? progress]);
+    drawHardware(job.remote_jobs);
+  }
+
+  async function refresh() {
+    draw(await get(`/v1/jobs/${id}/outline`, { signal }));
+  }
+
+  const showFailure = unlessAborted((error) => fill(outcome, notice("error", error.message)));
+
+  function onChange(latest) {
+    // Events do not carry the batches on hardware, which change while a job waits.
+    if ([latest.state, job.state].includes("waiting")) refresh().catch(showFailure);
+    draw(latest);
+  }
+
+  await refresh();
+  if (!job.finished_at) followJob(id, signal, onChange).then(refresh).catch(showFailure);
+  const settings = () =>
+    facts(
+      settingsOf(job.spec).map(([name, value]) => [name, settingText(value)]),
+      "settings",
+    );
+  return [
+    top,
+    line,
+    outcome,
+    hardware,
+    section(
+      "Repeat it",
+      h(
+        "div.card.stack",
+        folded("Settings", settings),
+        folded("Python and curl", () => later(snippets(job, signal), "Loading…")),
+      ),
+    ),
+  ];
+}
+
+function particulars(job, me) {
+  const parts = [
+    job.kind,
+    h("code", job.id),
+    moment(job.created_at),
+    runTime(job) && `took ${runTime(job)}`,
+    job.finished_at && bytes(job.stored_bytes),
+    job.owner !== me.name && `by ${job.owner}`,
+    job.shared && "shared with the lab",
+    job.rerun_of && h("a", { href: `#/compare?jobs=${job.rerun_of},${job.id}` }, "compare with its original"),
+  ];
+  return [stateBadge(job), parts.map((part) => part && h("span", part)), tagLinks(job)];
+}
+
+function outcomeOf(job, signal) {
+  switch (job.state) {
+    case "succeeded":
+      return later(result(job, signal), "Loading the result…");
+    case "failed":
+      return notice("error", h("strong", "This job failed"), h("p", job.error));
+    case "cancelled":
+      return notice("plain", `${capitalised(job.progress.stage || "cancelled")}. It has no result.`);
+    default:
+      return h(
+        "div.card.stack",
+        progressBar(job),
+        h("p.help", "The result will appear here. The job goes on if you close this page."),
+      );
+  }
+}

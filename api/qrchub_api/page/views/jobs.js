@@ -1,0 +1,138 @@
+// The job list. Its filters and page are in the address, so they can be bookmarked.
+
+import { kindsOf } from "../forms/schema.js";
+import { get, loadForms } from "../lib/api.js";
+import { fill, h, redrawing } from "../lib/dom.js";
+import { capitalised, splitTags } from "../lib/format.js";
+import { poll, sleep, superseding, unlessAborted } from "../lib/timing.js";
+import { button } from "../parts/actions.js";
+import { empty, heading, labelled, notice, select } from "../parts/blocks.js";
+import { jobTable } from "../parts/job_table.js";
+import { MOST_COMPARED } from "./compare.js";
+
+const STATES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"];
+const SCOPES = [
+  ["", "Mine"],
+  ["shared", "Shared"],
+  ["all", "All I may see"],
+];
+
+// It outlives the view, so that jobs from several pages can be compared.
+const selected = new Set();
+
+export async function jobsView({ query, me, signal }) {
+  const forms = await loadForms(signal);
+  const nextSignal = superseding(signal);
+  const selection = h("div.selection");
+  const list = jobTable(me, selected, drawSelection);
+  const footer = h("div");
+  let busy = false;
+
+  // The cursors of the pages so far, which are the way back.
+  const cursors = () => query.getAll("after");
+
+  const drawFooter = redrawing(footer, ({ shown, next, filtered, earlier, error }) => {
+    if (error) return notice("error", error);
+    if (!shown && !earlier.length) return filtered ? noMatch() : noJobs();
+    const link = (text, after) => {
+      const target = new URLSearchParams(query);
+      target.delete("after");
+      for (const cursor of after) target.append("after", cursor);
+      return h("a.button", { href: `#/jobs?${target}` }, text);
+    };
+    return h(
+      "div.actions.pages",
+      earlier.length > 0 && link("Newer", earlier.slice(0, -1)),
+      (earlier.length > 0 || next) && h("span.muted", `Page ${earlier.length + 1}`),
+      next && link("Older", [...earlier, next]),
+    );
+  });
+
+  async function refresh(latest) {
+    const wanted = { ...filtersOf(query), cursor: cursors().at(-1) };
+    const { items, next_cursor: next } = await get("/v1/jobs", { query: wanted, signal: latest });
+    busy = items.some((job) => !job.finished_at);
+    list.show(items);
+    drawFooter({ shown: items.length, next, filtered: String(query), earlier: cursors() });
+  }
+
+  const showFailure = unlessAborted((error) => {
+    list.show([]);
+    drawFooter({ error: error.message });
+  });
+
+  async function follow(pause) {
+    const latest = nextSignal();
+    await sleep(pause, latest);
+    await refresh(latest);
+    poll(
+      latest,
+      () => (busy ? 1 : 4),
+      () => refresh(latest),
+    ).catch(showFailure);
+  }
+
+  function filter(label, name, control) {
+    control.value = query.get(name) ?? "";
+    control.addEventListener("input", () => {
+      query.delete("after");
+      if (control.value) query.set(name, control.value);
+      else query.delete(name);
+      history.replaceState(null, "", `#/jobs?${query}`);
+      follow(control.matches("input") ? 0.2 : 0).catch(showFailure);
+    });
+    return labelled(label, control);
+  }
+
+  function drawSelection() {
+    const clear = () => {
+      selected.clear();
+      list.untick();
+      drawSelection();
+    };
+    const { size } = selected;
+    const compare =
+      size < 2 || size > MOST_COMPARED
+        ? h("span.muted", `Choose 2 to ${MOST_COMPARED} to compare`)
+        : h("a.button.primary", { href: `#/compare?jobs=${[...selected]}` }, "Compare");
+    fill(selection, size > 0 && [h("strong", `${size} selected`), compare, button("Clear", clear)]);
+  }
+
+  const anyOf = (values, name = String) =>
+    select([["", "Any"], ...values.map((value) => [value, name(value)])], {});
+  drawSelection();
+  await follow(0).catch(showFailure);
+  return [
+    heading("Jobs", h("a.button.primary", { href: "#/new" }, "New job")),
+    h(
+      "div.filters",
+      { role: "search" },
+      filter("Search", "search", h("input", { type: "search", placeholder: "Name or id" })),
+      filter("State", "state", anyOf(STATES, capitalised)),
+      filter("Kind", "kind", anyOf([...Object.keys(kindsOf(forms.spec)), "model"].sort())),
+      filter("Tags", "tags", h("input")),
+      filter("Whose", "scope", select(SCOPES, {})),
+      filter("Since", "since", h("input", { type: "date", max: "9999-12-31" })),
+    ),
+    list.element,
+    footer,
+    selection,
+  ];
+}
+
+function filtersOf(query) {
+  const { search, state, kind, scope, tags = "", since } = Object.fromEntries(query);
+  const midnight = new Date(`${since}T00:00`);
+  // A year that is still being typed, such as 0002, is no filter yet.
+  const from = midnight > 0 ? midnight.toISOString() : null;
+  return { search, state, kind, scope, tags: splitTags(tags), since: from };
+}
+
+const noJobs = () =>
+  empty(
+    "No jobs yet",
+    h("p.muted", "Start from one of the papers' examples, or from a file of your own."),
+    h("a.button", { href: "#/new" }, "Start the first job"),
+  );
+
+const noMatch = () => empty("No job matches", h("a.button", { href: "#/jobs" }, "Clear the filters"));

@@ -1,0 +1,96 @@
+"""What the page needs besides the rest of the API. No reply grows with a job's result."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import to_json
+
+from qrchub_api import documentation, short_specs
+from qrchub_api.auth import Caller
+from qrchub_api.bodies import MAX_SPEC_BYTES, RawBody
+from qrchub_api.forms import Forms, forms
+from qrchub_api.routes.submissions import Desk
+from qrchub_api.service import ThisService
+from qrchub_api.snippets import Snippets, snippets
+from qrchub_core.specs.base import Record
+from qrchub_core.summaries.listings import listings
+from qrchub_store import catalog, outlines, strict_json
+from qrchub_store.outlines import JobOutline
+
+router = APIRouter(tags=["page"], max_body_size=MAX_SPEC_BYTES)
+
+MOST_ROWS = 200
+
+
+class Table(Record):
+    headings: list[str]
+    rows: list[list[str]]
+    """The first 200, formatted."""
+    row_count: int
+
+
+class Listings(Record):
+    tables: list[Table]
+    failed_points: int
+    has_model: bool
+
+
+@router.get("/forms")
+def describe_forms() -> Forms:
+    """The schemas of specs and of read options, and the presets."""
+    return forms()
+
+
+@router.get("/jobs/{job_id}/outline")
+def outline_job(service: ThisService, caller: Caller, job_id: str) -> JobOutline:
+    """The job without its result, and with a description in place of inline data."""
+    job = outlines.outline(service.database, caller, job_id)
+    return job.model_copy(update={"spec": short_specs.without_values(job.spec)})
+
+
+@router.get("/jobs/{job_id}/spec", response_model=dict[str, Any])
+def get_spec(service: ThisService, caller: Caller, job_id: str) -> Response:
+    """A spec that gives the same job, with the defaults left out where that changes nothing."""
+    spec = short_specs.without_defaults(outlines.outline(service.database, caller, job_id).spec)
+    return Response(to_json(spec), media_type="application/json")
+
+
+@router.get("/jobs/{job_id}/snippets")
+def get_snippets(
+    service: ThisService,
+    caller: Caller,
+    request: Request,
+    job_id: str,
+    url: Annotated[
+        str | None,
+        Query(pattern=r"^https?://[!-~]{1,500}$", description="The server's, if behind a proxy."),
+    ] = None,
+) -> Snippets:
+    """The Python and the curl command that submit the same job."""
+    job = outlines.outline(service.database, caller, job_id)
+    return snippets(job, (url or str(request.base_url)).rstrip("/"))
+
+
+@router.get("/jobs/{job_id}/listings")
+def get_listings(service: ThisService, caller: Caller, job_id: str) -> Listings:
+    """The result's short tables, for people to read."""
+    result = catalog.result_of(service.database, caller, job_id)
+    return Listings(
+        tables=[
+            Table(headings=each.headings, rows=each.rows[:MOST_ROWS], row_count=len(each.rows))
+            for each in listings(result)
+        ],
+        failed_points=getattr(result, "failed", 0),
+        has_model=getattr(result, "model", None) is not None,
+    )
+
+
+@router.post(
+    "/jobs/{job_id}/revise",
+    status_code=202,
+    response_model=documentation.Job,
+    openapi_extra=documentation.SPEC_BODY,
+)
+async def revise_job(desk: Desk, job_id: str, body: RawBody) -> Response:
+    """Like `rerun`, but the body is the whole new spec, so a field can go back to its default."""
+    return await desk.accept(lambda: desk.order(strict_json.load(body), desk.source(job_id)))

@@ -1,0 +1,100 @@
+"""Sign-in codes and download tickets: members ask for them, and a browser redeems them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from pydantic import Field
+from starlette.datastructures import MutableHeaders
+from starlette.types import Message, Receive, Scope, Send
+
+from qrchub_api.auth import Bearer
+from qrchub_api.bodies import MAX_SMALL_BYTES, RawBody, parse
+from qrchub_api.documentation import body_of
+from qrchub_api.passes import Grant, Passes
+from qrchub_core.specs.base import Record, Spec
+
+issuing = APIRouter(tags=["page"], max_body_size=MAX_SMALL_BYTES)
+redeeming = APIRouter(include_in_schema=False, max_body_size=MAX_SMALL_BYTES)
+
+codes = Passes(seconds=600)
+tickets = Passes(seconds=60)
+
+
+class Link(Record):
+    link: str
+    """Relative to the server's root. It works once."""
+    expires_in_seconds: int
+
+
+class Download(Spec):
+    path: Annotated[str, Field(max_length=500, pattern=r"^/v1/jobs/[A-Za-z0-9_./-]+$")]
+    """Such as /v1/jobs/ID/arrays/forecast."""
+
+
+class Code(Spec):
+    code: str
+
+
+async def _token(bearer: Bearer) -> str:
+    return bearer.credentials if bearer else ""
+
+
+OwnToken = Annotated[str, Depends(_token)]
+
+
+@issuing.post("/sign-in-links", status_code=201)
+async def create_sign_in_link(token: OwnToken) -> Link:
+    """A link that signs a browser in to the page with your token, which is not part of it."""
+    return Link(link=f"/#code={codes.issue(Grant(token))}", expires_in_seconds=codes.seconds)
+
+
+@issuing.post("/download-links", status_code=201, openapi_extra=body_of(Download))
+async def create_download_link(token: OwnToken, body: RawBody) -> Link:
+    """A link that gets one of a job's files without a header. Access is checked when it is used."""
+    ticket = tickets.issue(Grant(token, parse(Download, body).path))
+    return Link(link=f"/downloads/{ticket}", expires_in_seconds=tickets.seconds)
+
+
+@redeeming.post("/sign-in")
+async def trade_code(body: RawBody, response: Response) -> dict[str, str]:
+    response.headers["Cache-Control"] = "no-store"
+    return {"token": _redeem(codes, parse(Code, body).code).token}
+
+
+@redeeming.get("/downloads/{ticket}")
+async def download(ticket: str, request: Request) -> Response:
+    return _Relayed(request, _redeem(tickets, ticket))
+
+
+def _redeem(passes: Passes, secret: str) -> Grant:
+    if grant := passes.redeem(secret):
+        return grant
+    raise HTTPException(401, "This link has been used, or it has expired.")
+
+
+class _Relayed(Response):
+    """The answer that the grant's holder would get at its path, through all the usual checks."""
+
+    def __init__(self, request: Request, grant: Grant) -> None:
+        super().__init__()
+        self._app = request.app
+        kept = ("type", "asgi", "http_version", "method", "scheme", "server", "client", "state")
+        self._scope = {name: request.scope[name] for name in kept if name in request.scope} | {
+            "path": grant.path,
+            "query_string": b"",
+            "headers": [
+                (b"host", request.headers["host"].encode()),
+                (b"authorization", f"Bearer {grant.token}".encode()),
+            ],
+        }
+
+    async def __call__(self, _: Scope, receive: Receive, send: Send) -> None:
+        async def send_as_attachment(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                # With no name here, the browser takes the one that the page gives.
+                headers["Content-Disposition"] = "attachment"
+                headers["Cache-Control"] = "no-store"
+            await send(message)
+
+        await self._app(self._scope, receive, send_as_attachment)

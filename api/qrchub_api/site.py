@@ -1,0 +1,52 @@
+"""The page's files. They hold no data, so they need no token."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Response
+from starlette.responses import FileResponse
+from starlette.staticfiles import StaticFiles
+
+from qrchub_api.routes import passes
+
+_FOLDER = Path(__file__).with_name("page")
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self' blob:",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    # With no policy to make trusted values, `innerHTML` and its like throw.
+    "require-trusted-types-for 'script'",
+    "trusted-types 'none'",
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    # The browser asks each time whether a file has changed, so versions never mix.
+    "Cache-Control": "no-cache",
+}
+
+
+class _Files(StaticFiles):
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers.update(_HEADERS)
+        return response
+
+
+def install(app: FastAPI) -> None:
+    app.include_router(passes.redeeming)
+    app.mount("/page", _Files(directory=_FOLDER))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(_FOLDER / "index.html", headers=_HEADERS)
+
+    @app.get("/docs", include_in_schema=False)
+    async def reference() -> Response:
+        return FileResponse(_FOLDER / "reference.html", headers=_HEADERS)

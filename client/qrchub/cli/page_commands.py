@@ -1,0 +1,36 @@
+"""Getting into the web page."""
+
+import webbrowser
+from typing import Annotated
+
+import typer
+
+from qrchub.cli.output import note, say
+from qrchub.client import Client
+from qrchub.data_dir import LocalServer
+
+app = typer.Typer()
+
+_TERMS = "The link works once, within 10 minutes."
+
+
+@app.command("open")
+def open_page(
+    browser: Annotated[bool, typer.Option(help="Also open the link in your browser.")] = True,
+) -> None:
+    """Print a link that signs you in to the web page."""
+    with Client() as client:
+        link = client.sign_in_link()
+    say(link)
+    note(_TERMS)
+    if browser:
+        webbrowser.open(link)
+
+
+def announce_page(server: LocalServer, shared: bool) -> None:
+    if shared:  # Its standard error is a log, whose readers must not become the administrator.
+        note("To sign in to the page, run `qrchub open`.")
+        return
+    with Client(server.url, server.token) as client:
+        note(f"Open {client.sign_in_link()}")
+    note(f"{_TERMS} `qrchub open` makes another.")
