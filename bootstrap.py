@@ -20,12 +20,18 @@ CONDA_SERVERS = VENV / "servers"
 
 # The programs that the tests start, and their package, which Debian and conda-forge name alike.
 SERVER_PACKAGES = {"initdb": "postgresql", "redis-server": "redis-server"}
+# Chromium's package is Debian's alone. Google's build and Fedora's name serve as well.
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 def find_server_program(name: str) -> str | None:
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     places = [os.environ.get("PATH", ""), *debian, CONDA_SERVERS / "bin"]
     return shutil.which(name, path=os.pathsep.join(map(str, places)))
+
+
+def find_browser() -> str | None:
+    return next(filter(None, map(shutil.which, BROWSERS)), None)
 
 
 def install_project(extras: str) -> None:
@@ -46,17 +52,33 @@ def install_servers() -> None:
     if not (packages := _missing_servers()):
         return
     conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
-    if shutil.which("apt-get") and os.geteuid() == 0:
-        _note(f"Installing Debian's {' and '.join(packages)}.")
-        _succeeds("apt-get", "update", "-qq")
-        unattended = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get")
-        _succeeds(*unattended, "install", "-qqy", "--no-install-recommends", *packages)
+    if _may_use_apt():
+        _apt_install(packages)
     elif conda:
         _note(f"Installing conda-forge's {' and '.join(packages)} into {CONDA_SERVERS}.")
         channel = ("--override-channels", "-c", "conda-forge")
         _succeeds(conda, "create", "-qy", "-p", CONDA_SERVERS, *channel, *packages)
     if packages := _missing_servers():
         _note(f"Could not install {' and '.join(packages)}; the tests of shared mode cannot run.")
+
+
+def install_browser() -> None:
+    """Chromium for the tests of the page, on the same terms."""
+    if not find_browser() and _may_use_apt():
+        _apt_install(["chromium"])
+    if not find_browser():
+        _note("Could not install chromium; the tests of the page cannot run.")
+
+
+def _may_use_apt() -> bool:
+    return bool(shutil.which("apt-get")) and os.geteuid() == 0
+
+
+def _apt_install(packages: list[str]) -> None:
+    _note(f"Installing Debian's {' and '.join(packages)}.")
+    _succeeds("apt-get", "update", "-qq")
+    unattended = ("env", "DEBIAN_FRONTEND=noninteractive", "apt-get")
+    _succeeds(*unattended, "install", "-qqy", "--no-install-recommends", *packages)
 
 
 def _missing_servers() -> list[str]:
@@ -80,6 +102,7 @@ def main(arguments: list[str]) -> int:
     elif arguments[:1] == ["test"]:
         install_project("[dev]")
         install_servers()
+        install_browser()
         # The test files run side by side, where BLAS threads would only spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         command = ["pytest", "-n", "logical", "--maxprocesses=4", "--dist=loadfile", *arguments[1:]]

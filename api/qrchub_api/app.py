@@ -8,7 +8,17 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from qrchub_api import problems, site
 from qrchub_api.auth import authenticate
-from qrchub_api.routes import datasets, exports, figures, hardware, jobs, lab, page, passes, submissions
+from qrchub_api.routes import (
+    datasets,
+    exports,
+    figures,
+    hardware,
+    jobs,
+    lab,
+    page,
+    passes,
+    submissions,
+)
 from qrchub_api.service import Service
 from qrchub_api.throttle import Throttle
 from qrchub_core import __version__

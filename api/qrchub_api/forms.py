@@ -53,4 +53,6 @@ def forms() -> Forms:
             if name in _REFERENCES and "enum" not in field:
                 field["x-refers-to"] = _REFERENCES[name]
                 field["x-built-in"] = _BUILT_IN.get(model["title"], []) * (name == "dataset")
+        if grid := model.get("properties", {}).get("grid"):  # It is what a sweep is about.
+            model["properties"] = {"grid": grid} | model["properties"]
     return Forms(spec=spec, read_options=options, presets=PRESETS, uses_of_data=_USES_OF_DATA)

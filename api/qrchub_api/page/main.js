@@ -3,6 +3,7 @@
 import { get, post } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { session } from "./lib/session.js";
+import { toast } from "./parts/actions.js";
 import { heading, notice } from "./parts/blocks.js";
 import { compareView } from "./views/compare.js";
 import { datasetView, datasetsView } from "./views/datasets.js";
@@ -65,7 +66,8 @@ async function tradeCode() {
   try {
     session.begin((await post("/sign-in", { code }, { token: null })).token);
   } catch (error) {
-    session.remark = error.message;
+    if (session.token) toast(`${error.message} You stay signed in as before.`);
+    else session.remark = error.message;
   }
 }
 

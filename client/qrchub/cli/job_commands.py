@@ -23,21 +23,10 @@ from qrchub.cli.uploads import report_dataset, upload_for_job
 from qrchub.client import Client
 from qrchub.job import Job
 from qrchub_core.data.options import ReadOptions
+from qrchub_core.presets import DEMO_SPEC
 from qrchub_store import strict_json
 
 app = typer.Typer()
-
-# Ahmed, Tennie and Magri (2025), with a longer orbit for tighter error bars.
-DEMO_SPEC = {
-    "kind": "stability",
-    "data": {"system": "lorenz63"},
-    "reservoir": {"qubits": 7, "leak": 0.21},
-    "washout_steps": 550,
-    "train_steps": 2200,
-    "test_steps": 40_000,
-    "ridge": 1e-12,
-    "seeds": 10,
-}
 
 
 @app.command()

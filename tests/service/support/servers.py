@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import psycopg
 import pytest
@@ -22,7 +22,10 @@ from support.waiting import eventually
 def _program(name: str) -> Path:
     if found := find_server_program(name):
         return Path(found)
-    missing = f"{SERVER_PACKAGES[name]} is not installed, so shared mode is untested"
+    skip_unless_in_ci(f"{SERVER_PACKAGES[name]} is not installed, so shared mode is untested")
+
+
+def skip_unless_in_ci(missing: str) -> NoReturn:
     if os.environ.get("CI"):
         pytest.fail(missing)
     pytest.skip(missing)

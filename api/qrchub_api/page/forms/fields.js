@@ -1,7 +1,7 @@
 // From a schema to labelled fields. Nothing here knows a kind or a field by name.
 
 import { fill, h, newId } from "../lib/dom.js";
-import { labelOf } from "../lib/format.js";
+import { counted, labelOf } from "../lib/format.js";
 import { isGroup } from "../lib/settings.js";
 import { prose, select } from "../parts/blocks.js";
 import { choiceInput, mapInput, textInput, valueName } from "./inputs.js";
@@ -15,6 +15,7 @@ export function groupFields(group, slot, context) {
   const required = group.required ?? [];
   const shown = [];
   const more = [];
+  const foldedNames = [];
   const fields = Object.entries(group.properties).filter(([, schema]) => !("const" in schema));
   fields.sort(([one], [other]) => required.includes(other) - required.includes(one));
   for (const [name, schema] of fields) {
@@ -22,8 +23,9 @@ export function groupFields(group, slot, context) {
     const isSet = place.get() !== undefined && !same(place.get(), schema.default);
     const isFirst = required.includes(name) || schema["x-common"] || isSet || fields.length <= 3;
     (isFirst ? shown : more).push(field(name, schema, place, context, required.includes(name)));
+    if (!isFirst) foldedNames.push(name.replaceAll("_", " "));
   }
-  const title = `${more.length} more setting${more.length > 1 ? "s" : ""}`;
+  const title = [counted(more.length, "more setting"), h("span.muted", foldedNames.join(", "))];
   return [
     h("div.fields", shown),
     more.length > 0 && h("details.folded", h("summary", title), h("div.fields", more)),

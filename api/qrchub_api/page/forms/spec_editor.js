@@ -16,6 +16,11 @@ function laidOut(value, indent = "") {
   return `{\n${lines.join(",\n")}\n${indent}}`;
 }
 
+/** A job can cost QPU time, so Enter after typing a setting must not submit it. */
+function onkeydown(event) {
+  if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
+}
+
 export function specEditor(forms, initial, signal, onchange) {
   const form = schemaForm(forms.spec, initial, { pickers: pickers(forms, signal), onchange });
   const json = h("textarea.json", {
@@ -53,6 +58,6 @@ export function specEditor(forms, initial, signal, onchange) {
     value,
     unfilled: () => (json.hidden ? form.unfilled() : []),
     tabs: h("div.tabs", { role: "group", "aria-label": "Edit as" }, tabs),
-    element: h("div", form.element, json),
+    element: h("div", { onkeydown }, form.element, json),
   };
 }

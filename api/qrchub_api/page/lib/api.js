@@ -4,6 +4,7 @@ import { session } from "./session.js";
 import { sleep } from "./timing.js";
 
 const UNAVAILABLE = [502, 503, 504];
+const NO_ANSWER = "The server does not answer.";
 const RETRY_SECONDS = 1.5;
 
 export class Refusal extends Error {
@@ -15,7 +16,7 @@ export class Refusal extends Error {
   }
 }
 
-export const noAnswer = () => new Refusal(503, { detail: "The server does not answer." });
+export const noAnswer = () => new Refusal(503, { detail: NO_ANSWER });
 
 /** Relative to the page, so that a proxy may serve it under a prefix. */
 export function address(path, query = {}) {
@@ -50,9 +51,11 @@ async function attempt(method, path, { query, body, signal, headers, token = ses
 
 let retrying = 0;
 
-function countRetrying(change) {
+function countRetrying(change, cause) {
+  const banner = document.querySelector("#offline");
   retrying += change;
-  document.querySelector("#offline").hidden = !retrying;
+  banner.hidden = !retrying;
+  if (cause) banner.textContent = `${cause} Trying again…`;
 }
 
 /** A reading with a signal is tried until the server is back, or until the signal ends it. */
@@ -65,9 +68,9 @@ export async function request(method, path, options = {}) {
       } catch (error) {
         const passing = UNAVAILABLE.includes(error.status) || error.status === 429;
         if (!(passing && method === "GET" && options.signal)) throw error;
+        if (!waits) countRetrying(+1, error.status === 429 ? "The server is busy." : NO_ANSWER);
+        waits = true;
       }
-      if (!waits) countRetrying(+1);
-      waits = true;
       await sleep(RETRY_SECONDS, options.signal);
     }
   } finally {

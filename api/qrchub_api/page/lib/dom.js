@@ -23,13 +23,17 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Gives a function that redraws only when its data has changed, so focus and selection stay. */
+/** Gives a function that redraws only when its data has changed, and keeps the focus. */
 export function redrawing(element, draw) {
   let drawn;
   return (data) => {
     const key = JSON.stringify(data);
-    if (key !== drawn) fill(element, draw(data));
+    if (key === drawn) return;
     drawn = key;
+    const controls = () => [...element.querySelectorAll("a, button")];
+    const focused = controls().indexOf(document.activeElement);
+    fill(element, draw(data));
+    controls()[focused]?.focus({ preventScroll: true });
   };
 }
 

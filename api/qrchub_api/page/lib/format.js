@@ -14,6 +14,7 @@ export function bytes(size) {
 }
 
 export function duration(seconds) {
+  if (seconds === 0) return "0 s";
   if (seconds < 9.95) return `${seconds.toFixed(1)} s`;
   if (seconds < 119.5) return `${Math.round(seconds)} s`;
   if (seconds < 7170) return `${Math.round(seconds / 60)} min`;

@@ -55,14 +55,15 @@ export function openDialog(title, content, style) {
 }
 
 /** A dialog that does `work` once it is confirmed, and stays open if that is refused. */
-export function ask(title, content, { confirm, decline = "Cancel", style = "primary", work }) {
+export function ask(title, content, { confirm, decline = "Cancel", style, work, after }) {
   const failure = h("div");
-  const submit = h("button", { class: style }, confirm);
+  const submit = h("button", { class: style ?? "primary" }, confirm);
   const onsubmit = (event) => {
     event.preventDefault();
     whileBusy(submit, async () => {
       await work();
       dialog.close();
+      after?.().catch(toastError);
     }).catch(unlessAborted((error) => fill(failure, notice("error", error.message))));
   };
   const choices = h(

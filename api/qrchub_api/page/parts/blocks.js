@@ -6,7 +6,8 @@ import { unlessAborted } from "../lib/timing.js";
 export const heading = (title, ...actions) =>
   h("header.heading", h("h1", title), actions.length > 0 && h("div.actions", actions));
 
-export const section = (title, ...content) => h("section", h("h2", title), content);
+export const section = (title, ...content) =>
+  h("section", h("h2", { tabindex: -1 }, title), content);
 
 /** The tone is "error", "warning" or "plain". */
 export const notice = (tone, ...content) =>
@@ -25,7 +26,7 @@ export const warnings = (texts) =>
 
 export const empty = (title, ...content) => h("div.empty", h("h2", title), content);
 
-export const waiting = (text) => h("p.waiting", text);
+export const waiting = (text) => h("p.loading", text);
 
 /** A place that shows `placeholder` until the promise gives its content, or fails. */
 export function later(promise, placeholder) {

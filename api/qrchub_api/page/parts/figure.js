@@ -3,7 +3,7 @@
 import { request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { fileStem } from "../lib/format.js";
-import { downloadButton, button, openDialog } from "./actions.js";
+import { button, downloadButton, openDialog } from "./actions.js";
 import { later } from "./blocks.js";
 
 const FORMATS = ["svg", "png", "pdf"];

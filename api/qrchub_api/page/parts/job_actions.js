@@ -48,7 +48,8 @@ export function jobActions(job, me, refresh) {
 }
 
 function askToCancel(job, path) {
-  ask(`Cancel ${titleOf(job)}?`, h("p", "A retry keeps the points of a sweep that are done."), {
+  const consequence = "You can retry it later. A sweep then keeps the points that are done.";
+  ask(`Cancel ${titleOf(job)}?`, h("p", consequence), {
     confirm: "Cancel job",
     decline: "Let it run",
     style: "danger",
@@ -68,6 +69,6 @@ export function labelInputs({ name, tags = [] }) {
 
 function askForLabels(job, path, refresh) {
   const { fields, read } = labelInputs(job);
-  const work = () => patch(path, read()).then(refresh);
-  ask("Rename or tag", fields, { confirm: "Save", work });
+  const work = () => patch(path, read());
+  ask("Rename or tag", fields, { confirm: "Save", work, after: refresh });
 }

@@ -11,9 +11,10 @@ export function jobTable(me, selected, onselect) {
   const element = h("table.jobs", { hidden: true }, h("thead", head), body);
   let rows = new Map();
 
-  function newRow({ id, kind, created_at }) {
+  function newRow({ id, kind, created_at, rerun_of }) {
     const box = h("input", {
       type: "checkbox",
+      title: "Select to compare",
       checked: selected.has(id),
       onchange: () => {
         if (box.checked) selected.add(id);
@@ -25,6 +26,7 @@ export function jobTable(me, selected, onselect) {
     const drawTitle = redrawing(title, (job) => [
       jobLink(job),
       tagLinks(job),
+      rerun_of && h("span.muted", "rerun"),
       job.owner === me.name
         ? job.shared && h("span.muted", "shared")
         : h("span.muted", `by ${job.owner}`),

@@ -1,9 +1,9 @@
 // A succeeded job: the verdict first, then figures, tables and downloads.
 
 import { get } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { count, counted, fileStem } from "../lib/format.js";
-import { downloadButton } from "./actions.js";
+import { button, downloadButton } from "./actions.js";
 import { facts, folded, later, notice, section, table, warnings } from "./blocks.js";
 import { figure } from "./figure.js";
 import { retryButton } from "./job_actions.js";
@@ -21,12 +21,32 @@ export async function result(job, signal) {
       warnings(summary.warnings),
       facts(summary.facts.map(({ label, value }) => [label, value])),
     ),
+    shortcuts(listings, figures.length > 0),
     figures.length > 0 && section("Figures", h("div.figures", figures)),
     later(
       listings.then((found) => [tables(job, found), downloads(job, summary, found)]),
       "Loading the tables…",
     ),
   ];
+}
+
+/** What lies below the figures is a long way down. */
+function shortcuts(listings, hasFigures) {
+  const row = h("div.actions.shortcuts");
+  const jumpTo = (title) => () => {
+    const target = [...document.querySelectorAll("h2")].find((h2) => h2.textContent === title);
+    target.scrollIntoView();
+    target.focus();
+  };
+  const draw = ({ tables: found }) => {
+    const titles = [found.length > 0 && "Tables", "Downloads", "Settings and code"].filter(Boolean);
+    fill(
+      row,
+      titles.map((title) => button(`${title} ↓`, jumpTo(title), { style: "small" })),
+    );
+  };
+  listings.then(draw, () => {});
+  return hasFigures && row;
 }
 
 function tables(job, { tables: found, failed_points }) {

@@ -58,7 +58,9 @@ function aligned(lists) {
 function comparison(title, jobs, rows) {
   const cells = rows.map(([name, values]) => [name, ...values.map((v) => h("span", v ?? "–"))]);
   const headings = ["", ...jobs.map((job) => lettered(job))];
-  return section(title, h("div.comparison", table(title, headings, cells)));
+  const element = h("div.comparison", table(title, headings, cells));
+  element.style.setProperty("--jobs", jobs.length);
+  return section(title, element);
 }
 
 function differences(jobs) {

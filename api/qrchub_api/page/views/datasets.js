@@ -1,7 +1,7 @@
 // The uploaded files, and one of them.
 
 import { get, loadForms } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { fill, h, redrawing } from "../lib/dom.js";
 import { bytes, count, moment } from "../lib/format.js";
 import { button, toastError } from "../parts/actions.js";
 import { heading, section, table } from "../parts/blocks.js";
@@ -55,9 +55,10 @@ export async function datasetView({ id, me, signal }) {
   const forms = await loadForms(signal);
   const path = `/v1/datasets/${id}`;
   const view = h("div");
+  const draw = redrawing(view, content);
+  const refresh = async () => draw(await get(path, { signal }));
 
-  async function refresh() {
-    const dataset = await get(path, { signal });
+  function content(dataset) {
     const consequence = "The results of the jobs that used it stay, but they cannot be rerun.";
     const actions = mayChange(me, dataset) && [
       shareButton(path, dataset, refresh),
@@ -70,15 +71,14 @@ export async function datasetView({ id, me, signal }) {
       `by ${dataset.owner}`,
       dataset.shared && "shared with the lab",
     ];
-    fill(
-      view,
+    return [
       heading(dataset.filename, actions),
       h(
         "p.meta",
         particulars.map((part) => part && h("span", part)),
       ),
       h("div.card.stack", datasetPreview(dataset), h("div.actions", usesOf(dataset, forms))),
-    );
+    ];
   }
 
   await refresh();

@@ -58,7 +58,7 @@ export async function jobView({ id, me, signal }) {
     outcome,
     hardware,
     section(
-      "Repeat it",
+      "Settings and code",
       h(
         "div.card.stack",
         folded("Settings", settings),

@@ -46,7 +46,8 @@ export async function rerunView({ id, signal }) {
 
 function jobForm(forms, signal, { title, about, spec, labels, path }) {
   // The history keeps a draft, so it outlasts a reload, a sign-in and the back button.
-  const draft = history.state ?? { spec, labels };
+  const { hash } = location;
+  const draft = history.state?.hash === hash ? history.state : { spec, labels };
   const editor = specEditor(forms, draft.spec, signal, () => estimateSoon());
   const naming = labelInputs(draft.labels);
   const estimate = h("div.stack", { "aria-live": "polite" }, waiting("Estimating…"));
@@ -64,7 +65,7 @@ function jobForm(forms, signal, { title, about, spec, labels, path }) {
   }
 
   function keepDraft(current) {
-    const state = { spec: current, labels: naming.read() };
+    const state = { hash, spec: current, labels: naming.read() };
     const fits = editor.canShow(current) && JSON.stringify(state).length < LONGEST_DRAFT;
     history.replaceState(fits ? state : null, "");
   }

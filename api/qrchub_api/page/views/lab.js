@@ -57,7 +57,7 @@ function queue(shares) {
 }
 
 function limit(title, used, most, format) {
-  const words = most === null ? "no limit" : most ? `of ${format(most)}` : "none is allowed";
+  const words = most === null ? "(no limit)" : most ? `of ${format(most)}` : "(none is allowed)";
   return h(
     "div.card.stack",
     h("h3", title),
