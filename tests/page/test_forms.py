@@ -1,0 +1,144 @@
+"""Forms and the list, on a server that accepts jobs but runs none."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import pytest
+from playwright.sync_api import expect
+
+from qrchub import Client
+from qrchub.service import assembly
+from qrchub_core.presets import PRESETS
+from qrchub_core.specs import KINDS, parse_spec
+from support.browsing import Tab
+from support.service import FEATURES, STABILITY, Service, rest, running_service
+
+
+@pytest.fixture(scope="module")
+def service(new_settings) -> Iterator[Service]:
+    settings = new_settings("embedded", memory_limit="4GiB")
+    with running_service(settings) as working:
+        working.client.run(STABILITY, tags=["trained"], progress=False)
+    with (
+        assembly.server(settings, runs="no jobs") as server,
+        rest(server) as http,
+        Client(server.url, server.token) as client,
+    ):
+        yield Service(settings, server.url, http, client)
+
+
+def test_every_preset_is_submitted_as_it_is_defined(tab: Tab, service: Service) -> None:
+    tab.go("new", "New job")
+    for preset in PRESETS.values():
+        tab.page.get_by_role("link", name=preset.title).click()
+        assert service.client.job(tab.submit()).spec == parse_spec(preset.spec)
+        tab.go("new", "New job")
+
+
+def test_every_kind_is_submitted_once_its_required_fields_are_filled(tab: Tab, service) -> None:
+    model = next(service.client.jobs(tags=["trained"])).id
+    for kind in KINDS:
+        tab.go(f"new/{kind}", f"New {kind} job")
+        if kind in ("predict", "jacobians"):
+            tab.field("model").fill(model)
+            tab.field("steps").fill("2")
+        elif kind == "qerc":
+            tab.field("data.dataset").select_option("digits")
+        elif kind == "sweep":
+            tab.field("grid").fill("seed")
+            tab.page.get_by_label("Value", exact=True).fill("1, 2")
+        assert service.client.job(tab.submit()).detail.kind == kind
+
+
+def test_each_sort_of_control_writes_its_value_and_reads_it_back(tab: Tab, service) -> None:
+    page = tab.page
+
+    def unfold() -> None:
+        page.evaluate("document.querySelectorAll('details').forEach(d => { d.open = true })")
+
+    def as_json() -> dict:
+        tab.press("JSON")
+        return json.loads(page.get_by_label("Spec as JSON").input_value())
+
+    tab.go("new/tune", "New tune job")
+    tab.field("data").select_option(label="values")
+    unfold()
+    tab.field("data.values").fill("1, 2\n3, 4e-1")
+    tab.field("data.columns").fill('"0", 1, "a, b", c d')
+    tab.field("reservoir.feature_map").select_option(label="qasm")
+    tab.field("reservoir.feature_map.qasm").fill("12")
+    tab.field("reservoir.feature_map.mix").select_option(label="no")
+    tab.field("backend.noise").select_option(label="set below")
+    tab.field("backend.noise.p").fill(".01")
+    tab.field("ridge").fill("auto")
+    tab.field("baselines").fill("esn, ngrc")
+    for name, value in {"ridge": "1e-3", "reservoir.leak": '{"low": 0.1, "high": 1}'}.items():
+        page.locator('[data-path="search"]').get_by_role("button", name="Add a row").click()
+        page.keyboard.type(name)
+        page.keyboard.press("Tab")
+        page.keyboard.type(value)
+    expected = {
+        "kind": "tune",
+        "data": {"values": [[1, 2], [3, 0.4]], "columns": ["0", 1, "a, b", "c d"]},
+        "reservoir": {"feature_map": {"qasm": "12", "mix": False}},
+        "backend": {"noise": {"channel": "depolarizing", "p": 0.01}},
+        "ridge": "auto",
+        "baselines": ["esn", "ngrc"],
+        "search": {"ridge": [0.001], "reservoir.leak": {"low": 0.1, "high": 1}},
+    }
+    assert as_json() == expected
+
+    tab.press("Form")
+    page.locator(".schema-form :is(input, textarea)").evaluate_all(
+        "inputs => inputs.forEach(input => input.dispatchEvent(new Event('input')))"
+    )
+    assert as_json() == expected
+
+
+def test_an_error_unfolds_its_field_and_the_draft_outlasts_a_reload(tab: Tab) -> None:
+    tab.go("new/forecast", "New forecast job")
+    tab.press("JSON")
+    spec = {"kind": "forecast", "data": {"system": "lorenz63"}, "events": {"threshold": "high"}}
+    tab.page.get_by_label("Spec as JSON").fill(json.dumps(spec))
+    tab.press("Form")
+    expect(tab.field("events.threshold")).to_have_accessible_description(re.compile("valid number"))
+    tab.page.reload()
+    expect(tab.field("events.threshold")).to_have_value("high")
+
+    tab.field("events").select_option(label="none")
+    fold = tab.page.get_by_text("feature map, uploads")
+    fold.click()
+    tab.field("reservoir.uploads").fill("99")
+    tab.page.locator("details[open] > summary").click()
+    tab.press("Submit job")
+    expect(tab.field("reservoir.uploads")).to_be_focused()
+
+
+def test_the_estimate_prices_hardware(tab: Tab, service: Service) -> None:
+    spec = FEATURES | {"backend": {"name": "external", "shots": 1234}}
+    tab.go("new/features", "New features job")
+    tab.press("JSON")
+    tab.page.get_by_label("Spec as JSON").fill(json.dumps(spec))
+    shots = tab.page.locator(".ledger div", has_text="Shots in all").locator("dd")
+    expect(shots).to_have_text(f"{service.client.estimate(spec).shots:,}")
+
+
+def test_the_list_filters_pages_and_follows_changes_by_keyboard(tab: Tab, service) -> None:
+    page, names = tab.page, tab.page.locator(".title a:first-child")
+    jobs = [service.client.submit(FEATURES, name=f"n{n}", tags=["many"]) for n in range(52)]
+    page.get_by_label("Tags").fill("many")
+    expect(names).to_have_text([f"n{n}" for n in range(51, 1, -1)])
+    page.get_by_role("link", name="Older").press("Enter")
+    expect(names).to_have_text(["n1", "n0"])
+
+    names.last.focus()
+    jobs[0].cancel()
+    expect(page.locator(".status .state")).to_have_text(["Queued", "Cancelled"])
+    expect(names.last).to_be_focused()
+
+    page.get_by_label("State").select_option("cancelled")
+    page.reload()
+    expect(names).to_have_text(["n0"])
+    page.get_by_label("Search").fill("absent")
+    expect(page.get_by_text("No job matches")).to_be_visible()

@@ -1,0 +1,143 @@
+"""The routes and commands behind the page, without a browser."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+
+import httpx
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from qrchub.cli import app
+from qrchub.cli.page_commands import announce_page
+from qrchub.data_dir import DataDir
+from qrchub_api.passes import Grant, Passes
+from qrchub_api.short_specs import without_defaults
+from qrchub_core.specs import parse_spec
+from support.servers import skip_unless_in_ci
+from support.service import FEATURES, SMALL, Service
+
+AWKWARD = 'it\'s "$(touch x)" `y` \\ & 100% é'
+LONG = FEATURES | {"data": {"values": np.linspace(0, 1, 1000).tolist()}}
+
+
+@pytest.fixture
+def stranger(service: Service) -> Iterator[httpx.Client]:
+    with httpx.Client(base_url=service.url, trust_env=False) as http:
+        yield http
+
+
+def trade(stranger: httpx.Client, link: str) -> httpx.Response:
+    return stranger.post("/sign-in", json={"code": link.strip().partition("#code=")[2]})
+
+
+def test_open_prints_a_link_for_the_configured_token(service: Service, stranger) -> None:
+    token = service.client.members.add("ada").token
+    environment = {"QRCHUB_URL": service.url, "QRCHUB_TOKEN": token}
+    link = CliRunner().invoke(app, ["open", "--no-browser"], env=environment).stdout
+    assert link.startswith(f"{service.url}/#code=") and token not in link
+    assert trade(stranger, link).json() == {"token": token}
+    assert trade(stranger, link).status_code == 401
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_only_an_embedded_server_prints_a_code(service: Service, capsys, shared: bool) -> None:
+    server = DataDir(service.settings.data_dir).running_server()
+    announce_page(server, shared)
+    printed = capsys.readouterr().err
+    assert ("#code=" in printed, server.token in printed) == (not shared, False)
+
+
+def test_a_pass_expires() -> None:
+    passes = Passes(seconds=0)
+    assert passes.redeem(passes.issue(Grant("token"))) is None
+
+
+def test_a_ticket_gives_once_what_its_member_may_still_get(service: Service, stranger) -> None:
+    job, bob = service.client.run(FEATURES), service.client.members.add("bob")
+    path = f"/v1/jobs/{job.id}/arrays/states"
+
+    def ticket(path: str = path) -> httpx.Response:
+        headers = {"Authorization": f"Bearer {bob.token}"}
+        return stranger.post("/v1/download-links", json={"path": path}, headers=headers)
+
+    assert stranger.get(ticket().json()["link"]).status_code == 404
+    job.update(shared=True)
+    link, spare, other = (ticket().json()["link"] for _ in range(3))
+    assert stranger.get(link).content == service.http.get(path).content
+    assert stranger.get(link).status_code == 401
+    assert trade(stranger, f"#code={other.rpartition('/')[2]}").status_code == 401
+    assert ticket("/v1/me").status_code == 422
+    service.client.members.revoke_token(bob.id)
+    assert stranger.get(spare).status_code == 401
+
+
+@pytest.mark.parametrize("spec", [FEATURES, LONG], ids=["written out", "in a file"])
+def test_the_snippets_make_the_same_job(service: Service, spec, tmp_path, monkeypatch) -> None:
+    if not shutil.which("curl"):
+        skip_unless_in_ci("curl is not installed, so its command is untested")
+    job = service.client.run(spec, name=AWKWARD, tags=[AWKWARD, "b"])
+    code = service.http.get(f"/v1/jobs/{job.id}/snippets").json()
+    assert (code["needs_file"] is not None) == (spec is LONG)
+    if code["needs_file"]:
+        saved = service.http.get(f"/v1/jobs/{job.id}/spec").content
+        (tmp_path / code["needs_file"]).write_bytes(saved)
+
+    run_both(code, service, tmp_path, monkeypatch)
+
+    for each in list(service.client.jobs())[:2]:
+        assert each.id != job.id and (each.name, each.tags) == (AWKWARD, job.detail.tags)
+        assert service.client.job(each.id).spec == job.spec
+
+
+def test_the_snippets_import_the_same_model(service: Service, tmp_path, monkeypatch) -> None:
+    if not shutil.which("curl"):
+        skip_unless_in_ci("curl is not installed, so its command is untested")
+    service.client.run(SMALL | {"kind": "forecast", "ridge": 1e-8}).save_model(tmp_path / AWKWARD)
+    job = service.client.import_model(tmp_path / AWKWARD)
+    run_both(service.http.get(f"/v1/jobs/{job.id}/snippets").json(), service, tmp_path, monkeypatch)
+    assert [service.client.job(e.id).spec for e in service.client.jobs(kind="model")] == [
+        job.spec
+    ] * 3
+
+
+def run_both(code: dict, service: Service, folder, monkeypatch) -> None:
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("QRCHUB_URL", service.url)
+    monkeypatch.setenv("QRCHUB_TOKEN", service.http.headers["Authorization"].split()[1])
+    exec(code["python"], {})
+    subprocess.run(["sh", "-c", code["curl"]], env=os.environ | {"no_proxy": "*"}, check=True)
+
+
+def test_a_default_is_left_out_only_if_that_changes_nothing() -> None:
+    def shortened(spec: dict) -> dict:
+        return without_defaults(parse_spec(spec).model_dump(mode="json"))
+
+    sweep = {"kind": "sweep", "base": {"kind": "weights", "seeds": 2}, "grid": {"seed": [1]}}
+    assert shortened(sweep) == sweep
+    # Under shots, a leak that is left out is 0.1.
+    noisy = SMALL | {"kind": "forecast", "reservoir": {"leak": 1}, "backend": {"shots": 10}}
+    assert shortened(noisy)["reservoir"]["leak"] == 1
+
+
+def test_the_outline_and_listings_do_not_grow_with_the_job(service: Service, monkeypatch) -> None:
+    monkeypatch.setattr("qrchub_api.routes.page.MOST_ROWS", 2)
+    job = service.client.run({"kind": "sweep", "base": LONG, "grid": {"seed": [0, 1, 2]}})
+    outline = service.http.get(f"/v1/jobs/{job.id}/outline").json()
+    assert "result" not in outline
+    assert outline["spec"]["base"]["data"]["values"].startswith("1,000 rows")
+    (table,) = service.http.get(f"/v1/jobs/{job.id}/listings").json()["tables"]
+    assert (len(table["rows"]), table["row_count"]) == (2, 3)
+
+
+def test_the_estimate_gives_a_simulated_job_its_memory_and_points(service: Service) -> None:
+    small, large = (
+        service.client.estimate(
+            {"kind": "sweep", "base": {"kind": "weights"}, "grid": {"reservoir.qubits": qubits}}
+        )
+        for qubits in ([2, 3], [2, 3, 11])
+    )
+    assert (small.points, large.points) == (2, 3)
+    assert 0 < small.memory_bytes < large.memory_bytes
