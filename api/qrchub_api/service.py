@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 from qrchub_api.gallery import Gallery
 from qrchub_api.long_poll import Endings
 from qrchub_api.throttle import Throttle
+from qrchub_api.turns import Turns
 from qrchub_store import roster
 from qrchub_store.database import Database
 from qrchub_store.settings import ServiceSettings
@@ -20,6 +21,7 @@ class Service:
     token: str = field(repr=False)
     """The administrator's."""
     throttle: Throttle
+    turns: Turns = field(default_factory=Turns, init=False)
     endings: Endings = field(default_factory=Endings)
     gallery: Gallery = field(default_factory=Gallery)
 

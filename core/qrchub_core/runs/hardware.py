@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from qrchub_core.planning.grid import point_spec
 from qrchub_core.planning.hardware.plans import hardware_plans, plan_of
-from qrchub_core.runs import live_forecast
 from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
 from qrchub_core.runs.sweep import run_unit
@@ -23,13 +22,13 @@ from qrchub_core.specs import (
     ModelResult,
     PredictResult,
     PredictSpec,
-    Result,
     SweepResult,
     SweepSpec,
     TuneSpec,
     Unit,
 )
 from qrchub_core.specs.base import HardwareUse
+from qrchub_core.specs.sweep import Point
 
 _ON_THE_MAP = "ran on a classical computer, on the trigonometric interpolant of"
 
@@ -47,6 +46,8 @@ def run(spec: AnySpec, workspace: Workspace, plain: Run, run_point: Run) -> Outc
         session = DeviceSession(plan, workspace.context)
         settled = point_spec(spec, plan.settled | {"backend.route": plan.route})
         if isinstance(spec, ForecastSpec) and plan.route == "live":
+            from qrchub_core.runs import live_forecast  # It loads all that a forecast needs.
+
             plain = live_forecast.run
         outcome = plain(settled, replace(workspace, device=session))
         outcome = _amended(outcome, _use(session), session.map)
@@ -66,11 +67,12 @@ def _sweep(
         def __getattr__(self, name: str) -> Any:
             return getattr(workspace.context, name)
 
-        def fan_out(self, units: Sequence[Unit]) -> list[Result]:
-            return [
+        def fan_out(self, units: Sequence[Unit]) -> list[Point]:
+            results = (
                 run_unit(spec.base, unit, replace(workspace, progress=part), run_point).result
                 for unit, part in workspace.progress.over(units)
-            ]
+            )
+            return [point for result in results for point in cast(SweepResult, result).points]
 
     outcome = plain(spec, replace(workspace, context=cast(RunContext, UnitsInPlace())))
     assert isinstance(outcome.result, SweepResult | CleSweepResult)
