@@ -1,19 +1,17 @@
-"""How soon the page shows long lists and large results. It needs the dev extra and Chromium.
-
-python benchmarks/page.py
-"""
+"""How soon the page shows long lists and large results. It needs the dev extra and Chromium."""
 
 import json
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import Page, expect
+from timing import Row
 
 from qrchub import Client
 from qrchub.service import assembly
@@ -74,44 +72,44 @@ def until(page: Page, condition: str) -> None:
         time.sleep(0.01)
 
 
-def time_list(page: Page) -> None:
+def time_list(page: Page) -> Iterator[Row]:
     def go(address: str, name: str) -> None:
         page.evaluate("address => { location.hash = address }", address)
         until(page, f"document.querySelector('.title a')?.textContent === '{name}'")
 
-    views = {
+    lists = {
         "first page": ("#/jobs", f"run {JOBS - 1}"),
         "last page": ("#/jobs?after=10&kind=weights", "run 10"),
         "search for the oldest": ("#/jobs?search=run+0", "run 0"),
     }
-    times = {name: [] for name in views}
+    times = {name: [] for name in lists}
     for _ in range(5):
-        for name, view in views.items():
+        for name, view in lists.items():
             times[name].append(seconds(lambda view=view: go(*view)))
     for name, taken in times.items():
-        print(f"{JOBS:,} jobs, {name}: {statistics.median(taken):.2f} s", flush=True)
+        yield [f"{JOBS:,} jobs, {name}", f"{statistics.median(taken):.2f} s", "", "", ""]
 
 
-def time_result(page: Page, name: str, job_id: str) -> None:
-    marks = {
-        "verdict": "document.querySelector('.verdict')",
-        "first figure": "document.querySelector('figure img')",
-        "everything": "!document.querySelector('.loading')",
-    }
+def time_result(page: Page, name: str, job_id: str) -> Iterator[Row]:
+    marks = [
+        "document.querySelector('.verdict')",
+        "document.querySelector('figure img')",
+        "!document.querySelector('.loading')",
+    ]
     for visit in ("first visit", "again"):
         page.evaluate("location.hash = '#/lab'")
         expect(page.locator("h1")).to_have_text("Lab")
         page.evaluate("performance.clearResourceTimings()")
         start, reached = time.perf_counter(), []
         page.evaluate("id => { location.hash = `#/jobs/${id}` }", job_id)
-        for mark, condition in marks.items():
+        for condition in marks:
             until(page, condition)
-            reached.append(f"{mark} {time.perf_counter() - start:.2f} s")
+            reached.append(f"{time.perf_counter() - start:.2f} s")
         sizes = page.evaluate("performance.getEntriesByType('resource').map(e => e.transferSize)")
-        print(f"{name}, {visit}: {', '.join(reached)}, {sum(sizes) / 1e6:.2f} MB", flush=True)
+        yield [f"{name}, {visit}", *reached, f"{sum(sizes) / 1e6:.2f} MB"]
 
 
-def main() -> None:
+def views() -> Iterator[Row]:
     sys.path += [str(ROOT), str(ROOT / "tests/service")]
     from bootstrap import find_browser
     from support.browsing import chromium
@@ -134,10 +132,10 @@ def main() -> None:
             page = browser.new_page()
             page.goto(client.sign_in_link())
             page.get_by_role("link", name="Lab").click()
-            time_list(page)
+            yield ["View", "List or verdict", "First figure", "All figures", "Received"]
+            yield from time_list(page)
             for name, job_id in jobs.items():
-                time_result(page, name, job_id)
+                yield from time_result(page, name, job_id)
 
 
-if __name__ == "__main__":
-    main()
+CASES = [views]

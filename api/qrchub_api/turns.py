@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from fastapi import Depends, Request
 
-Work = Literal["large bodies", "submissions", "hardware", "uploads", "exports"]
+Work = Literal["overviews", "large bodies", "submissions", "hardware", "uploads", "exports"]
 
 AT_ONCE = 2
 """For each member and kind of work."""

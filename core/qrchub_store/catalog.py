@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.specs import RESULTS, Result
 from qrchub_core.specs.labelled import LabelledData
-from qrchub_store import access, arrays, datasets, documents, inputs, remote
+from qrchub_store import access, arrays, datasets, documents, inputs, large_results, remote
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
 from qrchub_store.records import State
@@ -72,5 +72,9 @@ def result_of(database: Database, member: str, job_id: str) -> Result:
         job = access.job_seen(connection, member, job_id)
         if job.state != State.SUCCEEDED:
             raise NotFound(f"Job {job_id!r} has not succeeded, so it has nothing to export.")
-        json = documents.read(connection, job_id, "result")
-    return RESULTS[job.kind].model_validate_json(json)
+
+    def read() -> str:
+        with database.read() as connection:
+            return documents.read(connection, job_id, "result")
+
+    return large_results.parsed(job_id, RESULTS[job.kind], read)

@@ -107,7 +107,11 @@ def test_markup_stays_text(tab: Tab, service: Service) -> None:
     tab.go(f"jobs/{job.id}", MARKUP)
     page.get_by_text("Python and curl").click()
     shows_as_text(".tag", ".notice", "pre")
-    with pytest.raises(Error, match="TrustedHTML"):
+
+
+def test_the_browser_refuses_to_make_markup_from_text(browser, service: Service) -> None:
+    with browser.new_page() as page, pytest.raises(Error, match="TrustedHTML"):
+        page.goto(service.url)
         page.evaluate("document.body.innerHTML = '<b>'")
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from contextlib import closing
 
 import httpx
 import numpy as np
@@ -16,6 +17,9 @@ from qrchub.data_dir import DataDir
 from qrchub_api.passes import Grant, Passes
 from qrchub_api.short_specs import without_defaults
 from qrchub_core.specs import parse_spec
+from qrchub_store import large_results
+from qrchub_store.catalog import result_of
+from qrchub_store.database import open_database
 from support.servers import skip_unless_in_ci
 from support.service import FEATURES, SMALL, Service
 
@@ -76,8 +80,6 @@ def test_a_ticket_gives_once_what_its_member_may_still_get(service: Service, str
 
 @pytest.mark.parametrize("spec", [FEATURES, LONG], ids=["written out", "in a file"])
 def test_the_snippets_make_the_same_job(service: Service, spec, tmp_path, monkeypatch) -> None:
-    if not shutil.which("curl"):
-        skip_unless_in_ci("curl is not installed, so its command is untested")
     job = service.client.run(spec, name=AWKWARD, tags=[AWKWARD, "b"])
     code = service.http.get(f"/v1/jobs/{job.id}/snippets").json()
     assert (code["needs_file"] is not None) == (spec is LONG)
@@ -93,8 +95,6 @@ def test_the_snippets_make_the_same_job(service: Service, spec, tmp_path, monkey
 
 
 def test_the_snippets_import_the_same_model(service: Service, tmp_path, monkeypatch) -> None:
-    if not shutil.which("curl"):
-        skip_unless_in_ci("curl is not installed, so its command is untested")
     service.client.run(SMALL | {"kind": "forecast", "ridge": 1e-8}).save_model(tmp_path / AWKWARD)
     job = service.client.import_model(tmp_path / AWKWARD)
     run_both(service.http.get(f"/v1/jobs/{job.id}/snippets").json(), service, tmp_path, monkeypatch)
@@ -104,6 +104,8 @@ def test_the_snippets_import_the_same_model(service: Service, tmp_path, monkeypa
 
 
 def run_both(code: dict, service: Service, folder, monkeypatch) -> None:
+    if not shutil.which("curl"):
+        skip_unless_in_ci("curl is not installed, so its command is untested")
     monkeypatch.chdir(folder)
     monkeypatch.setenv("QRCHUB_URL", service.url)
     monkeypatch.setenv("QRCHUB_TOKEN", service.http.headers["Authorization"].split()[1])
@@ -122,14 +124,27 @@ def test_a_default_is_left_out_only_if_that_changes_nothing() -> None:
     assert shortened(noisy)["reservoir"]["leak"] == 1
 
 
-def test_the_outline_and_listings_do_not_grow_with_the_job(service: Service, monkeypatch) -> None:
+def test_the_outline_and_overview_do_not_grow_with_the_job(service: Service, monkeypatch) -> None:
     monkeypatch.setattr("qrchub_api.routes.page.MOST_ROWS", 2)
     job = service.client.run({"kind": "sweep", "base": LONG, "grid": {"seed": [0, 1, 2]}})
     outline = service.http.get(f"/v1/jobs/{job.id}/outline").json()
     assert "result" not in outline
     assert outline["spec"]["base"]["data"]["values"].startswith("1,000 rows")
-    (table,) = service.http.get(f"/v1/jobs/{job.id}/listings").json()["tables"]
+    (table,) = service.http.get(f"/v1/jobs/{job.id}/overview").json()["listings"]
     assert (len(table["rows"]), table["row_count"]) == (2, 3)
+
+
+def test_a_large_result_is_parsed_once_and_stays_private(service: Service, monkeypatch) -> None:
+    monkeypatch.setattr(large_results, "LARGE_BYTES", 1)
+    first, second = (service.client.run(FEATURES | {"seed": seed}) for seed in (1, 2))
+    eve = {"Authorization": f"Bearer {service.client.members.add('eve').token}"}
+    with closing(open_database(service.settings.database)) as database:
+        kept, again, other = (result_of(database, "admin", j.id) for j in (first, first, second))
+    assert kept is again
+    assert (kept, other) == (first.result, second.result)
+    assert service.http.get(f"/v1/jobs/{second.id}/overview").is_success
+    for part in ("overview", "summary"):
+        assert service.http.get(f"/v1/jobs/{second.id}/{part}", headers=eve).status_code == 404
 
 
 def test_the_estimate_gives_a_simulated_job_its_memory_and_points(service: Service) -> None:

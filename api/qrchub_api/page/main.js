@@ -3,6 +3,7 @@
 import { get, post } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { session } from "./lib/session.js";
+import { unlessAborted } from "./lib/timing.js";
 import { toast } from "./parts/actions.js";
 import { heading, notice } from "./parts/blocks.js";
 import { compareView } from "./views/compare.js";
@@ -36,7 +37,9 @@ async function show() {
   const { signal } = (current = new AbortController());
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   main.ariaBusy = "true";
-  const content = await contentOfAddress(signal).catch((error) => deadEnd(error.message));
+  const content = await contentOfAddress(signal).catch(
+    unlessAborted((error) => deadEnd(error.message)),
+  );
   if (signal.aborted) return;
   for (const part of document.querySelectorAll("[data-signed-in]")) part.hidden = !me;
   document.querySelector("#member").textContent = me?.name ?? "";

@@ -1,25 +1,32 @@
 """What the page needs besides the rest of the API. No reply grows with a job's result."""
 
+import threading
 from typing import Annotated, Any
 
+from cachetools import LRUCache, cached
 from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import to_json
 
-from qrchub_api import documentation, short_specs
+from qrchub_api import documentation
 from qrchub_api.auth import Caller
 from qrchub_api.bodies import MAX_SPEC_BYTES, RawBody
 from qrchub_api.forms import Forms, forms
+from qrchub_api.routes.figures import summarise
 from qrchub_api.routes.submissions import Desk
-from qrchub_api.service import ThisService
+from qrchub_api.service import Service, ThisService
+from qrchub_api.short_specs import without_defaults
 from qrchub_api.snippets import Snippets, snippets
+from qrchub_api.turns import in_turn
+from qrchub_core.figures.overview import Summary
 from qrchub_core.specs.base import Record
 from qrchub_core.summaries.listings import listings
-from qrchub_store import catalog, outlines, strict_json
+from qrchub_store import catalog, outlines, strict_json, views
 from qrchub_store.outlines import JobOutline
 
 router = APIRouter(tags=["page"], max_body_size=MAX_SPEC_BYTES)
 
 MOST_ROWS = 200
+_SLOW = [in_turn("overviews")]
 
 
 class Table(Record):
@@ -29,8 +36,8 @@ class Table(Record):
     row_count: int
 
 
-class Listings(Record):
-    tables: list[Table]
+class Overview(Summary):
+    listings: list[Table]
     failed_points: int
     has_model: bool
 
@@ -44,18 +51,17 @@ def describe_forms() -> Forms:
 @router.get("/jobs/{job_id}/outline")
 def outline_job(service: ThisService, caller: Caller, job_id: str) -> JobOutline:
     """The job without its result, and with a description in place of inline data."""
-    job = outlines.outline(service.database, caller, job_id)
-    return job.model_copy(update={"spec": short_specs.without_values(job.spec)})
+    return outlines.outline(service.database, caller, job_id, inline_data=False)
 
 
-@router.get("/jobs/{job_id}/spec", response_model=dict[str, Any])
+@router.get("/jobs/{job_id}/spec", response_model=dict[str, Any], dependencies=_SLOW)
 def get_spec(service: ThisService, caller: Caller, job_id: str) -> Response:
     """A spec that gives the same job, with the defaults left out where that changes nothing."""
-    spec = short_specs.without_defaults(outlines.outline(service.database, caller, job_id).spec)
-    return Response(to_json(spec), media_type="application/json")
+    job = outlines.outline(service.database, caller, job_id, inline_data=True)
+    return Response(to_json(without_defaults(job.spec)), media_type="application/json")
 
 
-@router.get("/jobs/{job_id}/snippets")
+@router.get("/jobs/{job_id}/snippets", dependencies=_SLOW)
 def get_snippets(
     service: ThisService,
     caller: Caller,
@@ -67,16 +73,23 @@ def get_snippets(
     ] = None,
 ) -> Snippets:
     """The Python and the curl command that submit the same job."""
-    job = outlines.outline(service.database, caller, job_id)
+    job = outlines.outline(service.database, caller, job_id, inline_data=True)
     return snippets(job, (url or str(request.base_url)).rstrip("/"))
 
 
-@router.get("/jobs/{job_id}/listings")
-def get_listings(service: ThisService, caller: Caller, job_id: str) -> Listings:
-    """The result's short tables, for people to read."""
+@router.get("/jobs/{job_id}/overview", dependencies=_SLOW)
+def get_overview(service: ThisService, caller: Caller, job_id: str) -> Overview:
+    """The `summary`, with the result's short tables for people to read."""
+    views.summary(service.database, caller, job_id)  # Access is checked even if it is kept.
+    return _overview(service, caller, job_id)
+
+
+@cached(LRUCache(maxsize=128), key=lambda _, __, job_id: job_id, lock=threading.Lock())
+def _overview(service: Service, caller: str, job_id: str) -> Overview:
     result = catalog.result_of(service.database, caller, job_id)
-    return Listings(
-        tables=[
+    return Overview(
+        **dict(summarise(service, caller, job_id)),
+        listings=[
             Table(headings=each.headings, rows=each.rows[:MOST_ROWS], row_count=len(each.rows))
             for each in listings(result)
         ],

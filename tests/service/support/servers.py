@@ -20,9 +20,8 @@ from support.waiting import eventually
 
 
 def _program(name: str) -> Path:
-    if found := find_server_program(name):
-        return Path(found)
-    skip_unless_in_ci(f"{SERVER_PACKAGES[name]} is not installed, so shared mode is untested")
+    missing = f"{SERVER_PACKAGES[name]} is not installed, so shared mode is untested"
+    return Path(find_server_program(name) or skip_unless_in_ci(missing))
 
 
 def skip_unless_in_ci(missing: str) -> NoReturn:

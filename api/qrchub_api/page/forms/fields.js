@@ -93,8 +93,8 @@ function unionField(name, schema, options, slot, context) {
   const inner = h("div.chosen");
 
   function draw(choice) {
-    const place = groups.length > 1 ? resetting(choice) : slot;
-    fill(inner, isGroup(choice) && groupFields(choice, place, context));
+    const place = () => (groups.length > 1 ? resetting(choice) : slot);
+    fill(inner, isGroup(choice) && groupFields(choice, place(), context));
     fill(help, prose(isGroup(choice) && groups.length > 1 ? choice.description : about));
     element.classList.toggle("open", isGroup(choice));
   }

@@ -9,6 +9,7 @@ export function within(parent, key) {
     path: parent.path ? `${parent.path}.${key}` : key,
     get: () => group()[key],
     set(value) {
+      if (value === undefined && !(key in group())) return;
       const changed = { ...group(), [key]: value };
       if (value === undefined) delete changed[key];
       parent.set(changed);

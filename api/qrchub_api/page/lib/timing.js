@@ -43,4 +43,8 @@ export function superseding(outer) {
 }
 
 /** For `catch`: reports an error, unless it only says that the work is no longer wanted. */
-export const unlessAborted = (report) => (error) => error.name !== "AbortError" && report(error);
+export const unlessAborted = (report) => (error) => {
+  // A bug in the page also belongs in the console, with its trace.
+  if (error instanceof TypeError || error instanceof ReferenceError) console.error(error);
+  return error.name !== "AbortError" && report(error);
+};

@@ -1,17 +1,15 @@
 // A succeeded job: the verdict first, then figures, tables and downloads.
 
 import { get } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { count, counted, fileStem } from "../lib/format.js";
 import { button, downloadButton } from "./actions.js";
-import { facts, folded, later, notice, section, table, warnings } from "./blocks.js";
+import { facts, folded, notice, section, table, warnings } from "./blocks.js";
 import { figure } from "./figure.js";
 import { retryButton } from "./job_actions.js";
 
 export async function result(job, signal) {
-  const path = `/v1/jobs/${job.id}`;
-  const summary = await get(`${path}/summary`, { signal });
-  const listings = get(`${path}/listings`, { signal });
+  const summary = await get(`/v1/jobs/${job.id}/overview`, { signal });
   const figures = summary.figures.map((each) => figure(job, each, signal));
   return [
     h(
@@ -21,36 +19,28 @@ export async function result(job, signal) {
       warnings(summary.warnings),
       facts(summary.facts.map(({ label, value }) => [label, value])),
     ),
-    shortcuts(listings, figures.length > 0),
-    figures.length > 0 && section("Figures", h("div.figures", figures)),
-    later(
-      listings.then((found) => [tables(job, found), downloads(job, summary, found)]),
-      "Loading the tables…",
-    ),
+    figures.length > 0 && [shortcuts(summary), section("Figures", h("div.figures", figures))],
+    tables(job, summary),
+    downloads(job, summary),
   ];
 }
 
 /** What lies below the figures is a long way down. */
-function shortcuts(listings, hasFigures) {
-  const row = h("div.actions.shortcuts");
+function shortcuts({ listings }) {
   const jumpTo = (title) => () => {
     const target = [...document.querySelectorAll("h2")].find((h2) => h2.textContent === title);
     target.scrollIntoView();
     target.focus();
   };
-  const draw = ({ tables: found }) => {
-    const titles = [found.length > 0 && "Tables", "Downloads", "Settings and code"].filter(Boolean);
-    fill(
-      row,
-      titles.map((title) => button(`${title} ↓`, jumpTo(title), { style: "small" })),
-    );
-  };
-  listings.then(draw, () => {});
-  return hasFigures && row;
+  const titles = [listings.length > 0 && "Tables", "Downloads", "Settings and code"];
+  return h(
+    "div.actions.shortcuts",
+    titles.map((title) => title && button(`${title} ↓`, jumpTo(title), { style: "small" })),
+  );
 }
 
-function tables(job, { tables: found, failed_points }) {
-  const shown = found.map(({ headings, rows, row_count }) => [
+function tables(job, { listings, failed_points }) {
+  const shown = listings.map(({ headings, rows, row_count }) => [
     table(headings.join(", "), headings, rows),
     row_count > rows.length &&
       h("p.muted", `The first ${rows.length} of ${count(row_count)} rows. The CSV has them all.`),
@@ -64,7 +54,7 @@ function tables(job, { tables: found, failed_points }) {
   return shown.length > 0 && section("Tables", h("div.stack", failures, shown));
 }
 
-function downloads(job, summary, { has_model }) {
+function downloads(job, summary) {
   const file = (text, path, name) =>
     downloadButton(text, `/v1/jobs/${job.id}/${path}`, `${fileStem(job)}-${name}`);
   const named = (path, name) => file(name, path, name);
@@ -90,7 +80,7 @@ function downloads(job, summary, { has_model }) {
       facts(
         [
           ["Everything", row(whole)],
-          ["Model", has_model && row([named("model", "model.npz"), predict])],
+          ["Model", summary.has_model && row([named("model", "model.npz"), predict])],
           ["Tables", row(summary.tables.map((name) => named(`tables/${name}.csv`, `${name}.csv`)))],
           ["Arrays", row(arrays((name) => !name.includes(".")))],
         ],

@@ -33,7 +33,7 @@ async function load(id, signal) {
   const job = await get(`/v1/jobs/${id}/outline`, { signal });
   const summary =
     job.state === "succeeded"
-      ? await get(`/v1/jobs/${id}/summary`, { signal })
+      ? await get(`/v1/jobs/${id}/overview`, { signal })
       : { verdict: job.error, facts: [], warnings: [], figures: [] };
   return { ...job, summary };
 }
