@@ -87,7 +87,7 @@ def time_list(page: Page) -> Iterator[Row]:
         for name, view in lists.items():
             times[name].append(seconds(lambda view=view: go(*view)))
     for name, taken in times.items():
-        yield [f"{JOBS:,} jobs, {name}", f"{statistics.median(taken):.2f} s", "", "", ""]
+        yield (f"{JOBS:,} jobs, {name}", f"{statistics.median(taken):.2f} s", "", "", "")
 
 
 def time_result(page: Page, name: str, job_id: str) -> Iterator[Row]:
@@ -106,7 +106,7 @@ def time_result(page: Page, name: str, job_id: str) -> Iterator[Row]:
             until(page, condition)
             reached.append(f"{time.perf_counter() - start:.2f} s")
         sizes = page.evaluate("performance.getEntriesByType('resource').map(e => e.transferSize)")
-        yield [f"{name}, {visit}", *reached, f"{sum(sizes) / 1e6:.2f} MB"]
+        yield (f"{name}, {visit}", *reached, f"{sum(sizes) / 1e6:.2f} MB")
 
 
 def views() -> Iterator[Row]:
@@ -132,7 +132,7 @@ def views() -> Iterator[Row]:
             page = browser.new_page()
             page.goto(client.sign_in_link())
             page.get_by_role("link", name="Lab").click()
-            yield ["View", "List or verdict", "First figure", "All figures", "Received"]
+            yield ("View", "List or verdict", "First figure", "All figures", "Received")
             yield from time_list(page)
             for name, job_id in jobs.items():
                 yield from time_result(page, name, job_id)

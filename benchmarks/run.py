@@ -21,6 +21,7 @@ GROUPS = (
     "qerc",
     "service",
     "interfaces",
+    "page",
     "startup",
     "uploads",
 )

@@ -106,7 +106,7 @@ def test_an_error_unfolds_its_field_and_the_draft_outlasts_a_reload(tab: Tab) ->
     tab.page.reload()
     expect(tab.field("events.threshold")).to_have_value("high")
 
-    tab.field("events").select_option(label="none")
+    tab.field("events").select_option(label="not set")
     fold = tab.page.get_by_text("feature map, uploads")
     fold.click()
     tab.field("reservoir.uploads").fill("99")

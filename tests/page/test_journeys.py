@@ -15,7 +15,11 @@ from support.service import FEATURES, SMALL, Service
 
 MARKUP = "<img src=x onerror=alert(1)><b>"
 FORECAST = SMALL | {"kind": "forecast", "ridge": 1e-8}
-LONG_SWEEP = {"kind": "sweep", "base": FORECAST, "grid": {"seed": list(range(2000))}}
+LONG_SWEEP = {
+    "kind": "sweep",
+    "base": FORECAST | {"seeds": 16},
+    "grid": {"seed": list(range(2000))},
+}
 
 
 def recording(column: str = "voltage") -> str:
@@ -122,7 +126,7 @@ def test_rerun_compare_relabel_share_and_delete(tab: Tab, service: Service, fore
     tab.field("reservoir.leak").fill("0.5")
     tab.field("ridge").fill("1e-7")
     rerun = service.client.job(tab.submit()).wait(progress=False)
-    assert rerun.detail.rerun_of == forecast.id
+    assert rerun.detail.rerun_of == forecast.id and rerun.detail.name == "first"
 
     tab.press("Rename or tag")
     page.get_by_label("Job name").fill("second")

@@ -76,7 +76,7 @@ async function tradeCode() {
 
 function deadEnd(message) {
   const back = h("a", { href: "#/jobs" }, "Back to the jobs");
-  return [heading("Nothing to show"), notice("error", message), h("p", back)];
+  return [heading("Nothing to show"), h("div.stack", notice("error", message), h("p", back))];
 }
 
 session.onChange(() => {

@@ -6,7 +6,8 @@ import { heading, prose, section, table } from "./parts/blocks.js";
 
 const BOUNDS = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiveMaximum: "<" };
 
-const joined = (parts, between) => parts.flatMap((part, index) => (index ? [between, part] : [part]));
+const joined = (parts, between) =>
+  parts.flatMap((part, index) => (index ? [between, part] : [part]));
 
 function typeOf(schema) {
   const union = schema.anyOf ?? schema.oneOf;

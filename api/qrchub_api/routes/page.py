@@ -1,6 +1,7 @@
-"""What the page needs besides the rest of the API. No reply grows with a job's result."""
+"""What the page needs besides the rest of the API."""
 
 import threading
+from dataclasses import replace
 from typing import Annotated, Any
 
 from cachetools import LRUCache, cached
@@ -22,6 +23,7 @@ from qrchub_core.specs.base import Record
 from qrchub_core.summaries.listings import listings
 from qrchub_store import catalog, outlines, strict_json, views
 from qrchub_store.outlines import JobOutline
+from qrchub_store.requests import Order
 
 router = APIRouter(tags=["page"], max_body_size=MAX_SPEC_BYTES)
 
@@ -105,5 +107,10 @@ def _overview(service: Service, caller: str, job_id: str) -> Overview:
     openapi_extra=documentation.SPEC_BODY,
 )
 async def revise_job(desk: Desk, job_id: str, body: RawBody) -> Response:
-    """Like `rerun`, but the body is the whole new spec, so a field can go back to its default."""
-    return await desk.accept(lambda: desk.order(strict_json.load(body), desk.source(job_id)))
+    """Like `rerun`, but the spec and the labels are given whole, so any part can be left out."""
+
+    def order() -> Order:
+        rerun_of = views.summary(desk.service.database, desk.caller, job_id).id
+        return replace(desk.order(strict_json.load(body)), rerun_of=rerun_of)
+
+    return await desk.accept(order)

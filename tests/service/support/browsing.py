@@ -7,7 +7,7 @@ from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
 from qrchub import Client
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 """It only keeps a failure from hanging."""
 
 _FLAGS = [

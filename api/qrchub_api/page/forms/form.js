@@ -53,7 +53,7 @@ export function schemaForm(root, initial, { pickers, onchange } = {}) {
         const rest = field.slice(place.dataset.path.length + 1);
         place.querySelector(".field-error").append(`${rest && `${rest}: `}${message} `);
         if (place.matches(".field") && controlOf(place)) controlOf(place).ariaInvalid = "true";
-        for (let fold = place; (fold = fold.parentElement.closest("details")); ) fold.open = true;
+        for (let fold = place; (fold = fold.parentElement.closest("details"));) fold.open = true;
       }
     },
 

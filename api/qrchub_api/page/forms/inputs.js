@@ -10,7 +10,7 @@ import { fromText, toText } from "./typed_text.js";
 
 const MOST_ROWS_TO_EDIT = 2000;
 
-export const valueName = (value) => ({ true: "yes", false: "no", null: "none" })[value] ?? value;
+export const valueName = (value) => ({ true: "yes", false: "no", null: "not set" })[value] ?? value;
 
 export function choiceInput(values, schema, slot) {
   const chosen = slot.get() === undefined ? schema.default : slot.get();
@@ -28,7 +28,10 @@ export function textInput(schema, slot, { root }, required) {
   const options = alternatives(schema, root);
   const value = slot.get();
   if (Array.isArray(value) && value.length > MOST_ROWS_TO_EDIT) {
-    return h("input", { readonly: true, value: `${count(value.length)} entries, kept as they are` });
+    return h("input", {
+      readonly: true,
+      value: `${count(value.length)} entries, kept as they are`,
+    });
   }
   const text = toText(value, schema, root);
   const isList = options.some(({ type }) => type === "array");

@@ -16,7 +16,8 @@ export function listedValues(schema) {
   return "const" in schema ? [schema.const] : schema.enum;
 }
 
-const constantOf = (group) => Object.entries(group.properties).find(([, field]) => "const" in field);
+const constantOf = (group) =>
+  Object.entries(group.properties).find(([, field]) => "const" in field);
 
 /** What tells one group in a union from the others: its constant, or else what it requires. */
 export const groupName = (group) => constantOf(group)?.[1].const ?? group.required?.[0];

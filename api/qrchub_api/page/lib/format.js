@@ -25,7 +25,7 @@ export const runTime = ({ started_at, finished_at }) =>
   started_at && finished_at ? duration((new Date(finished_at) - new Date(started_at)) / 1000) : "";
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const labelOf = (name) => capitalised(name.replaceAll("_", " "));
+export const labelOf = (name) => (name.length > 2 ? capitalised(name.replaceAll("_", " ")) : name); // Such as dt, a symbol.
 export const titleOf = (job) => job.name || `${job.kind} ${job.id.slice(0, 8)}`;
 
 export const splitTags = (text) =>

@@ -31,7 +31,9 @@ export function upload(path, file, { query, signal, onprogress }) {
     call.responseType = "json";
     call.upload.onprogress = (event) => onprogress?.(event.loaded / (event.total || 1));
     call.onload = () =>
-      call.status < 300 ? resolve(call.response) : reject(refusal(call.status, call.response, token));
+      call.status < 300
+        ? resolve(call.response)
+        : reject(refusal(call.status, call.response, token));
     call.onerror = () => reject(noAnswer());
     call.onabort = () => reject(signal.reason);
     signal?.addEventListener("abort", () => call.abort());

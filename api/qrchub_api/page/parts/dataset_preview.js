@@ -11,9 +11,7 @@ export function datasetPreview(dataset) {
   const { columns, signals, time_column, time_span, dt, dt_unit, label_columns } = dataset;
   const role = (name) =>
     name === time_column ? "time" : signals.includes(name) ? "signal" : "not used by default";
-  const headings = columns
-    .slice(0, MOST_COLUMNS)
-    .map((name) => [name, h("span.role", role(name))]);
+  const headings = columns.slice(0, MOST_COLUMNS).map((name) => [name, h("span.role", role(name))]);
   const rows = dataset.first_rows.map((row, index) => [
     String(index + 1),
     ...row.slice(0, MOST_COLUMNS).map((cell) => (cell === null ? "" : number(cell, 8))),

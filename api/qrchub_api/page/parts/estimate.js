@@ -8,7 +8,7 @@ import { facts } from "./blocks.js";
 export function estimateFacts(estimate) {
   const { routes, points, qpu_seconds, budget_seconds, fidelity, reused_circuits } = estimate;
   const hardware = routes.length > 0 && [
-    ["QPU time", `about ${duration(qpu_seconds)}`],
+    ["QPU time", qpu_seconds > 0 && `about ${duration(qpu_seconds)}`],
     ["Budget", budget_seconds !== null && duration(budget_seconds)],
     ["Circuits", count(estimate.circuits)],
     ["Circuits reused", reused_circuits > 0 && count(reused_circuits)],
@@ -17,7 +17,10 @@ export function estimateFacts(estimate) {
     ["Two-qubit gates", count(estimate.two_qubit_gates)],
     ["Error-free shots", fidelity !== null && `${number(100 * fidelity, 2)}%`],
     ["Route", routes.join(", ")],
-    ...Object.entries(estimate.settled).map(([name, value]) => [h("code", name), settingText(value)]),
+    ...Object.entries(estimate.settled).map(([name, value]) => [
+      h("code", name),
+      settingText(value),
+    ]),
   ];
   return facts(
     [

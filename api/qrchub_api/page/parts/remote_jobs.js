@@ -6,7 +6,18 @@ import { count, duration, fileStem, labelOf } from "../lib/format.js";
 import { downloadButton, fileButton } from "./actions.js";
 import { section, table } from "./blocks.js";
 
-const HEADINGS = ["Batch", "Purpose", "State", "Device", "Circuits", "Shots", "QPU time", "Files"];
+const HEADINGS = [
+  "Remote job",
+  "Purpose",
+  "State",
+  "Device",
+  "Circuits",
+  "Shots",
+  "QPU time",
+  "Files",
+];
+
+const expected = (seconds) => (seconds ? `about ${duration(seconds)}` : "–");
 
 export function remoteJobs(job, refresh) {
   const path = `/v1/jobs/${job.id}`;
@@ -17,7 +28,7 @@ export function remoteJobs(job, refresh) {
     batch.device ?? "–",
     count(batch.circuits),
     count(batch.shots),
-    charged_seconds === null ? `about ${duration(estimated_seconds)}` : duration(charged_seconds),
+    charged_seconds === null ? expected(estimated_seconds) : duration(charged_seconds),
     h(
       "div.actions",
       downloadButton(

@@ -19,7 +19,7 @@ export async function result(job, signal) {
       warnings(summary.warnings),
       facts(summary.facts.map(({ label, value }) => [label, value])),
     ),
-    figures.length > 0 && [shortcuts(summary), section("Figures", h("div.figures", figures))],
+    figures.length > 0 && section("Figures", shortcuts(summary), h("div.figures", figures)),
     tables(job, summary),
     downloads(job, summary),
   ];
@@ -51,7 +51,7 @@ function tables(job, { listings, failed_points }) {
       "warning",
       h("div.actions", `${counted(failed_points, "point")} failed.`, retryButton(job)),
     );
-  return shown.length > 0 && section("Tables", h("div.stack", failures, shown));
+  return shown.length > 0 && section("Tables", h("div.stack.listings", failures, shown));
 }
 
 function downloads(job, summary) {

@@ -17,7 +17,7 @@ const row = (dataset) => [
   count(dataset.signals.length),
   bytes(dataset.stored_bytes),
   h("span", dataset.owner, dataset.shared && h("span.muted", ", shared")),
-  h("span.muted", moment(dataset.created_at)),
+  h("time.muted", moment(dataset.created_at)),
 ];
 
 export async function datasetsView({ signal }) {

@@ -77,7 +77,8 @@ function particulars(job, me) {
     job.finished_at && bytes(job.stored_bytes),
     job.owner !== me.name && `by ${job.owner}`,
     job.shared && "shared with the lab",
-    job.rerun_of && h("a", { href: `#/compare?jobs=${job.rerun_of},${job.id}` }, "compare with its original"),
+    job.rerun_of &&
+      h("a", { href: `#/compare?jobs=${job.rerun_of},${job.id}` }, "compare with its original"),
   ];
   return [stateBadge(job), parts.map((part) => part && h("span", part)), tagLinks(job)];
 }
@@ -89,7 +90,10 @@ function outcomeOf(job, signal) {
     case "failed":
       return notice("error", h("strong", "This job failed"), h("p", job.error));
     case "cancelled":
-      return notice("plain", `${capitalised(job.progress.stage || "cancelled")}. It has no result.`);
+      return notice(
+        "plain",
+        `${capitalised(job.progress.stage || "cancelled")}. It has no result.`,
+      );
     default:
       return h(
         "div.card.stack",

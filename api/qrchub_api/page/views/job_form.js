@@ -36,7 +36,7 @@ export async function rerunView({ id, signal }) {
   ]);
   if (!kindsOf(forms.spec)[spec.kind]) throw new Error("This job cannot be run again.");
   return jobForm(forms, signal, {
-    title: `Rerun ${titleOf(job)}`,
+    title: `Rerun: ${titleOf(job)}`,
     about: "Change what you like. This makes a new job, and the old one stays as it is.",
     spec,
     labels: job,
@@ -79,7 +79,8 @@ function jobForm(forms, signal, { title, about, spec, labels, path }) {
       return fill(estimate, h("p.muted", `Fill in ${unfilled.join(" and ")} to see the estimate.`));
     }
     const reply = await post("/v1/estimates", current, { signal: latest });
-    if (reply.refusals.length) return showProblems({ errors: reply.refusals }, estimateFacts(reply));
+    if (reply.refusals.length)
+      return showProblems({ errors: reply.refusals }, estimateFacts(reply));
     editor.showErrors([]);
     fill(estimate, estimateFacts(reply));
   }

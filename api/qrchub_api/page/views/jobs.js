@@ -135,4 +135,5 @@ const noJobs = () =>
     h("a.button", { href: "#/new" }, "Start the first job"),
   );
 
-const noMatch = () => empty("No job matches", h("a.button", { href: "#/jobs" }, "Clear the filters"));
+const noMatch = () =>
+  empty("No job matches", h("a.button", { href: "#/jobs" }, "Clear the filters"));

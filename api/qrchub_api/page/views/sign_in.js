@@ -8,7 +8,12 @@ import { labelled, notice, prose } from "../parts/blocks.js";
 
 export function signInView() {
   const failure = h("div", session.remark && notice("warning", session.remark));
-  const input = h("input", { type: "password", autocomplete: "off", required: true, autofocus: true });
+  const input = h("input", {
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    autofocus: true,
+  });
   const submit = h("button.primary", "Sign in");
 
   async function signIn() {
