@@ -24,6 +24,7 @@ GROUPS = (
     "page",
     "startup",
     "uploads",
+    "figures",
 )
 
 

@@ -28,7 +28,7 @@ from qrchub_store.requests import Order
 router = APIRouter(tags=["page"], max_body_size=MAX_SPEC_BYTES)
 
 MOST_ROWS = 200
-_SLOW = [in_turn("overviews")]
+_SLOW = [in_turn("figures")]
 
 
 class Table(Record):
