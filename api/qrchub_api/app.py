@@ -6,9 +6,19 @@ from contextlib import asynccontextmanager
 from fastapi import Depends, FastAPI
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from qrchub_api import metrics, problems, readiness
+from qrchub_api import metrics, problems, readiness, site
 from qrchub_api.auth import authenticate
-from qrchub_api.routes import datasets, exports, figures, hardware, jobs, lab, submissions
+from qrchub_api.routes import (
+    datasets,
+    exports,
+    figures,
+    hardware,
+    jobs,
+    lab,
+    page,
+    passes,
+    submissions,
+)
 from qrchub_api.service import Service
 from qrchub_api.throttle import Throttle
 from qrchub_core import __version__
@@ -29,6 +39,8 @@ _ROUTERS = (
     figures.router,
     lab.router,
     lab.administration,
+    page.router,
+    passes.issuing,
 )
 
 
@@ -52,6 +64,7 @@ def create_app(
         version=__version__,
         summary="A lab's shared compute service for quantum reservoir computing",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
     )
@@ -73,4 +86,5 @@ def create_app(
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     problems.install(app)
     metrics.install(app, database)
+    site.install(app)
     return app

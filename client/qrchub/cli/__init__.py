@@ -12,6 +12,7 @@ from qrchub.cli import (
     job_commands,
     lab_commands,
     operations_commands,
+    page_commands,
     reproduce_command,
     server_commands,
 )
@@ -45,6 +46,7 @@ app.add_typer(reproduce_command.app)
 app.add_typer(server_commands.app)
 app.add_typer(lab_commands.app)
 app.add_typer(operations_commands.app)
+app.add_typer(page_commands.app)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from qrchub.cli.page_commands import announce_page
 from qrchub.data_dir import DataDir
 from qrchub.environment import read_settings
 from qrchub_store.settings import IbmSettings, ServiceSettings
@@ -32,6 +33,7 @@ def serve(
         log.info("qrchub is serving at %s (%s). The API is described at /docs.", local.url, mode)
         if not settings.token:
             log.info("The token is in %s", DataDir(settings.data_dir).token_file)
+        announce_page(local, settings.shared)
         _until_interrupted()
 
 

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import psycopg
 import pytest
@@ -21,9 +21,11 @@ from support.waiting import eventually
 
 
 def server_program(name: str) -> Path:
-    if found := find_server_program(name):
-        return Path(found)
     missing = f"{SERVER_PACKAGES[name]} is not installed, so shared mode is untested"
+    return Path(find_server_program(name) or skip_unless_in_ci(missing))
+
+
+def skip_unless_in_ci(missing: str) -> NoReturn:
     if os.environ.get("CI"):
         pytest.fail(missing)
     pytest.skip(missing)
