@@ -25,7 +25,7 @@ def held_to_one() -> Iterator[int]:
     with _lock:
         if not _runs:
             asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-            limits = [library.num_threads for library in _libraries().lib_controllers]
+            limits = [each["num_threads"] for each in _libraries().info() if _is_threaded(each)]
             _users_limit = min([*limits, int(asked) if asked.isdecimal() else sys.maxsize])
             if max(limits, default=1) > 1:
                 _restore.enter_context(_libraries().limit(limits=1))
@@ -37,6 +37,11 @@ def held_to_one() -> Iterator[int]:
             _runs -= 1
             if not _runs:
                 _restore.close()
+
+
+def _is_threaded(library: dict[str, Any]) -> bool:
+    """Aer brings a BLAS that is built without threads, which says nothing of the user's wishes."""
+    return bool(library.get("threading_layer") not in ("disabled", "sequential"))
 
 
 @cache

@@ -7,6 +7,7 @@ import pytest
 
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import SpecError
+from qrchub_core.planning import sizes
 from qrchub_core.planning.admission import admit
 from qrchub_core.planning.memory import PROCESS_BYTES
 from qrchub_core.runs.local import run
@@ -67,6 +68,12 @@ def test_a_spec_with_its_defaults_filled_in_parses_to_itself():
     assert parse_spec(spec.model_dump(mode="json")) == spec
 
 
+@pytest.fixture
+def no_extra(monkeypatch):
+    """The estimate for one core."""
+    monkeypatch.setattr(sizes, "MAX_EXTRA_BYTES", 0)
+
+
 def test_every_system_can_be_named():
     assert set(get_args(SystemData.model_fields["system"].annotation)) == set(SYSTEMS)
 
@@ -74,6 +81,7 @@ def test_every_system_can_be_named():
 @pytest.mark.parametrize(
     "changes",
     [
+        {"kind": "diagnostics", "steps": 60_000},
         {"kind": "features", "steps": 40_000, "reservoir": {"qubits": 9}},
         {"reservoir": {"qubits": 10, "input_scale": 1}, "train_steps": 3000, "seeds": 1},
         {
@@ -87,7 +95,7 @@ def test_every_system_can_be_named():
         {"kind": "stability", "ridge": 1e-12, "test_steps": 150_000, "seeds": 4},
     ],
 )
-def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper):
+def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper, no_extra):
     spec = parse_spec({**LORENZ, **changes})
     estimate = admit(spec, Mock(), 2**40) - PROCESS_BYTES
     tracemalloc.start()
@@ -106,7 +114,7 @@ def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper)
     ],
     ids=["the linear baseline's delays", "rows that subsampling drops", "many targets"],
 )
-def test_the_memory_estimate_covers_a_recording(shape, changes):
+def test_the_memory_estimate_covers_a_recording(shape, changes, no_extra):
     names = [f"c{index}" for index in range(shape[1])]
     info = TableInfo(rows=shape[0], columns=names, signals=names)
     table = Table(info, np.random.default_rng(0).random(shape))

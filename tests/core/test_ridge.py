@@ -43,6 +43,15 @@ def test_every_solver_gives_the_closed_form_for_any_shape_and_blocking(rows, col
         np.testing.assert_allclose(readout.bias, exact(ridge)[1], atol=1e-7)
 
 
+@pytest.mark.parametrize("rows, columns", [(900, 400), (350, 750)])
+def test_strips_of_columns_give_the_closed_form(rows, columns):
+    features, targets, exact = problem(rows, columns, 1e-2)
+    parts, origin = blocks(features, targets, 300), features[0].copy()
+    factor, gram = Factor.of(parts, origin), Gram.of(parts, origin)
+    for readout in (factor.solve(1e-4), factor.solve_each([1e-4])[0], gram.solve(1e-4, [parts])):
+        np.testing.assert_allclose(readout.weights, exact(1e-4)[0], atol=1e-9)
+
+
 @pytest.mark.parametrize("ridge", [0.0, 1e-24, 1e-18])
 def test_tiny_ridges_resolve_what_the_normal_equations_cannot(ridge):
     features, targets, exact = problem(500, 40, 1e-11)

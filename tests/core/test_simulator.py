@@ -123,6 +123,20 @@ def test_a_row_gives_the_same_bits_in_any_lane():
     assert (engine.probabilities(rows, alpha)[5:] == engine.probabilities(rows[5:], alpha)).all()
 
 
+@quick
+@given(**shapes, recurrent=st.booleans(), name=st.sampled_from(["fully-connected", "chain", "zz"]))
+def test_an_orbit_gives_the_same_bits_solo(qubits, inputs, uploads, seed, recurrent, name):
+    engine = Simulator(reservoir_circuit(qubits, inputs, uploads, name, 1.5 if recurrent else None))
+    random = np.random.default_rng(seed)
+    shapes = (2, qubits), (2, 2**qubits, inputs), (2, inputs)
+    loop, members = LoopMap(0.3, *map(random.random, shapes)), np.arange(8) % 2
+    together = random.random((8, inputs + engine.feedback))
+    solo = together[5:6].copy()
+    engine.closed_loop(loop, together, members, np.empty((8, 3, 0)))
+    engine.closed_loop(loop, solo, members[5:6], np.empty((1, 3, 0)))
+    assert (solo == together[5]).all()
+
+
 def test_inputs_past_twice_the_qubits_stay_distinct():
     engine = Simulator(reservoir_circuit(3, 10, uploads=1))
     slopes = engine.tangents(np.linspace(0.1, 1, 10)[None], np.arange(1.0, 4), np.eye(10)[None])[0]

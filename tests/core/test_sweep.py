@@ -51,7 +51,7 @@ def test_points_equal_single_jobs_in_grid_order():
 
 def test_a_unit_runs_its_circuits_and_its_factorisation_once(monkeypatch):
     calls = []
-    for owner, name in ((Simulator, "probabilities"), (Factor, "extended")):
+    for owner, name in ((Simulator, "fill"), (Factor, "extended")):
         original = getattr(owner, name)
 
         def counted(*arguments, original=original, name=name):

@@ -14,6 +14,7 @@ from sklearn.datasets import load_digits, load_iris, make_circles
 from qrchub_core.data.formats.samples import sample_table
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import DataError, SpecError
+from qrchub_core.planning import sizes
 from qrchub_core.planning.admission import admit
 from qrchub_core.planning.memory import PROCESS_BYTES
 from qrchub_core.qerc.samples import stratified_draw
@@ -194,7 +195,8 @@ def test_refusals_at_submission(fields, message):
         {"reservoir": {"qubits": 13, "periods": 2}},
     ],
 )
-def test_the_memory_estimate_covers_the_peak(spec):
+def test_the_memory_estimate_covers_the_peak(spec, monkeypatch):
+    monkeypatch.setattr(sizes, "MAX_EXTRA_BYTES", 0)  # It runs on one core.
     small = {"kind": "qerc", "data": {"dataset": "digits"}, "training": {"epochs": 1}}
     spec = parse_spec(spec if "kind" in spec else small | spec)
     tracemalloc.start()

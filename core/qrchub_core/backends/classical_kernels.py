@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.jit import helper, kernel, routine
-from qrchub_core.compiled.lanes import WIDTH, fma, load, splat, total
+from qrchub_core.compiled.lanes import dot
 
 Links = NDArray[np.uint32]
 
@@ -97,17 +97,6 @@ def tangents(
                     change[index] = change[lower - 1] * (inputs[row, last] - 0.5) + moved
 
 
-@helper
-def _dot(a: Floats, b: Floats) -> float:
-    sums, vectors = splat(0.0), len(a) // WIDTH
-    for vector in range(vectors):
-        sums = fma(load(a, vector * WIDTH), load(b, vector * WIDTH), sums)
-    result = total(sums)
-    for index in range(vectors * WIDTH, len(a)):
-        result += a[index] * b[index]
-    return result
-
-
 @kernel
 def iterate(
     points: Floats,
@@ -135,7 +124,7 @@ def iterate(
                 out[orbit, step, index] = point[index]
             _expand(point, constants, links, expanded)
             for index in range(len(readout)):
-                output = _dot(readout[index], expanded) + bias[index]
+                output = dot(readout[index], expanded) + bias[index]
                 point[index] = (1 - leak) * point[index] + leak * output
             for unit in range(len(state)):
                 state[unit] = (1 - leak) * state[unit] + leak * expanded[unit]

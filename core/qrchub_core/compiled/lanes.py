@@ -17,6 +17,7 @@ from numba.extending import intrinsic, models, overload, register_jitable, regis
 from numpy.typing import NDArray
 
 from qrchub_core.arrays import Floats, Shorts, Singles
+from qrchub_core.compiled.jit import helper
 
 WIDTH = 8
 SINGLE_WIDTH = 16
@@ -229,6 +230,18 @@ exchange: Callable[[Lanes, int], Lanes] = intrinsic(prefer_literal=True)(_exchan
 swap: Callable[[Lanes, int], Lanes] = intrinsic(_swap)
 total: Callable[[Lanes], float] = intrinsic(_total)
 transpose: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpose)
+
+
+@helper
+def dot(a: Floats, b: Floats) -> float:
+    """Of two contiguous arrays."""
+    sums, whole = splat(0.0), len(a) // WIDTH
+    for vector in range(whole):
+        sums = fma(load(a, vector * WIDTH), load(b, vector * WIDTH), sums)
+    result = total(sums) if whole else 0.0
+    for index in range(whole * WIDTH, len(a)):
+        result += a[index] * b[index]
+    return result
 
 
 def aligned(dtype: type[T], *shape: int) -> NDArray[T]:

@@ -25,11 +25,15 @@ class Scaling:
     def apply(self, values: Floats) -> Floats:
         """The last axis holds the channels, or any number of delayed copies of them."""
         offset, gain = self._tiled(values)
-        return (values - offset) * gain
+        angles = values - offset
+        angles *= gain
+        return angles
 
     def undo(self, angles: Floats) -> Floats:
         offset, gain = self._tiled(angles)
-        return angles / gain + offset
+        values = angles / gain
+        values += offset
+        return values
 
     def undo_changes(self, changes: Floats) -> Floats:
         return changes / self._tiled(changes)[1]
@@ -57,6 +61,8 @@ class Delays:
 
     def apply(self, values: Floats) -> Floats:
         """Keeps the row count: the first row stands in for those before it."""
+        if self.count == 1:
+            return np.ascontiguousarray(values)
         rows = np.arange(len(values))[:, None] - self.lag * np.arange(self.count)
         copies: Floats = values.take(np.maximum(rows, 0), axis=0)
         return copies.reshape(len(values), -1)

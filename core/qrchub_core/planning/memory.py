@@ -57,13 +57,12 @@ def features_bytes(spec: ReservoirJob, shape: Shape, rows: int) -> int:
 def diagnostics_bytes(spec: DiagnosticsSpec, shape: Shape) -> int:
     outputs = (spec.max_delay + 1) * shape.channels
     size = feature_count(sized(spec, shape.channels), shape.channels) + outputs
-    readouts = (
-        len(sizes.AUTO_RIDGES) * outputs * 3 * (size + min(spec.steps, sizes.MAX_VALIDATION_STEPS))
-    )
-    solver = 8 * size * min(size, spec.steps) + 4 * sizes.block_rows(size - outputs) * size
-    recording = 4 * (shape.rows or spec.steps) * shape.width
-    fitting = _FLOAT * (solver + readouts + recording + 4 * spec.steps * outputs)
-    return features_bytes(spec, shape, min(spec.steps, sizes.block_rows(size - outputs))) + fitting
+    block = sizes.block_rows(size - outputs)
+    readouts = 3 * len(sizes.AUTO_RIDGES) * outputs * size
+    solver = 8 * size * min(size, spec.steps) + 4 * block * size
+    recording = 7 * (shape.rows or spec.steps) * shape.width
+    fitting = _FLOAT * (solver + readouts + recording + 4 * block * outputs)
+    return features_bytes(spec, shape, min(spec.steps, block)) + fitting
 
 
 def trained_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:

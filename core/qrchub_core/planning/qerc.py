@@ -50,8 +50,9 @@ def qerc_bytes(spec: QercSpec, catalog: Catalog) -> int:
 
 def weights_bytes(spec: WeightsSpec, catalog: Catalog) -> int:
     _check_upload(spec.reservoir, catalog)
-    one, several = spectrum_bytes(spec.reservoir), spec.realisations > 1 or spec.at_periods[1:]
-    return one + (extra_bytes(one) if several else 0)
+    one = spectrum_bytes(spec.reservoir)
+    at_once = spec.realisations + len(spec.at_periods)
+    return one + min(extra_bytes(one), (at_once - 1) * one)
 
 
 def spectrum_bytes(reservoir: UnitaryReservoir) -> int:

@@ -28,7 +28,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _GRAM_ERROR = 1e-7
 _REFINABLE_ERROR = 1e-2
 _REFINABLE_FEATURES = 512
-_SHIFTED_COLUMNS = 256
+_STRIP = 192
 _LEFT_OUT_ROWS = 512
 _BLOCKS_IN_TURN = 6
 """Past so many narrow blocks, each gets a summary of its own, so that the cores can share them."""
@@ -87,7 +87,7 @@ def _design(block: Block, origin: Floats, used: Floats | None = None) -> Floats:
     def shift(columns: slice) -> None:
         _shift_into(features, origin, columns.start, columns.stop, design.T[1:])
 
-    cores.each(shift, cores.spans(len(origin), _SHIFTED_COLUMNS))
+    cores.each(shift, cores.spans(len(origin), _STRIP))
     return design
 
 
@@ -101,6 +101,22 @@ def _summaries(
 ) -> Iterator[Floats]:
     designs = (_design(block, origin) for block in blocks)
     return cores.stream(summarise, designs, 8 * len(origin) * block_rows(len(origin)))
+
+
+def _add_gradient(
+    gradient: Floats, features: Floats, targets: Floats, centre: Floats, weights: Floats
+) -> None:
+    """Xᵀ (Y − X W) for X = features − centre, in strips that stay in the cache."""
+
+    def residuals(rows: slice) -> Floats:
+        return targets[rows] - (features[rows] - centre) @ weights
+
+    def add(columns: slice) -> None:
+        gradient[columns] += (features[:, columns] - centre[columns]).T @ errors
+
+    room = 8 * _STRIP * max(features.shape)
+    errors = np.concatenate(cores.each(residuals, cores.spans(len(features), _STRIP), room))
+    cores.each(add, cores.spans(len(centre), _STRIP), room)
 
 
 def _gram_of(design: Floats) -> Floats:
@@ -153,8 +169,8 @@ class Gram(_Summary):
         for blocks in passes:
             gradient = -ridge * weights
             for features, targets in blocks:
-                centred = features - (self.origin + means[:size])
-                gradient += centred.T @ (targets - means[size:] - centred @ weights)
+                centre = self.origin + means[:size]
+                _add_gradient(gradient, features, targets - means[size:], centre, weights)
             weights += linalg.cho_solve(factor, gradient, check_finite=False)
         return self._readout(weights)
 

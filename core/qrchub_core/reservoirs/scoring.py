@@ -20,7 +20,8 @@ def nmse(truth: Floats, prediction: Floats, variance: Floats | None = None) -> f
 def squared_errors(truth: Floats, prediction: Floats, variance: Floats) -> Floats:
     """mean_j (ŷ_j − y_j)² / σ_j² along the last axis. NaN counts as an infinite error."""
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = np.square(prediction - truth) @ (1 / (variance * len(variance)))
+        gaps = prediction - truth
+        errors = np.square(gaps, out=gaps) @ (1 / (variance * len(variance)))
     return np.where(np.isnan(errors), np.inf, errors)
 
 

@@ -1,5 +1,7 @@
 """Run a `diagnostics` job."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from scipy import linalg
 
@@ -7,7 +9,7 @@ from qrchub_core.arrays import Floats
 from qrchub_core.data.encoding import Delays
 from qrchub_core.planning.sizes import AUTO_RIDGES, MAX_VALIDATION_STEPS, washout_for
 from qrchub_core.reservoirs.driving import Driver
-from qrchub_core.reservoirs.ridge import Factor, Readout
+from qrchub_core.reservoirs.ridge import Block, Factor, Readout
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.features import driven
 from qrchub_core.runs.workspace import Workspace, provenance
@@ -18,7 +20,10 @@ from qrchub_core.streams import Purpose, stream
 def run(spec: DiagnosticsSpec, workspace: Workspace) -> Outcome:
     series, angles, driver = driven(spec, workspace, spec.steps, scaled=True)
     washout = min(washout_for(spec.reservoir), len(angles) // 4)
-    values = linalg.svdvals(_factor(driver, angles, angles[:, :0], washout).matrix[:, 1:])
+    origin = np.zeros(driver.features)
+    driver.warm_up(angles[:washout], state := origin.copy())
+    blocks = ((states, states[:, :0]) for _, states in driver.states(angles[washout:], state))
+    values = linalg.svdvals(Factor.of(blocks, origin).matrix[:, 1:])
     workspace.progress(0.3, "memory")
     memory = _memory(spec, driver, angles)
     warnings = list(series.notes)
@@ -37,13 +42,6 @@ def run(spec: DiagnosticsSpec, workspace: Workspace) -> Outcome:
     return Outcome(result, {"singular_values": values})
 
 
-def _factor(driver: Driver, inputs: Floats, targets: Floats, washout: int) -> Factor:
-    state = np.zeros(driver.features)
-    driver.warm_up(inputs[:washout], state)
-    blocks = driver.states(inputs[washout:], state)
-    return Factor.of(((states, targets[washout:][rows]) for rows, states in blocks), 0 * state)
-
-
 def _memory(spec: DiagnosticsSpec, driver: Driver, angles: Floats) -> Floats:
     """Jaeger's memory function, for uniform noise over the data's range.
 
@@ -53,13 +51,34 @@ def _memory(spec: DiagnosticsSpec, driver: Driver, angles: Floats) -> Floats:
     warmup = spec.max_delay + min(washout_for(spec.reservoir), spec.steps)
     noise = random.random((warmup + spec.steps, channels))
     inputs = angles.min(axis=0) + np.ptp(angles, axis=0) * noise
-    past = Delays(spec.max_delay + 1).apply(noise)
+    state, delays = np.zeros(driver.features), Delays(spec.max_delay + 1)
+
+    def blocks(start: int, stop: int) -> Iterator[Block]:
+        """Go on through these rows: their states, and the noise at each delay."""
+        for rows, states in driver.states(inputs[start:stop], state):
+            recent = noise[start + rows.start - delays.span : start + rows.stop]
+            yield states, delays.apply(recent)[delays.span :]
+
     first = warmup + spec.steps // 2
     held_out = first + min(spec.steps // 10, MAX_VALIDATION_STEPS)
-    each = Readout.stack(_factor(driver, inputs[:first], past, warmup).solve_each(AUTO_RIDGES))
-    errors = np.square(driver.read(inputs[:held_out], first, each) - past[first:held_out])
-    best, outputs = errors.mean(axis=1).argmin(axis=0), np.arange(past.shape[1])
+    driver.warm_up(inputs[:warmup], state)
+    fits = Factor.of(blocks(warmup, first), 0 * state).solve_each(AUTO_RIDGES)
+    best, each = _squared_errors(blocks(first, held_out), fits).argmin(axis=0), Readout.stack(fits)
+    outputs = np.arange(len(best))
     readout = Readout(each.weights[best, :, outputs].T, each.bias[best, outputs])
-    errors = np.square(driver.read(inputs, held_out, readout) - past[held_out:])
-    shares = 1 - errors.mean(axis=0) / past[held_out:].var(axis=0)
-    return np.asarray(shares.reshape(-1, channels).mean(axis=1).clip(min=0))
+    errors = _squared_errors(blocks(held_out, len(noise)), [readout]) / (len(noise) - held_out)
+    variances = [
+        noise[held_out - lag : len(noise) - lag].var(axis=0) for lag in range(delays.count)
+    ]
+    shares = 1 - errors.reshape(-1, channels) / np.array(variances)
+    return np.asarray(shares.mean(axis=1).clip(min=0))
+
+
+def _squared_errors(blocks: Iterable[Block], readouts: list[Readout]) -> Floats:
+    """(readouts, outputs), summed over the rows."""
+    sums = np.zeros((len(readouts), len(readouts[0].bias)))
+    for states, past in blocks:
+        for total, readout in zip(sums, readouts, strict=True):
+            gaps = states @ readout.weights + readout.bias - past
+            total += np.einsum("to,to->o", gaps, gaps)
+    return sums

@@ -8,6 +8,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.compiled.jit import helper, kernel
+from qrchub_core.compiled.lanes import dot
 from qrchub_core.streams import Purpose, stream
 
 _DEGREES_OF_FREEDOM = 20
@@ -60,16 +61,11 @@ def _orthonormalise(images: Floats, basis: Floats, triangle: Floats, growth: Flo
             triangle[earlier, index] = 0.0
         for _ in range(2):
             for earlier in range(index):
-                overlap = 0.0
-                for row in range(size):
-                    overlap += images[index, row] * basis[earlier, row]
+                overlap = dot(images[index], basis[earlier])
                 for row in range(size):
                     images[index, row] -= overlap * basis[earlier, row]
                 triangle[earlier, index] += overlap
-        square = 0.0
-        for row in range(size):
-            square += images[index, row] * images[index, row]
-        triangle[index, index] = length = math.sqrt(square)
+        triangle[index, index] = length = math.sqrt(dot(images[index], images[index]))
         growth[index] = math.log(length)
         for row in range(size):
             basis[index, row] = images[index, row] / length
@@ -91,10 +87,7 @@ def _follow(
     for step in range(len(jacobians)):
         for index in range(count):
             for row in range(size):
-                total = 0.0
-                for column in range(size):
-                    total += jacobians[step, row, column] * basis[index, column]
-                images[index, row] = total
+                images[index, row] = dot(jacobians[step, row], basis[index])
                 if step < len(frames):
                     frames[step, index, row] = basis[index, row]
         triangle = triangles[step] if step < len(triangles) else unkept
@@ -119,7 +112,8 @@ class TangentRecord:
 
     def follow(self, jacobians: Floats, basis: Floats, first: int = 0) -> None:
         """Carry the rows of `basis` along, in place, and record the steps from `first` on."""
-        _follow(jacobians, basis, self.growth[first:], self.frames[first:], self.triangles[first:])
+        kept = self.growth[first:], self.frames[first:], self.triangles[first:]
+        _follow(np.ascontiguousarray(jacobians), basis, *kept)
 
 
 def average(growth: Floats, dt: float) -> Spectrum:

@@ -34,7 +34,9 @@ class ReservoirTangents:
             directions[..., size:] = bases
             if self._closed:
                 directions[..., :size] = frames[step] = self.frames()
-            images = loop.leak * engine.tangents(state, loop.alpha, directions)
+            images = np.multiply(
+                engine.tangents(state, loop.alpha, directions), loop.leak, order="C"
+            )
             images += (1 - loop.leak) * bases
             orthonormalise(images, bases, triangles[step], growth[step])
         return TangentRecord(*(array.swapaxes(0, 1) for array in (growth, frames, triangles)))

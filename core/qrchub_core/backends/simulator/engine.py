@@ -55,6 +55,12 @@ class Simulator(Engine):
         return cores.stream(run, self._pieces(len(inputs), 1), self.scratch_bytes)
 
     def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
+        rows, count, _ = directions.shape
+        if rows == len(inputs) and _tangent_work(rows * count, 1) < _tangent_work(rows, count):
+            # Few rows would leave lanes empty, so each direction gets a lane of its own.
+            sets = np.broadcast_to(constants, (rows, constants.shape[-1])).repeat(count, axis=0)
+            apart = inputs.repeat(count, axis=0), sets, directions.reshape(rows * count, 1, -1)
+            return self.tangents(*apart).reshape(rows, count, -1)
         return self._folded(self._slopes(inputs, constants, directions, _NO_WEIGHTS, self._size))
 
     def readout_slopes(self, inputs: Floats, constants: Floats, weights: Floats) -> Floats:
@@ -170,6 +176,11 @@ class Simulator(Engine):
         if weights.shape[1] != self.features:
             raise ValueError(f"expected weights for {self.features} features, got {weights.shape}")
         return np.require(weights, np.float64, ["C", "W"])
+
+
+def _tangent_work(rows: int, directions: int) -> int:
+    """A tangent takes about twice as long as its state."""
+    return -(-rows // WIDTH) * (1 + 2 * directions)
 
 
 def _of(table: Floats, rows: slice) -> Floats:
