@@ -3,7 +3,9 @@
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, cast
 from urllib.parse import quote
@@ -11,14 +13,18 @@ from urllib.parse import quote
 from numpy.typing import NDArray
 
 from qrchub import spec_documents
-from qrchub.connection import JSON, Connection
-from qrchub.errors import JobFailed, NotFinished, NotFound
+from qrchub.connection import JSON, Connection, path_to
+from qrchub.errors import JobFailed, NotFinished, NotFound, QrchubError
 from qrchub.progress_bar import progress_bar
 from qrchub_core.errors import NothingToExport
 from qrchub_core.exports.source import Arrays
 from qrchub_core.exports.tabular import Tabular
 from qrchub_core.exports.tidy import Tidy
+from qrchub_core.figures.chart import Chart, Format
+from qrchub_core.figures.plottable import Plottable
+from qrchub_core.figures.source import LazyArrays, lazy
 from qrchub_core.specs import RESULTS, AnySpec, ModelImport, Result, parse_spec
+from qrchub_core.summaries.markup import Section, fragment
 from qrchub_store import npy
 from qrchub_store.records import (
     ArrayInfo,
@@ -32,14 +38,37 @@ from qrchub_store.records import (
 
 R = TypeVar("R", bound=Result, covariant=True)
 
+RESTART_SECONDS = 600
+"""How long `wait` goes on trying a server that does not answer."""
+
 
 def job_path(job_id: str, *more: str) -> str:
-    # Dots are escaped too, or else a part such as ".." would change the path.
-    parts = (quote(part, safe="", errors="replace").replace(".", "%2E") for part in (job_id, *more))
-    return "/v1/jobs/" + "/".join(parts)
+    return path_to("jobs", job_id, *more)
 
 
-class Job(Tabular, Generic[R]):
+def post_job(
+    connection: Connection, path: str, content: bytes, key: str | None = None, **query: Any
+) -> "Job[Any]":
+    """The key makes it safe to send the request again."""
+    headers = JSON | {"Idempotency-Key": quote(key or uuid.uuid4().hex)}
+    given = {name: value for name, value in query.items() if value}
+    reply = connection.call("POST", path, content=content, headers=headers, params=given)
+    return Job(connection, reply)
+
+
+def tag_list(tags: Iterable[str] | None) -> list[str] | None:
+    return None if tags is None else [tags] if isinstance(tags, str) else list(tags)
+
+
+@contextmanager
+def _as_not_found() -> Iterator[None]:
+    try:
+        yield
+    except NothingToExport as error:
+        raise NotFound(str(error)) from None
+
+
+class Job(Tabular, Plottable, Generic[R]):
     """The job as last fetched. `refresh`, `wait` and `cancel` update it and return it."""
 
     detail: JobDetail
@@ -104,12 +133,15 @@ class Job(Tabular, Generic[R]):
         return self._fetch(0)
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
-        """Wait until the job has ended, in whatever state. Raises NotFinished at the timeout."""
+        """Wait until the job has ended, in whatever state. Raises NotFinished at the timeout.
+
+        A server that restarts meanwhile is waited for, for up to ten minutes.
+        """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         with progress_bar(self.detail.kind, progress) as show:
             while not self.state.final:
                 left = max(0, deadline - time.monotonic())
-                self._fetch(min(left, 0.3 if show else 30))
+                self._fetch(min(left, 0.3 if show else 30), patience=min(left, RESTART_SECONDS))
                 if show:
                     show(self.detail)
                 if not left and not self.state.final:
@@ -118,6 +150,37 @@ class Job(Tabular, Generic[R]):
 
     def cancel(self) -> Self:
         return self._update(self._connection.call("POST", job_path(self.id, "cancel")))
+
+    def update(
+        self,
+        *,
+        name: str | None = None,
+        tags: Iterable[str] | None = None,
+        shared: bool | None = None,
+    ) -> Self:
+        """Change those that are given. A shared job can be seen, and its model used, by the lab."""
+        labels = {"name": name, "tags": tag_list(tags), "shared": shared}
+        content = spec_documents.encode({k: v for k, v in labels.items() if v is not None})
+        return self._update(self._connection.call("PATCH", job_path(self.id), content=content))
+
+    def rerun(
+        self,
+        changes: Mapping[str, Any] | None = None,
+        *,
+        name: str | None = None,
+        tags: Iterable[str] | None = None,
+    ) -> "Job[R]":
+        """Queue a new job with this one's spec, apart from changes such as {"seeds": 20}."""
+        path, content = job_path(self.id, "rerun"), spec_documents.encode(dict(changes or {}))
+        return post_job(self._connection, path, content, name=name, tags=tag_list(tags))
+
+    def retry(self) -> "Job[R]":
+        """Queue a new job that computes only the points that failed or were cancelled here."""
+        return post_job(self._connection, job_path(self.id, "retry"), b"")
+
+    def delete(self) -> None:
+        """Remove it for good, with its arrays and its model. It must have ended."""
+        self._connection.call_once("DELETE", job_path(self.id))
 
     def array(self, name: str) -> NDArray[Any]:
         with self._connection.stream("GET", job_path(self.id, "arrays", name)) as pieces:
@@ -138,7 +201,7 @@ class Job(Tabular, Generic[R]):
             awaited = [r for r in self.remote_jobs if r.state == RemoteState.AWAITING_COUNTS]
             if awaited:
                 return [self.circuits(each.number) for each in awaited]
-            self._fetch(0.2)
+            self._fetch(0.2, patience=RESTART_SECONDS)
         return []
 
     def circuits(self, number: int) -> Circuits:
@@ -163,13 +226,45 @@ class Job(Tabular, Generic[R]):
         return self.result, Arrays([each.name for each in self.arrays], self.array)
 
     def _tidy(self, name: str) -> Tidy:
-        try:
+        with _as_not_found():
             return super()._tidy(name)
-        except NothingToExport as error:
-            raise NotFound(str(error)) from None
 
-    def _fetch(self, wait: float) -> Self:
-        return self._update(self._connection.call("GET", job_path(self.id), params={"wait": wait}))
+    def _figure_source(self) -> tuple[Result, LazyArrays]:
+        def read(name: str, first: int, count: int) -> NDArray[Any]:
+            path = job_path(self.id, "arrays", name, "part")
+            query = {"first": first, "count": count}
+            return npy.decode([self._connection.call("GET", path, params=query)])
+
+        return self.result, lazy({each.name: each.shape for each in self.arrays}, read)
+
+    def _chart(self, name: str | None) -> Chart:
+        with _as_not_found():
+            return super()._chart(name)
+
+    def _render(self, chart: Chart, file_format: Format = "svg") -> bytes:
+        path = job_path(self.id, "figures", chart.name)
+        return self._connection.call("GET", f"{path}.{file_format}")
+
+    def _report(self) -> bytes:
+        self.raise_unless_succeeded()
+        return self._connection.call("GET", job_path(self.id, "report"))
+
+    def _title(self) -> str:
+        return self.detail.title
+
+    def _repr_html_(self) -> str:
+        if self.state != State.SUCCEEDED:
+            under_way = f"at {self.progress.fraction:.0%} {self.progress.stage}"
+            state = self.state if self.state.final else f"{self.state} {under_way}"
+            return fragment(Section(self._title(), self.error or "", facts={"State": state}))
+        # A notebook may show a job after its client has been closed, which httpx refuses so.
+        with suppress(QrchubError, RuntimeError):
+            return super()._repr_html_()
+        return fragment(self.section(figures=0))
+
+    def _fetch(self, wait: float, **patience: Any) -> Self:
+        path, query = job_path(self.id), {"wait": wait}
+        return self._update(self._connection.call("GET", path, params=query, **patience))
 
     def _update(self, reply: bytes) -> Self:
         self.detail = JobDetail.model_validate_json(reply)

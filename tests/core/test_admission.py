@@ -97,7 +97,7 @@ def test_every_system_can_be_named():
 )
 def test_the_memory_estimate_is_above_the_peak_and_not_far_above(changes, paper, no_extra):
     spec = parse_spec({**LORENZ, **changes})
-    estimate = admit(spec, Mock(), 2**40) - PROCESS_BYTES
+    estimate = admit(spec, Mock(), 2**40).memory_bytes - PROCESS_BYTES
     tracemalloc.start()
     run(spec)
     peak = tracemalloc.get_traced_memory()[1]
@@ -120,10 +120,25 @@ def test_the_memory_estimate_covers_a_recording(shape, changes, no_extra):
     table = Table(info, np.random.default_rng(0).random(shape))
     plain = {"kind": "forecast", "data": {"dataset": "d"}, "reservoir": {"qubits": 3}}
     spec = parse_spec(plain | {"embedding": {"delays": 1}, "ridge": 1, "seeds": 1} | changes)
-    estimate = admit(spec, Mock(dataset_info=lambda _: info), 2**40) - PROCESS_BYTES
+    estimate = admit(spec, Mock(dataset_info=lambda _: info), 2**40).memory_bytes - PROCESS_BYTES
     run(spec, datasets={"d": table})  # Compiling is not counted.
     tracemalloc.start()
     run(spec, datasets={"d": table})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= estimate <= 4 * peak
+
+
+def test_a_refused_live_estimate_prepares_its_recording_once():
+    table = Table(
+        TableInfo(rows=20_000, columns=["x"], signals=["x"]), np.sin(np.arange(20_000.0))[:, None]
+    )
+    catalog = Mock(dataset_info=lambda _: table.info, dataset=Mock(return_value=table))
+    spec = {
+        "kind": "forecast",
+        "data": {"dataset": "x"},
+        "backend": {"name": "external", "route": "live", "shots": 10**6},
+    }
+    with pytest.raises(SpecError, match="It would fit with"):
+        admit(parse_spec(spec), catalog, 2**40)
+    assert catalog.dataset.call_count == 1

@@ -1,20 +1,20 @@
 """The `RunContext` of a job that runs in the service."""
 
 import itertools
+import json
 from collections.abc import Callable, Sequence
-from typing import Any
-
-from numpy.typing import NDArray
 
 from qrchub_core.backends.device.requests import Measurement, Request
-from qrchub_core.runs.context import Parked, UnitFailure
-from qrchub_core.specs import SweepResult, Unit
-from qrchub_store import arrays, rounds
+from qrchub_core.runs.context import Parked
+from qrchub_core.specs import Unit
+from qrchub_core.specs.sweep import Parameters, Point
+from qrchub_store import reruns, rounds
 from qrchub_store.attempts import Claim
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.database import Database
 from qrchub_store.endings import FannedOut
 from qrchub_worker.hardware.measurer import Measurer
+from qrchub_worker.hardware.tracker import Tracker
 
 Report = Callable[[float, str], None]
 
@@ -28,17 +28,12 @@ class AwaitsUnits(Parked):
 
 
 class StoredContext(StoredCatalog):
-    def __init__(
-        self, database: Database, claim: Claim, report: Report, measurer: Measurer
-    ) -> None:
-        super().__init__(database, claim.owner)
+    def __init__(self, database: Database, claim: Claim, report: Report, tracker: Tracker) -> None:
+        super().__init__(database, claim.owner, admitted=claim.owners_id)
         self._claim = claim
         self._report = report
-        self._measurer = measurer
+        self._measurer = Measurer(database, claim, tracker, self)
         self._rounds = itertools.count()
-
-    def job_array(self, job_id: str, name: str) -> NDArray[Any]:
-        return arrays.find(self._database, self._owner, job_id, name).load(self._database)
 
     def progress(self, fraction: float, stage: str) -> None:
         self._report(fraction, stage)
@@ -46,11 +41,17 @@ class StoredContext(StoredCatalog):
     def measure(self, requests: Sequence[Request]) -> list[Measurement]:
         return self._measurer.measure(requests)
 
-    def fan_out(self, units: Sequence[Unit]) -> list[SweepResult | UnitFailure]:
+    def fan_out(self, units: Sequence[Unit]) -> list[Point]:
         if self._claim.parent_id:
             raise RuntimeError("a unit cannot fan out")
-        round_ = next(self._rounds)
-        results = rounds.results(self._database, self._claim.job_id, round_)
-        if units and not results:
-            raise AwaitsUnits(FannedOut(round_, [unit.model_dump_json() for unit in units]))
-        return results
+        database, job_id, round_ = self._database, self._claim.job_id, next(self._rounds)
+        found = reruns.kept_points(database, job_id) + rounds.points(database, job_id, round_)
+        known = {_key(point.parameters): point for point in found}
+        missing = ([p for p in unit.points if _key(p) not in known] for unit in units)
+        if to_do := [Unit(points=points).model_dump_json() for points in missing if points]:
+            raise AwaitsUnits(FannedOut(round_, to_do))
+        return [known[_key(point)] for unit in units for point in unit.points]
+
+
+def _key(parameters: Parameters) -> str:
+    return json.dumps(parameters, sort_keys=True)

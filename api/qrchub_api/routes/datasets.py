@@ -1,52 +1,97 @@
 """/v1/datasets"""
 
 import hashlib
+from io import BufferedRandom
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
 from qrchub_api import documentation
-from qrchub_api.auth import Owner
-from qrchub_api.bodies import MAX_UPLOAD_BYTES, RawBody
-from qrchub_api.routes.paging import DEFAULT_LIMIT, Cursor, Limit
+from qrchub_api.auth import Caller
+from qrchub_api.bodies import (
+    MAX_SMALL_BYTES,
+    MAX_UPLOAD_BYTES,
+    BodyOnDisk,
+    RawBody,
+    parse,
+    read_in_turn,
+)
+from qrchub_api.routes.parameters import DEFAULT_LIMIT, Cursor, IdempotencyKey, Limit
 from qrchub_api.service import ThisService
 from qrchub_core.data.options import ReadOptions
-from qrchub_store import datasets
-from qrchub_store.records import Dataset, Page
+from qrchub_store import datasets, usage
+from qrchub_store.records import Dataset, Page, Scope, Sharing
 
-router = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_UPLOAD_BYTES)
+uploads = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_UPLOAD_BYTES)
+router = APIRouter(prefix="/datasets", tags=["datasets"], max_body_size=MAX_SMALL_BYTES)
 
 Filename = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
 
-class UploadQuery(ReadOptions):
+class UploadQuery(ReadOptions, defer_build=False):
     filename: Filename = "upload"
 
 
-@router.post("", status_code=201, openapi_extra=documentation.FILE_BODY)
-def upload_dataset(
-    service: ThisService, owner: Owner, body: RawBody, query: Annotated[UploadQuery, Query()]
+@uploads.post("", status_code=201, openapi_extra=documentation.FILE_BODY)
+async def upload_dataset(
+    service: ThisService,
+    caller: Caller,
+    file: BodyOnDisk,
+    query: Annotated[UploadQuery, Query()],
+    idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """Read the body, of any content type, as a table and store its numbers."""
-    from qrchub_core.data.reader import read_table  # pandas would slow every start down.
-
+    database = service.database
     options = ReadOptions.model_validate(query.model_dump(exclude={"filename"}))
-    table = read_table(body, query.filename, options)
-    # Hardware results are reused by this hash, and other options make other data of one file.
-    digest = hashlib.sha256(body)
+    sha256 = await run_in_threadpool(_digest, file, options)
+    if earlier := await run_in_threadpool(
+        datasets.uploaded_before, database, caller, sha256, idempotency_key
+    ):
+        return earlier
+    await run_in_threadpool(usage.check_room, database, caller)
+
+    def store() -> Dataset:
+        from qrchub_core.data.reader import read_table  # pandas would slow every start down.
+
+        table = read_table(file.read(), query.filename, options)
+        return datasets.add(database, caller, table, query.filename, sha256, idempotency_key)
+
+    return await read_in_turn(service.turns, file, store)
+
+
+def _digest(file: BufferedRandom, options: ReadOptions) -> str:
+    """Hardware results are reused by this hash, and other options make other data of one file."""
+    digest = hashlib.file_digest(file, "sha256")
     if options != ReadOptions():
         digest.update(options.model_dump_json(exclude_defaults=True).encode())
-    return datasets.add(service.database, owner, table, query.filename, digest.hexdigest())
+    return digest.hexdigest()
 
 
 @router.get("")
 def list_datasets(
-    service: ThisService, owner: Owner, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = None
+    service: ThisService,
+    caller: Caller,
+    scope: Scope = "mine",
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = None,
 ) -> Page[Dataset]:
-    return datasets.listing(service.database, owner, limit, cursor)
+    return datasets.listing(service.database, caller, scope, limit, cursor)
 
 
 @router.get("/{dataset_id}")
-def get_dataset(service: ThisService, owner: Owner, dataset_id: str) -> Dataset:
-    return datasets.detail(service.database, owner, dataset_id)
+def get_dataset(service: ThisService, caller: Caller, dataset_id: str) -> Dataset:
+    return datasets.detail(service.database, caller, dataset_id)
+
+
+@router.patch("/{dataset_id}", openapi_extra=documentation.body_of(Sharing))
+def share_dataset(service: ThisService, caller: Caller, dataset_id: str, body: RawBody) -> Dataset:
+    """Share it with the lab, or make it private again. Jobs that have been accepted go on."""
+    return datasets.share(service.database, caller, dataset_id, parse(Sharing, body).shared)
+
+
+@router.delete("/{dataset_id}", status_code=204)
+def delete_dataset(service: ThisService, caller: Caller, dataset_id: str) -> None:
+    """Refused while jobs that have not ended use it."""
+    datasets.delete(service.database, caller, dataset_id)

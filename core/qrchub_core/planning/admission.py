@@ -1,12 +1,13 @@
 """Refuse, before any work is done, a job that does not suit its data, the memory or its budget."""
 
+import math
 from dataclasses import dataclass
 
 from qrchub_core.errors import FieldProblem, SpecError
 from qrchub_core.planning import memory, qerc
 from qrchub_core.planning.backends import check_backend
 from qrchub_core.planning.catalog import Catalog, Remembered
-from qrchub_core.planning.grid import at_point, grid_points, point_spec
+from qrchub_core.planning.grid import at_point, point_spec, telling_points
 from qrchub_core.planning.hardware.estimate import estimate
 from qrchub_core.planning.models import on_backend, prediction_shape, stored_model
 from qrchub_core.planning.search import search_spaces
@@ -34,13 +35,31 @@ from qrchub_core.specs.sweep import SingleSpec
 MAX_JACOBIAN_BYTES = 2**31
 
 
-def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> int:
-    """The job's estimated peak memory in bytes. Raises SpecError."""
+@dataclass(frozen=True)
+class Needs:
+    """What a job takes from the lab."""
+
+    memory_bytes: int = 0
+    """The estimated peak."""
+    points: int = 1
+    qpu_seconds: float = 0
+    """At IBM."""
+
+
+def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Needs:
+    """Raises SpecError."""
     remembered = Remembered(catalog)
     peak = _peak_memory(spec, remembered, memory_limit_bytes)
-    if refusals := estimate(spec, remembered).refusals:
-        raise SpecError(*refusals)
-    return peak
+    cost = estimate(spec, remembered)
+    if cost.refusals:
+        raise SpecError(*cost.refusals)
+    return Needs(peak, point_count(spec), cost.ibm_seconds)
+
+
+def point_count(spec: AnySpec) -> int:
+    if isinstance(spec, SweepSpec | CleSweepSpec):
+        return math.prod(map(len, spec.grid.values()))
+    return spec.trials if isinstance(spec, TuneSpec) else 1
 
 
 def quote(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Estimate:
@@ -57,7 +76,7 @@ def _peak_memory(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> in
         return _admit_single(spec, catalog, memory_limit_bytes, memory.PROCESS_BYTES)
     base, peak = spec.base, 0
     overhead = memory.PROCESS_BYTES + MEMO_BYTES
-    for parameters in grid_points(spec):
+    for parameters in telling_points(spec):
         point = point_spec(base, parameters)
         try:
             peak = max(peak, _admit_single(point, catalog, memory_limit_bytes, overhead))

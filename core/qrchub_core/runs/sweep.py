@@ -10,7 +10,7 @@ from qrchub_core.errors import ScienceError
 from qrchub_core.memo import Memo
 from qrchub_core.planning.grid import grid_points, point_spec, units_of
 from qrchub_core.planning.sizes import MEMO_BYTES
-from qrchub_core.runs.context import Outcome, RunContext, UnitFailure
+from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import CleSweepSpec, SweepResult, SweepSpec, Unit
 from qrchub_core.specs.base import Provenance
@@ -39,22 +39,11 @@ def run_unit(
     return Outcome(_result(points))
 
 
-def compute(units: list[Unit], context: RunContext) -> list[Point]:
-    """The units' points in order, from one round. Those of a unit that failed get its error."""
-    points: list[Point] = []
-    for unit, answer in zip(units, context.fan_out(units), strict=True):
-        if isinstance(answer, UnitFailure):
-            points += [Point(parameters=each, error=answer.message) for each in unit.points]
-        else:
-            points += answer.points
-    return points
-
-
 def gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
     grid = grid_points(spec)
     groups = units_of(spec.base, grid)
     units = [Unit(points=[grid[index] for index in group]) for group in groups]
-    points = dict(zip(chain(*groups), compute(units, workspace.context), strict=True))
+    points = dict(zip(chain(*groups), workspace.context.fan_out(units), strict=True))
     return _result([points[index] for index in range(len(grid))])
 
 

@@ -28,10 +28,14 @@ def estimate(spec: AnySpec, catalog: Catalog) -> Estimate:
     if not plans:
         return Estimate(**dict(cost))
     depth = _deepest(stages)
-    purposes = {c.purpose: [o for o in each if o.purpose == c.purpose] for c in each}
+    names = dict.fromkeys(c.purpose for c in each)
+    purposes = {name: [c for c in each if c.purpose == name] for name in names}
     return Estimate(
         **dict(cost),
         routes=sorted({plan.route for plan in plans}),
+        ibm_seconds=sum(
+            c.qpu_seconds for c, s in zip(each, stages, strict=True) if s.backend.name == "ibm"
+        ),
         stages=[StageCost(purpose=name, **dict(costs.total(c))) for name, c in purposes.items()],
         two_qubit_gates=depth.two_qubit_gates,
         fidelity=depth.fidelity,

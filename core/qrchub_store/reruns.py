@@ -1,0 +1,54 @@
+"""What a new job takes over from an earlier one."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from qrchub_core.specs.sweep import Point
+from qrchub_store import documents, rounds, views
+from qrchub_store.database import Database
+from qrchub_store.errors import Conflict, NotFound
+from qrchub_store.records import JobDetail, RemoteState, State
+
+_POINTS = TypeAdapter(list[Point])
+
+
+def source(database: Database, member: str, job_id: str) -> JobDetail:
+    job = views.detail(database, member, job_id)
+    if job.kind == "model":
+        raise Conflict(f"Job {job_id} is an imported model, so there is nothing to run again.")
+    return job
+
+
+def finished_points(database: Database, job: JobDetail) -> str:
+    """As JSON, for a retry: the points that the job has computed without an error."""
+    result: dict[str, Any] = job.result or {}
+    if not job.state.final:
+        raise Conflict(f"Job {job.id} has not ended, so there is nothing to retry yet.")
+    if job.state == State.SUCCEEDED and not result.get("failed"):
+        raise Conflict(f"Nothing failed in job {job.id}. To run it all again, rerun it.")
+    _refuse_paying_twice(job)
+    points = _POINTS.validate_python(result.get("points", []))
+    if not points:
+        points = kept_points(database, job.id) + rounds.points(database, job.id, None)
+    good = [point for point in points if point.error is None]
+    return _POINTS.dump_json(good).decode() if good else ""
+
+
+def _refuse_paying_twice(job: JobDetail) -> None:
+    if any(each.state.at_ibm for each in job.remote_jobs):
+        raise Conflict(f"Job {job.id} is still being settled with IBM. Try again later.")
+    if any(each.state == RemoteState.DONE and not each.reused_from for each in job.remote_jobs):
+        group = "base.backend" if job.kind == "sweep" else "backend"
+        raise Conflict(
+            f"A retry would pay for the counts of job {job.id} again. Rerun it with the change "
+            f'"{group}.counts_from": "{job.id}".'
+        )
+
+
+def kept_points(database: Database, job_id: str) -> list[Point]:
+    with database.read() as connection:
+        try:
+            return _POINTS.validate_json(documents.read(connection, job_id, "kept"))
+        except NotFound:
+            return []
