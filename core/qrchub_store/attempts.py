@@ -98,7 +98,7 @@ def record(transaction: Transaction, job: sa.Row[Any], ending: Ending) -> None:
         case Succeeded():
             _succeed(transaction, job, ending)
         case Failed(message):
-            states.end(transaction, this_job, State.FAILED, message, error=message)
+            _fail(transaction, job, message)
         case FannedOut(round_, units_json):
             rounds.begin(transaction, job, round_, units_json)
         case Deferred(reason, None) if not remote.any_open(transaction.sql, job.id):
@@ -136,6 +136,10 @@ def _lose(transaction: Transaction, job: sa.Row[Any], loss: Lost) -> None:
         states.requeue(transaction, this_job, loss.reason, lost_attempts=lost, memory_bytes=memory)
     else:
         error = f"The job broke off {lost} times. The last time, {loss.reason}."
-        states.end(
-            transaction, this_job, State.FAILED, loss.reason, error=error, lost_attempts=lost
-        )
+        _fail(transaction, job, error, lost_attempts=lost)
+
+
+def _fail(transaction: Transaction, job: sa.Row[Any], error: str, **values: Any) -> None:
+    states.end(transaction, jobs.c.id == job.id, State.FAILED, error, error=error, **values)
+    if job.round is not None and not job.parent_id:
+        usage.charge_units(transaction, job)

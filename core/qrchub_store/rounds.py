@@ -101,8 +101,9 @@ def points(database: Database, parent_id: str, round_: int | None) -> list[Point
 def progress(connection: sa.Connection, parent: sa.Row[Any]) -> Progress:
     """Of the latest round."""
     has_ended = jobs.c.finished_at.is_not(None)
-    shares = (sa.case((has_ended, 1.0), else_=jobs.c.fraction), sa.case((has_ended, 1), else_=0), 1)
-    query = sa.select(*(sa.func.sum(share * jobs.c.points) for share in shares)).where(
+    share = sa.case((has_ended, 1.0), else_=jobs.c.fraction)
+    units = sa.func.sum(jobs.c.points)
+    query = sa.select(sa.func.sum(share * jobs.c.points), units.filter(has_ended), units).where(
         jobs.c.parent_id == parent.id, jobs.c.round == parent.round
     )
     done, ended, total = connection.execute(query).one()
@@ -110,4 +111,4 @@ def progress(connection: sa.Connection, parent: sa.Row[Any]) -> Progress:
         return Progress(fraction=0, stage="")
     fraction = done / int(total)
     later = f"round {parent.round + 1}: " if parent.round else ""
-    return Progress(fraction=fraction, stage=f"{later}{ended} of {total} units done")
+    return Progress(fraction=fraction, stage=f"{later}{ended or 0} of {total} units done")

@@ -39,7 +39,7 @@ def add_to_job(transaction: Transaction, owner: str, job_id: str, more: int) -> 
 
 
 def charge_units(transaction: Transaction, parent: sa.Row[Any]) -> None:
-    """A cancelled job keeps the results of its units, for a retry."""
+    """A job that was cancelled or has failed keeps the results of its units, for a retry."""
     kept = sa.select(sa.func.sum(jobs.c.stored_bytes)).where(jobs.c.parent_id == parent.id)
     if size := transaction.sql.scalar(kept):
         add_to_job(transaction, parent.owner, parent.id, int(size))

@@ -13,7 +13,7 @@ from qrchub_core.specs import AnySpec, Unit, parse_spec
 from qrchub_store import arrays, documents
 from qrchub_store.attempts import Claim
 from qrchub_store.database import UNAVAILABLE, Database
-from qrchub_store.endings import Deferred, Ending, Failed, Lost, Succeeded
+from qrchub_store.endings import Deferred, Ending, Failed, HandedBack, Lost, Succeeded
 from qrchub_store.errors import NotFound, Superseded
 from qrchub_store.states import FOLLOW_UP
 from qrchub_worker.context import AwaitsUnits, Report, StoredContext
@@ -61,7 +61,9 @@ def run_attempt(
         return Failed(str(error))
     except MemoryError:
         return Failed("The worker ran out of memory. Use fewer qubits, seeds or steps.")
-    except (sa.exc.SQLAlchemyError, Superseded, NotFound) as error:
+    except Superseded:
+        return HandedBack()  # Recording that is refused too, as with any other ending.
+    except (sa.exc.SQLAlchemyError, NotFound) as error:
         log.warning("Cannot use the database: %r", error, extra=claim.for_log)
         reason = "the database did not take its reads or writes; see the worker's log"
         return Lost(reason, own_fault=not isinstance(error, UNAVAILABLE))
