@@ -1,5 +1,6 @@
 """Getting into the web page."""
 
+import logging
 import webbrowser
 from typing import Annotated
 
@@ -8,6 +9,8 @@ import typer
 from qrchub.cli.output import note, say
 from qrchub.client import Client
 from qrchub.data_dir import LocalServer
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer()
 
@@ -27,9 +30,9 @@ def open_page(
         webbrowser.open(link)
 
 
-def announce_page(server: LocalServer, shared: bool) -> None:
-    if shared:  # Its standard error is a log, whose readers must not become the administrator.
-        note("To sign in to the page, run `qrchub open`.")
+def announce_page(server: LocalServer, to_a_log: bool) -> None:
+    if to_a_log:  # Its readers must not become the administrator.
+        log.info("To sign in to the page, run `qrchub open`.")
         return
     with Client(server.url, server.token) as client:
         note(f"Open {client.sign_in_link()}")

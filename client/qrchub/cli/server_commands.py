@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,7 +34,7 @@ def serve(
         log.info("qrchub is serving at %s (%s). The API is described at /docs.", local.url, mode)
         if not settings.token:
             log.info("The token is in %s", DataDir(settings.data_dir).token_file)
-        announce_page(local, settings.shared)
+        announce_page(local, to_a_log=settings.shared or not sys.stderr.isatty())
         _until_interrupted()
 
 
