@@ -4,6 +4,7 @@ That of a 10,000-point sweep takes seconds and hundreds of megabytes, and each o
 tables needs it. So only the latest is kept, and only until it has lain unused for a while.
 """
 
+import gc
 import threading
 from collections.abc import Callable
 
@@ -27,7 +28,7 @@ def parsed(job_id: str, model: type[Result], read: Callable[[], str]) -> Result:
             _forgetting.pop().cancel()
         if job_id not in _kept:
             _kept.clear()
-            _kept[job_id] = model.model_validate_json(json or read())
+            _kept[job_id] = _parsed_without_collecting(model, json or read())
         timer = threading.Timer(_KEPT_SECONDS, _forget)
         timer.daemon = True
         timer.start()
@@ -35,6 +36,19 @@ def parsed(job_id: str, model: type[Result], read: Callable[[], str]) -> Result:
         return _kept[job_id]
 
 
+def _parsed_without_collecting(model: type[Result], json: str) -> Result:
+    """The collector would walk the result's millions of objects again and again, both while they
+    are made and while they are used. They hold no cycles, so it is told to pass them over."""
+    gc.unfreeze()
+    gc.disable()
+    try:
+        return model.model_validate_json(json)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _forget() -> None:
     with _lock:
         _kept.clear()
+        gc.unfreeze()
