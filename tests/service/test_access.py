@@ -19,6 +19,8 @@ ANYONE, MEMBER, READER, OWNER, ADMINISTRATOR = "anyone", "member", "reader", "ow
 # Who may call each route. A GET on a job or a dataset is for its readers, and needs no line here.
 WHO = {
     "GET /healthz": ANYONE,
+    "GET /readyz": ANYONE,
+    "GET /metrics": MEMBER,
     "GET /v1/me": MEMBER,
     "GET /v1/status": MEMBER,
     "GET /v1/jobs": MEMBER,

@@ -1,5 +1,6 @@
 """The three ways to make a job: from a spec, from another job with changes, and by a retry."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
@@ -23,6 +24,8 @@ from qrchub_store.catalog import StoredCatalog
 from qrchub_store.errors import OverLimit
 from qrchub_store.records import JobDetail, Labels
 from qrchub_store.requests import Order
+
+log = logging.getLogger(__name__)
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SPEC_BYTES)
 
@@ -75,6 +78,7 @@ class _Desk:
                 )
         except _Repeat as repeat:
             (job_id,) = repeat.args
+        log.info("Job accepted", extra={"job": job_id, "member": self.caller})
         response = await awaited_response(self.service, self.caller, job_id, self._query.wait)
         response.status_code, response.headers["Location"] = 202, f"/v1/jobs/{job_id}"
         return response
