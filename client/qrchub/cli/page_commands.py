@@ -1,5 +1,7 @@
 """Getting into the web page."""
 
+import logging
+import sys
 import webbrowser
 from typing import Annotated
 
@@ -8,6 +10,8 @@ import typer
 from qrchub.cli.output import note, say
 from qrchub.client import Client
 from qrchub.data_dir import LocalServer
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer()
 
@@ -28,8 +32,9 @@ def open_page(
 
 
 def announce_page(server: LocalServer, shared: bool) -> None:
-    if shared:  # Its standard error is a log, whose readers must not become the administrator.
-        note("To sign in to the page, run `qrchub open`.")
+    """Whoever reads a log must not become the administrator, and containers log a terminal too."""
+    if shared or not sys.stderr.isatty():
+        log.info("To sign in to the web page, run `qrchub open`.")
         return
     with Client(server.url, server.token) as client:
         note(f"Open {client.sign_in_link()}")
