@@ -1,6 +1,7 @@
 """Getting into the web page."""
 
 import logging
+import sys
 import webbrowser
 from typing import Annotated
 
@@ -30,9 +31,10 @@ def open_page(
         webbrowser.open(link)
 
 
-def announce_page(server: LocalServer, to_a_log: bool) -> None:
-    if to_a_log:  # Its readers must not become the administrator.
-        log.info("To sign in to the page, run `qrchub open`.")
+def announce_page(server: LocalServer, shared: bool) -> None:
+    """Whoever reads a log must not become the administrator, and containers log a terminal too."""
+    if shared or not sys.stderr.isatty():
+        log.info("To sign in to the web page, run `qrchub open`.")
         return
     with Client(server.url, server.token) as client:
         note(f"Open {client.sign_in_link()}")
