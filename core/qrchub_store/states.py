@@ -24,8 +24,10 @@ RESTORED = "restored from a backup"
 """The reason of an event of each job that was under way in the backup."""
 
 Condition = sa.ColumnElement[bool]
-UNFINISHED = jobs.c.state.in_([PARKED, *(state for state in State if not state.final)])
-OPEN = jobs.c.parent_id.is_(None) & jobs.c.finished_at.is_(None)
+_UNFINISHED_STATES = (PARKED, *(state for state in State if not state.final))
+# Spelled out in the statement, so that it is planned once and with its index.
+UNFINISHED = jobs.c.state.in_([sa.literal_column(f"'{state}'") for state in _UNFINISHED_STATES])
+OPEN = jobs.c.parent_id.is_(None) & UNFINISHED
 """Jobs as their owner knows them, which have not ended."""
 
 _CREATE = jobs.insert().values(state=State.QUEUED, created_at=NOW).returning(jobs)

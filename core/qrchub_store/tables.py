@@ -132,13 +132,12 @@ jobs = sa.Table(
     sa.Column("folded_name", SafeText),
     sa.Column("rerun_of", SafeText),
     sa.UniqueConstraint("owner", "idempotency_key"),
-    sa.Index(None, "parent_id", "state", "position"),
+    _partial_index(
+        "ix_jobs_children", "parent_id", "state", "position", where="parent_id IS NOT NULL"
+    ),
     sa.Index(None, "owner", "claimed_at"),
     _partial_index("ix_jobs_ready", "owner", "ready_at", "number", where="ready_at IS NOT NULL"),
     _partial_index("ix_jobs_leased", "owner", "lease_until", where="lease_until IS NOT NULL"),
-    _partial_index(
-        "ix_jobs_open", "owner", "points", where="parent_id IS NULL AND finished_at IS NULL"
-    ),
     _partial_index("ix_jobs_listed", "number", where="parent_id IS NULL"),
     _partial_index("ix_jobs_by_owner", "owner", "number", where="parent_id IS NULL"),
     _partial_index("ix_jobs_by_state", "owner", "state", "number", where="parent_id IS NULL"),

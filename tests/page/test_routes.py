@@ -46,13 +46,13 @@ def test_open_prints_a_link_for_the_configured_token(service: Service, stranger)
     assert trade(stranger, link).status_code == 401
 
 
-@pytest.mark.parametrize(("shared", "terminal"), [(False, True), (False, False), (True, True)])
-def test_no_code_goes_to_a_log(service: Service, capsys, monkeypatch, shared, terminal) -> None:
-    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+@pytest.mark.parametrize("shared", [False, True])
+def test_no_code_goes_to_a_log(service: Service, capsys, shared) -> None:
     server = DataDir(service.settings.data_dir).running_server()
     announce_page(server, shared)
-    printed = capsys.readouterr().err
-    assert ("#code=" in printed, server.token in printed) == (terminal and not shared, False)
+    printed, logged = capsys.readouterr()
+    assert ("#code=" in printed, "#code=" in logged) == (not shared, False)
+    assert server.token not in printed + logged
 
 
 def test_a_pass_expires() -> None:

@@ -1,7 +1,6 @@
 """Getting into the web page."""
 
 import logging
-import sys
 import webbrowser
 from typing import Annotated
 
@@ -32,10 +31,9 @@ def open_page(
 
 
 def announce_page(server: LocalServer, shared: bool) -> None:
-    """Whoever reads a log must not become the administrator, and containers log a terminal too."""
-    if shared or not sys.stderr.isatty():
+    """The link stays out of the log, whose readers must not become the administrator."""
+    if shared:  # Containers log standard output too.
         log.info("To sign in to the web page, run `qrchub open`.")
         return
     with Client(server.url, server.token) as client:
-        note(f"Open {client.sign_in_link()}")
-    note(f"{_TERMS} `qrchub open` makes another.")
+        say(f"Open {client.sign_in_link()}\n{_TERMS} `qrchub open` makes another.")

@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,7 +33,7 @@ def serve(
         log.info("qrchub is serving at %s (%s). The API is described at /docs.", local.url, mode)
         if not settings.token:
             log.info("The token is in %s", DataDir(settings.data_dir).token_file)
-        announce_page(local, to_a_log=settings.shared or not sys.stderr.isatty())
+        announce_page(local, settings.shared)
         _until_interrupted()
 
 

@@ -131,7 +131,12 @@ def _fill_in() -> None:
 
 
 def _replace_indexes() -> None:
-    for index in ("publish_at", "lease_until", "owner_parent_id_number"):
+    for index in (
+        "publish_at",
+        "lease_until",
+        "owner_parent_id_number",
+        "parent_id_state_position",
+    ):
         op.drop_index(f"ix_jobs_{index}", "jobs")
     for column in ("not_before", "publish_at", "publish_gap"):
         op.drop_column("jobs", column)
@@ -140,7 +145,7 @@ def _replace_indexes() -> None:
     for name, columns, rows in (
         ("ready", ["owner", "ready_at", "number"], "ready_at IS NOT NULL"),
         ("leased", ["owner", "lease_until"], "lease_until IS NOT NULL"),
-        ("open", ["owner", "points"], f"{LISTED} AND finished_at IS NULL"),
+        ("children", ["parent_id", "state", "position"], "parent_id IS NOT NULL"),
         ("listed", ["number"], LISTED),
         ("by_owner", ["owner", "number"], LISTED),
         ("by_state", ["owner", "state", "number"], LISTED),
