@@ -6,6 +6,20 @@ from qrchub_core.specs import SweepSpec, parse_spec
 
 
 def without_defaults(stored: Document) -> Document:
+    """Inline data is set aside meanwhile, since checking megabytes of it twice takes seconds."""
+    rows = (stored.get("base", stored).get("data") or {}).get("values")
+    if not rows:
+        return _shortened(stored)
+    return _with_rows(_shortened(_with_rows(stored, rows[:1])), rows)
+
+
+def _with_rows(spec: Document, rows: list[list[float]]) -> Document:
+    if "base" in spec:
+        return spec | {"base": _with_rows(spec["base"], rows)}
+    return spec | {"data": spec["data"] | {"values": rows}}
+
+
+def _shortened(stored: Document) -> Document:
     """Whole, unless the shorter spec means the same: some defaults follow from other fields."""
     try:
         spec = parse_spec(stored)

@@ -11,7 +11,9 @@ import matplotlib
 import numpy as np
 import pytest
 
+from qrchub_core.data.reader import read_table
 from qrchub_core.errors import NothingToExport
+from qrchub_core.exports.model_file import load_model, save_model
 from qrchub_core.figures.catalog import chart, charts
 from qrchub_core.figures.source import MOST_NUMBERS, LazyArray, in_memory
 from qrchub_core.figures.thinning import thinned
@@ -19,6 +21,7 @@ from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.local import run
 from qrchub_core.specs import KINDS, ModelResult
 from qrchub_core.specs.sweep import ClePoint
+from support.outcomes import WAVES
 
 FORECAST = ["forecast", "one_step", "valid_times", "attractor"]
 FIGURES = {
@@ -103,6 +106,19 @@ def test_the_forecast_is_in_step_with_the_truth_and_in_lyapunov_times(outcome):
         times, values = lines(panels[2], label)[0].get_data()
         assert np.array_equal(values, table[column][: len(values)])
         assert np.allclose(times, table.lead_time[: len(times)] * job.result.vpt.lyapunov_exponent)
+
+
+def test_a_file_with_dates_is_timed_in_days(specs, tmp_path):
+    days = np.datetime64("2020-01-01") + 7 * np.arange(len(WAVES))
+    text = "\n".join(["date,a,b", *(f"{d},{a},{b}" for d, (a, b) in zip(days, WAVES, strict=True))])
+    datasets = {"waves": read_table(text.encode(), "weekly.csv")}
+    job = run(specs["forecast"], datasets=datasets)
+    assert job.plot("forecast").axes[-1].get_xlabel() == "Lead time (days)"
+    assert " days on average" in job.verdict
+    save_model(job, tmp_path / "model.npz")
+    assert load_model(tmp_path / "model.npz").result.model.dt_unit == "days"
+    in_weeks = run(specs["forecast"] | {"data": {"dataset": "waves", "dt": 1}}, datasets=datasets)
+    assert " time units on average" in in_weeks.verdict
 
 
 def test_the_histogram_counts_every_forecast(outcome):
@@ -216,11 +232,24 @@ def test_minus_infinity_is_shown_on_the_edge(leaks):
     assert "at −∞" in svg_texts(figure)
 
 
-def test_the_regions_meet_where_the_cle_passes_lambda_star(leaks):
-    spans = {patch.get_label(): patch for patch in Outcome(leaks).plot("exponents").axes[0].patches}
-    assert list(spans) == ["ii: not differentiable", "iii: differentiable"]
-    exact = 1 - np.exp(leaks.points[0].verdict.lambda_star * 0.01)
-    assert spans["iii: differentiable"].get_x() == pytest.approx(exact, abs=0.01)
+def region_starts(leaks, points):
+    patches = Outcome(changed(leaks, points=points)).plot("max_cle").axes[0].patches
+    return {patch.get_label().partition(":")[0]: patch.get_x() for patch in patches}
+
+
+@pytest.mark.parametrize("kept", [[0, 1, 2, 3], [0, 3]])
+def test_the_regions_meet_where_the_cle_passes_lambda_star(kept, leaks):
+    starts = region_starts(leaks, [leaks.points[n] for n in kept])
+    assert list(starts) == ["ii", "iii"]
+    assert starts["iii"] == pytest.approx(1 - np.exp(leaks.points[0].verdict.lambda_star * 0.01))
+
+
+def test_a_region_that_no_point_falls_in_is_shaded_too(leaks):
+    first = leaks.points[0].result
+    lost = changed(first, max_cle=10.0, verdict=changed(first.verdict, condition="i"))
+    starts = region_starts(leaks, [changed(leaks.points[0], result=lost), leaks.points[2]])
+    assert list(starts) == ["i", "ii", "iii"]
+    assert 0.05 < starts["ii"] < starts["iii"] < 0.3
 
 
 def test_a_heat_map_places_values_failures_and_infinities(leaks):

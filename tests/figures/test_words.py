@@ -8,7 +8,9 @@ import pytest
 
 from qrchub_core.runs.context import Outcome
 from qrchub_core.specs.fitting import Difference
+from qrchub_core.specs.sweep import Point
 from qrchub_core.summaries.facts import facts
+from qrchub_core.summaries.wording import text
 from support.outcomes import SPECS
 
 MARKUP = '<script>alert(1)</script>"><img src=//elsewhere>'
@@ -25,6 +27,10 @@ class Page(HTMLParser):
 
     def handle_data(self, text):
         self.text += text
+
+
+def verdict_with(result, **fields):
+    return Outcome(result.model_copy(update=fields)).verdict
 
 
 @pytest.mark.parametrize("name", SPECS)
@@ -52,7 +58,7 @@ def test_the_verdict_claims_no_more_than_the_intervals(low, high, words, outcome
         baseline.model_copy(update={"vpt_difference": gain})
         for baseline, gain in zip(result.baselines, gains, strict=True)
     ]
-    assert words in Outcome(result.model_copy(update={"baselines": baselines})).verdict
+    assert words in verdict_with(result, baselines=baselines)
 
 
 @pytest.mark.parametrize(
@@ -60,8 +66,71 @@ def test_the_verdict_claims_no_more_than_the_intervals(low, high, words, outcome
     [(0.9, "is chaotic"), (0.02, "is not clearly chaotic"), (-0.9, "is not chaotic")],
 )
 def test_chaos_is_claimed_only_beyond_three_errors(leading, words, outcome):
-    spectrum = {"exponents": [leading], "exponent_errors": [0.01]}
-    assert words in Outcome(outcome("stability").result.model_copy(update=spectrum)).verdict
+    spectrum = {"exponents": [leading], "exponent_errors": [0.01], "spurious": [False]}
+    assert words in verdict_with(outcome("stability").result, **spectrum)
+
+
+def test_a_spurious_exponent_is_no_sign_of_chaos(outcome):
+    result = outcome("stability").result
+    spectrum = {"exponents": [0.9, -0.5], "exponent_errors": [0.01, 0.01]}
+    assert "is not chaotic" in verdict_with(result, **spectrum, spurious=[True, False])
+    assert "Every exponent may be" in verdict_with(result, **spectrum, spurious=[True, True])
+
+
+@pytest.mark.parametrize("name", ["forecast", "stability", "tune", "map", "predict"])
+def test_a_model_that_learned_nothing_is_called_so(name, outcome):
+    assert "no better" not in outcome(name).verdict
+    words = verdict_with(outcome(name).result, one_step_nmse=1.2)
+    assert "no better than the data's mean" in words and "chaotic" not in words
+
+
+@pytest.mark.parametrize("name", ["forecast", "stability", "tune"])
+def test_members_that_were_left_out_are_counted(name, outcome):
+    result = outcome(name).result
+    ensemble = result.ensemble.model_copy(update={"size": 8, "kept": 4})
+    assert "4 of 8 members" in verdict_with(result, ensemble=ensemble)
+
+
+@pytest.mark.parametrize(("accuracy", "guessed"), [(0.91, True), (0.95, False)])
+def test_accuracy_is_set_against_the_commonest_class(accuracy, guessed, outcome):
+    result = outcome("haar").result
+    sizes = zip(result.per_class, [900, 60, 40], strict=True)
+    classes = [each.model_copy(update={"samples": size}) for each, size in sizes]
+    words = verdict_with(result, per_class=classes, test_accuracy=accuracy)
+    assert ("commonest class, with 90.0%" in words) == guessed
+
+
+def sweep_verdict(outcome, results):
+    points = [Point(parameters={"seed": n}, result=each) for n, each in enumerate(results)]
+    return verdict_with(outcome("sweep").result, points=points)
+
+
+def test_a_sweep_ranks_classifiers_by_validation_and_not_by_test(outcome):
+    results = [
+        outcome("haar").result.model_copy(update={"validation_accuracy": a, "test_accuracy": 1 - a})
+        for a in (0.4, 0.6)
+    ]
+    assert "highest at seed = 1" in sweep_verdict(outcome, results)
+
+
+@pytest.mark.parametrize(
+    ("kept", "words"),
+    [(2, "; 1 other point is within its spread."), (0, "no member stays on the attractor there.")],
+)
+def test_a_sweep_qualifies_its_best_point(kept, words, outcome):
+    result = outcome("forecast").result
+    ensemble = result.ensemble.model_copy(update={"kept": kept})
+    times = (result.vpt.model_copy(update={"mean": t, "member_std": 1.0}) for t in (5.0, 4.5, 1.0))
+    results = [result.model_copy(update={"vpt": vpt, "ensemble": ensemble}) for vpt in times]
+    assert sweep_verdict(outcome, results).endswith(words)
+
+
+@pytest.mark.parametrize(
+    ("number", "written"),
+    [(1234.5, "1230"), (-0.012345, "-0.0123"), (2.5e7, "2.5e+07"), (float("nan"), "undefined")],
+)
+def test_numbers_are_written_plainly(number, written):
+    assert text(number, 3) == written
 
 
 def test_a_report_is_self_contained_and_shows_markup_as_text(outcome, tmp_path):

@@ -35,8 +35,10 @@ def dots(axes: "Axes", x: ArrayLike, y: ArrayLike, errors: Any = None, **style: 
     axes.plot(np.where(shown, x, np.nan), np.where(shown, y, np.nan), **style)
     spread = np.broadcast_to(floats(errors), y.shape)
     if (barred := shown & drawable(spread)).any():
-        low, high = (y - spread)[barred], (y + spread)[barred]
-        axes.vlines(x[barred], low, high, style["color"], lw=0.9, rasterized=style["rasterized"])
+        # One broken line is many times quicker to draw than a collection of thousands.
+        ends = y[barred, None] + spread[barred, None] * [-1, 1, np.nan]
+        shared = {name: style[name] for name in ("color", "alpha", "rasterized") if name in style}
+        axes.plot(x[barred].repeat(3), ends.ravel(), lw=0.9, solid_capstyle="butt", **shared)
     for sign, name in ((-1, "−∞"), (1, "+∞")):
         mark = {"color": style["color"], "label": f"at {name}"}
         beyond_x, beyond_y = (~drawable(each) & (np.sign(each) == sign) for each in (x, y))

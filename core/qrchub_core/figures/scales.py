@@ -22,6 +22,11 @@ _LABELS = {
     "embedding.lag": "Lag (steps)",
     "backend.noise.p": "Noise strength p",
     "data.noise": "Observation noise",
+    "data.dt": "Time step dt",
+    "ridge": "Ridge β",
+    "threshold": "Error threshold",
+    "encoding.theta_range": "Range of θ (rad)",
+    "encoding.phi_range": "Range of φ (rad)",
 }
 
 
@@ -54,7 +59,10 @@ class Scale:
 
     @property
     def label(self) -> str:
-        name = self.field.rpartition(".")[2].replace("_", " ")
+        group, _, name = self.field.replace("_", " ").rpartition(".")
+        # A capital would make another symbol of it.
+        if group == "data.parameters" or len(name) <= 2:
+            name = f"parameter {name}"
         return _LABELS.get(self.field) or shortened(name[:1].upper() + name[1:], 30)
 
     @property

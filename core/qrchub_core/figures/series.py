@@ -13,7 +13,7 @@ from qrchub_core.figures.palette import GREY, MODEL, SKY, TRUTH, Style
 from qrchub_core.figures.source import LazyArray, LazyArrays
 from qrchub_core.figures.thinning import bucket_size, envelope, thinned
 from qrchub_core.specs.fitting import ModelSummary
-from qrchub_core.summaries.wording import TIME_UNITS, column_name, counted, time_unit
+from qrchub_core.summaries.wording import column_name, counted, time_unit, valid_time_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,7 +127,7 @@ def _forecast(result: specs.ForecastResult, arrays: LazyArrays, sheet: "Sheet") 
     model, vpt = result.model, result.vpt
     panels, per_step = _stacked(sheet, model, "Lead time")
     per_step *= vpt.lyapunov_exponent or 1.0
-    panels[-1].set_xlabel(f"Lead time ({TIME_UNITS[vpt.unit]})")
+    panels[-1].set_xlabel(f"Lead time ({valid_time_unit(result)})")
     start = int(arrays["starts"].head(1).load()[0])
     band, valid = arrays["forecast_band"], float(np.median(arrays["vpt"].load()[model.kept, 0]))
     # Long after it has failed, a forecast only hides the part that matters.

@@ -14,7 +14,7 @@ from qrchub_core.figures.palette import GREY, MODEL, SKY, TRUTH, dashed, marked
 from qrchub_core.figures.source import LazyArray, LazyArrays
 from qrchub_core.figures.thinning import drawable
 from qrchub_core.specs.fitting import ModelSummary
-from qrchub_core.summaries.wording import TIME_UNITS, column_name, counted, text
+from qrchub_core.summaries.wording import column_name, counted, text, valid_time_unit
 
 if TYPE_CHECKING:
     from qrchub_core.figures.canvas import Sheet
@@ -74,7 +74,7 @@ def _valid_times(result: specs.ForecastResult, stored: LazyArray, sheet: "Sheet"
         marks.on_edge(
             axes, [times.max()], "top", marker=">", color=GREY, label="cut off at horizon"
         )
-    axes.set(xlabel=f"Valid prediction time ({TIME_UNITS[vpt.unit]})", ylabel="Forecasts")
+    axes.set(xlabel=f"Valid prediction time ({valid_time_unit(result)})", ylabel="Forecasts")
     marks.whole_numbers(axes.yaxis)
 
 

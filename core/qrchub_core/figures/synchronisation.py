@@ -16,7 +16,7 @@ from qrchub_core.figures.stability import chosen_exponents
 from qrchub_core.figures.thinning import drawable
 from qrchub_core.specs import StabilityResult
 from qrchub_core.summaries.measures import common_rate_unit
-from qrchub_core.summaries.wording import indexed
+from qrchub_core.summaries.wording import SYNCHRONISATION, indexed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,12 +24,7 @@ if TYPE_CHECKING:
     from qrchub_core.figures.canvas import Sheet
 
 # Their lightness differs too, so that they stay apart in grey.
-_REGIONS = {
-    "i": ("#ecc4b0", "i: no synchronisation"),
-    "ii": ("#fdf3d4", "ii: not differentiable"),
-    "iii": ("#d5e7f3", "iii: differentiable"),
-    None: ("#ececec", "synchronised, λ* unknown"),
-}
+_SHADES = {"i": "#ecc4b0", "ii": "#fdf3d4", "iii": "#d5e7f3", None: "#ececec"}
 _SHADED = ", shaded by the kind of synchronisation"
 _DIAMONDS = "; diamonds give the learned map's own where a conditional one has displaced it"
 
@@ -70,16 +65,38 @@ def shade_along(axes: "Axes", grid: Grid) -> None:
     left, right = axes.get_xlim()
     spans = [(left, known[0][1].verdict.condition)]
     for (x, here), (next_x, there) in pairwise(known):
-        if here.verdict.condition == there.verdict.condition:
-            continue
-        conditions = {here.verdict.condition, there.verdict.condition}
-        level = 0.0 if "i" in conditions else here.verdict.lambda_star or 0.0
-        share = np.divide(level - here.max_cle, there.max_cle - here.max_cle)
-        share = share if 0 < share < 1 else 0.5
-        spans.append((x + share * (next_x - x), there.verdict.condition))
+        if here.verdict.condition != there.verdict.condition:
+            changes = _changes(here, there) if grid.along.numeric else []
+            for share, condition in changes or [(0.5, there.verdict.condition)]:
+                spans.append((x + share * (next_x - x), condition))
     for (start, condition), (end, _) in pairwise([*spans, (right, None)]):
         _shade(axes, start, end, condition)
     axes.set_xlim(left, right)
+
+
+def _changes(here: StabilityResult, there: StabilityResult) -> list[tuple[float, str | None]]:
+    """The shares of the way at which regions begin, or none if the CLE does not explain them.
+
+    What is interpolated is the growth in a step, exp(CLE dt). Without recurrence that is 1 − ε,
+    so the borders are exact along the leak, even beside the CLE of −∞ at leak 1.
+    """
+    first, last = here.verdict.condition, there.verdict.condition
+    star = here.verdict.lambda_star or there.verdict.lambda_star
+    order = ["iii", "ii" if star else None, "i"]
+    if first not in order or last not in order:
+        return []
+    start, end = order.index(first), order.index(last)
+    step, borders, changes = 1 if start < end else -1, [star or -np.inf, 0.0], []
+    for region in range(start, end, step):
+        border = borders[min(region, region + step)]
+        before, after = _growth_beyond(here, border), _growth_beyond(there, border)
+        changes.append((float(np.divide(before, before - after)), order[region + step]))
+    return changes if all(0 <= share <= 1 for share, _ in changes) else []
+
+
+def _growth_beyond(result: StabilityResult, exponent: float) -> float:
+    dt = result.model.dt or 1.0
+    return float(np.exp(result.max_cle * dt) - np.exp(exponent * dt))
 
 
 def _results(grid: Grid) -> list[StabilityResult]:
@@ -97,7 +114,7 @@ def _has_regions(grid: Grid) -> bool:
 
 
 def _shade(axes: "Axes", start: float, end: float, condition: str | None) -> None:
-    colour, label = _REGIONS[condition]
+    colour, label = _SHADES[condition], SYNCHRONISATION[condition]
     if start < end:
         axes.axvspan(start, end, color=colour, lw=0, zorder=0, label=label)
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import Literal, Self
 
 from qrchub_core.data import narma
 from qrchub_core.data.series import Series
@@ -33,6 +33,7 @@ class Shape:
     noisy: bool = False
     recorded_rows: int = 0
     """Those that are loaded, before any subsampling."""
+    dt_unit: Literal["days"] | None = None
 
     @property
     def channels(self) -> int:
@@ -89,8 +90,8 @@ def _shape(data: Data, info: TableInfo, positions: list[int]) -> Shape:
         rows = math.ceil((info.rows + inserted * (data.gaps == "mend")) / data.subsample)
         dt = dt if data.subsample == 1 else (dt or 1.0) * data.subsample
     columns, noisy = [info.columns[p] for p in positions], getattr(data, "noise", 0) > 0
-    width = len(info.columns)
-    return Shape(rows, width, positions, columns, dt, noisy=noisy, recorded_rows=info.rows)
+    shape = Shape(rows, len(info.columns), positions, columns, dt, noisy=noisy)
+    return replace(shape, recorded_rows=info.rows, dt_unit=None if data.dt else info.dt_unit)
 
 
 def source_info(data: Data, catalog: Catalog) -> TableInfo:

@@ -95,6 +95,7 @@ class Learner:
             differenced=study.trending,
             targets=study.targets,
             dt=study.series.dt,
+            dt_unit=study.shape.dt_unit,
             subsample=getattr(spec.data, "subsample", 1),
             architecture=reservoir.architecture,
             features=feature_count(reservoir, self._input_count(design)),

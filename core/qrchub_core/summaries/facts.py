@@ -7,24 +7,18 @@ from qrchub_core.specs.fitting import ModelSummary
 from qrchub_core.specs.qerc import ClassifierSummary
 from qrchub_core.specs.tune import Trial
 from qrchub_core.summaries.wording import (
-    TIME_UNITS,
+    SYNCHRONISATION,
     Cell,
     counted,
     listed,
     rate_unit,
     setting,
     text,
+    valid_time,
     with_error,
 )
 
 Named = dict[str, Cell]
-
-SYNCHRONISATION = {
-    "i": "i: none",
-    "ii": "ii: not differentiable",
-    "iii": "iii: differentiable",
-    None: "yes, but λ* is unknown",
-}
 
 
 def facts(result: specs.Result) -> dict[str, str]:
@@ -56,6 +50,12 @@ def searched_fields(result: specs.TuneResult) -> list[str]:
     return [name for name in names if len({str(each[name]) for each in own if name in each}) > 1]
 
 
+def leading_exponent(result: specs.StabilityResult) -> tuple[float, float] | None:
+    """The largest that is not spurious, and its error."""
+    spectrum = zip(result.exponents, result.exponent_errors, result.spurious, strict=True)
+    return next(((value, error) for value, error, spurious in spectrum if not spurious), None)
+
+
 def sigmas(result: specs.WeightsResult) -> Named:
     spread = dict(result.sigma_std or {})
     named = {f"σ{axis}": with_error(sigma, spread.get(axis)) for axis, sigma in result.sigma}
@@ -80,7 +80,7 @@ def _of_forecast(result: specs.ForecastResult) -> Named:
     vpt, ensemble = result.vpt, result.ensemble
     error = with_error(result.one_step_nmse, result.one_step_nmse_std)
     return {
-        "Valid prediction time": f"{with_error(vpt.mean, vpt.member_std)} {TIME_UNITS[vpt.unit]}",
+        "Valid prediction time": valid_time(result, with_error(vpt.mean, vpt.member_std)),
         "One-step NMSE": f"{error} (persistence: {text(result.persistence_nmse)})",
         "Ensemble": f"{ensemble.kept} of {ensemble.size} members kept; {ensemble.diverged} "
         f"diverged, {ensemble.left_attractor} left the attractor",
@@ -95,16 +95,15 @@ def _(result: specs.StabilityResult) -> Named:
     if reference and reference.kaplan_yorke is not None:
         dimension += f" (from the equations: {text(reference.kaplan_yorke)})"
     named: Named = {}
-    if result.exponents:
-        leading = with_error(result.exponents[0], result.exponent_errors[0])
-        named["Leading exponent"] = f"{leading} {unit}"
+    if leading := leading_exponent(result):
+        named["Leading exponent"] = f"{with_error(*leading)} {unit}"
     converge = "converge" if echo.converges else "do not converge"
     return named | {
         "Kaplan-Yorke dimension": dimension,
         **_of_forecast(result),
         "Largest CLE": f"{text(result.max_cle)} {unit}",
         "Synchronisation": SYNCHRONISATION[result.verdict.condition],
-        "Echo state": f"two driven states {converge}, at rate {text(echo.rate)}",
+        "Echo state": f"two driven states {converge}, at {text(echo.rate)} {unit}",
     }
 
 

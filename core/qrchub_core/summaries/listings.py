@@ -11,7 +11,14 @@ from qrchub_core.specs.fitting import Difference
 from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
 from qrchub_core.summaries.facts import Named, described, plain_numbers, sigmas
-from qrchub_core.summaries.wording import Cell, setting, text, with_error
+from qrchub_core.summaries.wording import (
+    Cell,
+    rate_unit,
+    setting,
+    text,
+    valid_time_unit,
+    with_error,
+)
 
 
 @dataclass(frozen=True)
@@ -42,13 +49,14 @@ def _listings(result: specs.Result) -> Iterator[Listing]:
 
 
 def _interval(difference: Difference) -> str:
-    return f"{difference.mean:+.3g} ({difference.low:+.3g} to {difference.high:+.3g})"
+    mean, low, high = (f"{'+' * (value > 0)}{text(value, 3)}" for _, value in difference)
+    return f"{mean} ({low} to {high})"
 
 
 @_listings.register
 def _of_forecast(result: specs.ForecastResult) -> Iterator[Listing]:
     yield Listing.of(
-        ["Baseline", "VPT", "Ours − its (95%)", "One-step NMSE"],
+        ["Baseline", f"VPT, {valid_time_unit(result)}", "Ours − its (95%)", "One-step NMSE"],
         ([b.name, b.vpt, _interval(b.vpt_difference), b.nmse] for b in result.baselines),
     )
     yield Listing.of(
@@ -59,7 +67,7 @@ def _of_forecast(result: specs.ForecastResult) -> Iterator[Listing]:
 
 @_listings.register
 def _(result: specs.StabilityResult) -> Iterator[Listing]:
-    reference = result.reference
+    reference, exponent = result.reference, f"Exponent, {rate_unit(result.model)}"
     inferred = map(with_error, result.exponents, result.exponent_errors)
     true = map(with_error, reference.exponents, reference.errors) if reference else ()
     notes = ["spurious" if spurious else None for spurious in result.spurious]
@@ -69,12 +77,12 @@ def _(result: specs.StabilityResult) -> Iterator[Listing]:
     ]
     rows = zip_longest(inferred, true, in_reservoir, notes)
     yield Listing.of(
-        ["Exponent", "Inferred", "From the equations", "In reservoir space", "Note"],
+        [exponent, "Inferred", "From the equations", "In reservoir space", "Note"],
         ([f"λ{n}", *row] for n, row in enumerate(rows, 1)),
     )
     if along := result.along_data:
         each = enumerate(map(with_error, along.exponents, along.errors), 1)
-        yield Listing.of(["Exponent", "Along the data"], ([f"λ{n}", cell] for n, cell in each))
+        yield Listing.of([exponent, "Along the data"], ([f"λ{n}", cell] for n, cell in each))
     if result.covariant:
         yield Listing.of(
             ["Angle between subspaces", "Mean, °", "From the equations", "Distance, °"],
@@ -141,6 +149,14 @@ def _(result: specs.SweepResult | specs.CleSweepResult) -> Iterator[Listing]:
     yield from map(Listing.of_named, (rows, failures))
 
 
+def _valid_time(result: specs.ForecastResult) -> Named:
+    ensemble = result.ensemble
+    return {
+        f"VPT, {valid_time_unit(result)}": result.vpt.mean,
+        "Members kept": f"{ensemble.kept} of {ensemble.size}",
+    }
+
+
 def _headline(result: specs.Result) -> Named:
     """The few figures that stand for a result in a row."""
     match result:
@@ -149,11 +165,11 @@ def _headline(result: specs.Result) -> Named:
                 **{f"λ{n}": value for n, value in enumerate(result.exponents[:3], 1)},
                 "Dimension": result.kaplan_yorke,
                 "Max CLE": result.max_cle,
-                "VPT": result.vpt.mean,
+                **_valid_time(result),
                 "Sync": result.verdict.condition,
             }
         case specs.ForecastResult():
-            return {"VPT": result.vpt.mean, "One-step NMSE": result.one_step_nmse}
+            return {**_valid_time(result), "One-step NMSE": result.one_step_nmse}
         case specs.QercResult():
             return {
                 "Validation": result.validation_accuracy,

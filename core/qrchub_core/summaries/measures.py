@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from qrchub_core import specs
 from qrchub_core.specs.sweep import Point
-from qrchub_core.summaries.wording import TIME_UNITS, rate_unit
+from qrchub_core.summaries.wording import rate_unit, valid_time_unit
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,16 @@ def _of_kind(results: Sequence[Any]) -> list[Measure]:
                 Measure("rank", "Independent features", lambda r: r.feature_rank),
             ]
         case specs.QercResult():
+            # Choosing by the test accuracy would flatter it.
             return [
-                _percent("test_accuracy", "Test accuracy"),
                 _percent("validation_accuracy", "Validation accuracy"),
+                _percent("test_accuracy", "Test accuracy"),
                 _percent("gap", "Training minus test accuracy"),
             ]
         case specs.WeightsResult():
             return [
                 Measure("tail", "Tail ratio", lambda r: r.tail_ratio, lambda r: r.tail_ratio_std),
-                Measure("sigma", "Width σx of the weights", lambda r: r.sigma.x),
+                Measure("sigma", "Width σx of the weights", lambda r: r.sigma.x, unit="rad"),
             ]
         case specs.PredictResult():
             accuracy = _percent("accuracy", "Accuracy", lambda r: r.classification)
@@ -80,7 +81,7 @@ def _of_kind(results: Sequence[Any]) -> list[Measure]:
 
 
 def _of_forecasts(results: Sequence[specs.ForecastResult]) -> list[Measure]:
-    units = {result.vpt.unit for result in results}
+    units = {valid_time_unit(result) for result in results}
     # Points on different data may keep different clocks. Steps are what they then share.
     shared = len(units) == 1
     vpt = Measure(
@@ -88,7 +89,7 @@ def _of_forecasts(results: Sequence[specs.ForecastResult]) -> list[Measure]:
         "Valid prediction time",
         lambda r: r.vpt.mean if shared else r.vpt.mean_steps,
         lambda r: r.vpt.member_std if shared else None,
-        TIME_UNITS[units.pop() if shared else "steps"],
+        units.pop() if shared else "steps",
         "highest",
     )
     return [vpt, _error("one_step_nmse", "One-step NMSE")]

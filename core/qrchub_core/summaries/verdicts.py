@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from functools import singledispatch
 
 from qrchub_core import specs
+from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
-from qrchub_core.summaries.facts import best_trial, described
-from qrchub_core.summaries.measures import measures
+from qrchub_core.summaries.facts import best_trial, described, leading_exponent
+from qrchub_core.summaries.measures import Measure, measures
 from qrchub_core.summaries.wording import (
-    TIME_UNITS,
     counted,
     listed,
     rate_unit,
     settings,
     shortened,
     text,
+    valid_time,
     with_error,
 )
 
@@ -51,46 +52,73 @@ def _baselines(names: Sequence[str]) -> str:
     return f"the {', '.join(others)} and {last} baselines" if others else f"the {last} baseline"
 
 
-@_sentences.register
-def _of_forecast(result: specs.ForecastResult) -> list[str]:
-    vpt, ensemble = result.vpt, result.ensemble
+def _learned_nothing(nmse: float | None) -> list[str]:
+    useless = nmse is not None and not nmse < 1
+    return ["Even one step ahead, the model does no better than the data's mean."] * useless
+
+
+def _skill(result: specs.ForecastResult) -> str:
     gains = [(b.name, b.vpt_difference.low, b.vpt_difference.high) for b in result.baselines]
-    span = f"{'at least ' * bool(vpt.reached_horizon)}{text(vpt.mean, 3)} {TIME_UNITS[vpt.unit]}"
-    sentences = [f"Forecasts stay valid for {span} on average, {_standing(gains)}."]
-    if not result.one_step_nmse < 1:
-        sentences.append("Even one step ahead, the model does no better than the data's mean.")
+    if result.vpt.mean_steps < 1:
+        return f"Forecasts stay valid for less than one step on average, {_standing(gains)}."
+    span = valid_time(result, text(result.vpt.mean, 3))
+    return f"Forecasts stay valid for {span} on average, {_standing(gains)}."
+
+
+def _doubts(result: specs.ForecastResult) -> list[str]:
+    """The gravest first."""
+    doubts, ensemble = _learned_nothing(result.one_step_nmse), result.ensemble
     if not ensemble.kept:
-        sentences.append("No member stays on the attractor, so trust only short forecasts.")
+        doubts.append("No member stays on the attractor, so trust only short forecasts.")
     elif lost := ensemble.size - ensemble.kept:
-        sentences.append(f"{lost} of {ensemble.size} members left the attractor or diverged.")
-    return sentences
+        doubts.append(
+            f"That leaves out {lost} of {ensemble.size} members, which left the attractor or "
+            "diverged."
+        )
+    return doubts
+
+
+@_sentences.register
+def _(result: specs.ForecastResult) -> list[str]:
+    return [_skill(result), *_doubts(result)[:1]]
 
 
 @_sentences.register
 def _(result: specs.StabilityResult) -> list[str]:
+    if useless := _learned_nothing(result.one_step_nmse):
+        return [*useless, "Its exponents say nothing about the system.", result.verdict.summary]
     if not result.exponents:
-        dynamics = "No member stays on the attractor, so the closed loop gives no spectrum."
-        sentences = [dynamics, _of_forecast(result)[0]]
+        sentences = ["No member stays on the attractor, so the closed loop gives no spectrum."]
         if along := result.along_data:
             estimate = with_error(along.exponents[0], along.errors[0])
-            sentences.insert(1, f"Along the data, λ₁ = {estimate} {rate_unit(result.model)}.")
-        return sentences
-    leading, error = result.exponents[0], result.exponent_errors[0]
+            sentences.append(f"Along the data, λ₁ = {estimate} {rate_unit(result.model)}.")
+        return [*sentences, _skill(result)]
+    return [_dynamics(result), _skill(result), result.verdict.summary]
+
+
+def _dynamics(result: specs.StabilityResult) -> str:
+    if (leading := leading_exponent(result)) is None:
+        return "Every exponent may be spurious, so none tells whether the system is chaotic."
+    (value, error), ensemble = leading, result.ensemble
     nature = "is not clearly chaotic"
-    if abs(leading) > 3 * error or math.isinf(leading):
-        nature = "is chaotic" if leading > 0 else "is not chaotic"
-    dynamics = f"The model {nature}: λ₁ = {with_error(leading, error)} {rate_unit(result.model)}"
+    if abs(value) > 3 * error or math.isinf(value):
+        nature = "is chaotic" if value > 0 else "is not chaotic"
+    subject = "The model"
+    if ensemble.kept < ensemble.size:
+        subject = f"In the {ensemble.kept} of {ensemble.size} members kept, the model"
+    symbol = "the largest exponent that is not spurious is" if result.spurious[0] else "λ₁ ="
+    sentence = f"{subject} {nature}: {symbol} {with_error(value, error)} {rate_unit(result.model)}"
     if result.reference:
-        dynamics += f", against {text(result.reference.exponents[0])} from the equations"
-    return [f"{dynamics}.", _of_forecast(result)[0], result.verdict.summary]
+        sentence += f", against {text(result.reference.exponents[0])} from the equations"
+    return f"{sentence}."
 
 
 @_sentences.register
 def _(result: specs.TuneResult) -> list[str]:
-    trials = sum(trial.model == 0 for trial in result.trials)
+    trials = counted(sum(trial.model == 0 for trial in result.trials), "trial")
     score = text(best_trial(result).score, 3)
-    chosen = f"The best of {counted(trials, 'trial')} scored {score} in validation"
-    return [f"{chosen}, and was then tested once.", *_of_forecast(result)]
+    chosen = f"The settings were the best of {trials} in validation, with a score of {score}."
+    return [_skill(result), *_doubts(result)[:1], chosen]
 
 
 @_sentences.register
@@ -107,6 +135,7 @@ def _(result: specs.ValidateResult) -> list[str]:
     does = "synchronises" if result.synchronises else "does not synchronise"
     return [
         f"These settings score {text(result.score, 3)} on validation data, where lower is better.",
+        *_learned_nothing(result.validation_nmse),
         f"The reservoir {does} with its input.",
     ]
 
@@ -139,7 +168,8 @@ def _(result: specs.DiagnosticsResult) -> list[str]:
 def _(result: specs.PredictResult) -> list[str]:
     if sorting := result.classification:
         right = "" if sorting.accuracy is None else f", {sorting.accuracy:.1%} of them correctly"
-        return [f"The model classified {counted(sorting.samples, 'sample')}{right}."]
+        sentence = f"The model classified {counted(sorting.samples, 'sample')}{right}."
+        return [sentence, *_guesswork(sorting.accuracy, sorting.scores)]
     sentences = []
     if result.open_loop_steps:
         error = result.one_step_nmse
@@ -148,13 +178,27 @@ def _(result: specs.PredictResult) -> list[str]:
     if steps := result.closed_loop_steps:
         subject = "It then" if sentences else "The model"
         sentences.append(f"{subject} forecast {counted(steps, 'step')} in closed loop.")
-    return sentences
+    return [*sentences, *_learned_nothing(result.one_step_nmse)]
+
+
+def _guesswork(accuracy: float | None, scores: Scores | None) -> list[str]:
+    """With unequal classes, a high accuracy may need no skill."""
+    sizes = [each.samples for each in scores.per_class] if scores else []
+    if accuracy is None or sum(map(bool, sizes)) < 2:
+        return []
+    share = max(sizes) / sum(sizes)
+    if accuracy > share + 2 * math.sqrt(share * (1 - share) / sum(sizes)):
+        return []
+    return [f"That is not clearly better than always naming the commonest class, with {share:.1%}."]
 
 
 @_sentences.register
 def _(result: specs.QercResult) -> list[str]:
     samples = counted(result.test_samples, "test sample")
-    sentences = [f"The reservoir classifies {result.test_accuracy:.1%} of {samples} correctly."]
+    sentences = [
+        f"The model classifies {result.test_accuracy:.1%} of {samples} correctly.",
+        *_guesswork(result.test_accuracy, result),
+    ]
     if controls := result.controls:
         sentences.append(
             f"On the same components, a linear model reaches {controls.linear.test_accuracy:.1%}, "
@@ -170,7 +214,7 @@ def _(result: specs.QercResult) -> list[str]:
 
 @_sentences.register
 def _(result: specs.WeightsResult) -> list[str]:
-    width = f"The off-diagonal weights have a width of σx = {text(result.sigma.x, 3)}."
+    width = f"The off-diagonal weights have a width of σx = {text(result.sigma.x, 3)} rad."
     if (ratio := result.tail_ratio) is None:
         return [width, "No Gaussian fits all of their densities, so there is no tail ratio."]
     return [width, f"The tail ratio is {ratio:.2f}: a Gaussian has about 1, and a long tail less."]
@@ -194,21 +238,29 @@ def _(result: specs.SweepResult | specs.CleSweepResult) -> list[str]:
 
 def _ranking(points: Sequence[Point]) -> list[str]:
     for measure in measures(points):
-        values = [(measure.value(p.result), p.parameters) for p in points if p.result]
-        known = [(v, at) for v, at in values if v is not None and not math.isnan(v)]
-        if not known:
-            continue
-        low, high = (pick(known, key=lambda pair: pair[0]) for pick in (min, max))
-        best, other = (low, high) if measure.best == "lowest" else (high, low)
-        unit = f" {measure.unit}" if len(measure.unit) > 1 else measure.unit
-        value = f"{text(best[0], 3)}{unit}"
-        if low[0] == high[0]:
-            return [f"{measure.label} is {value} wherever it is known."]
-        return [
-            f"{measure.label} is {measure.best or 'highest'} at {settings(best[1])}: {value}, "
-            f"against {text(other[0], 3)}{unit} at the other extreme."
-        ]
+        values = [(measure.value(point.result), point) for point in points if point.result]
+        if known := [(v, point) for v, point in values if v is not None and not math.isnan(v)]:
+            return [_extremes(measure, known)]
     return []
+
+
+def _extremes(measure: Measure, known: Sequence[tuple[float, Point]]) -> str:
+    low, high = (pick(known, key=lambda pair: pair[0]) for pick in (min, max))
+    (best, point), (other, _) = (low, high) if measure.best == "lowest" else (high, low)
+    unit = f" {measure.unit}" if len(measure.unit) > 1 else measure.unit
+    if best == other:
+        return f"{measure.label} is {text(best, 3)}{unit} wherever it is known."
+    sentence = (
+        f"{measure.label} is {measure.best or 'highest'} at {settings(point.parameters)}: "
+        f"{text(best, 3)}{unit}, against {text(other, 3)}{unit} at the other extreme"
+    )
+    spread = measure.spread(point.result) or 0.0
+    if isinstance(point.result, specs.ForecastResult) and not point.result.ensemble.kept:
+        sentence += ", but no member stays on the attractor there"
+    elif close := sum(value == best or abs(value - best) <= spread for value, _ in known) - 1:
+        rivals = counted(close, "other point is", "other points are")
+        sentence += f"; {rivals} {'within its spread' if spread else 'level with it'}"
+    return f"{sentence}."
 
 
 def _synchronisation(points: Sequence[Point]) -> list[str]:

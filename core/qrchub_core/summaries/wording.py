@@ -9,10 +9,16 @@ from pydantic import ByteSize, JsonValue
 from pydantic_core import to_json
 
 from qrchub_core.specs.fitting import ModelSummary
+from qrchub_core.specs.forecast import ForecastResult
 
 Cell = str | float | None
 
-TIME_UNITS = {"lyapunov_times": "Lyapunov times", "time": "time units", "steps": "steps"}
+SYNCHRONISATION = {
+    "i": "i: not synchronised",
+    "ii": "ii: not differentiable",
+    "iii": "iii: differentiable",
+    None: "synchronised, λ* unknown",
+}
 
 # Control characters other than the line feed, those that reverse the direction of writing, and
 # those that XML forbids.
@@ -34,15 +40,20 @@ def shortened(words: object, most: int) -> str:
 
 
 def text(cell: Cell, digits: int = 4) -> str:
-    if isinstance(cell, float):
-        return {math.inf: "∞", -math.inf: "−∞"}.get(cell, f"{cell:.{digits}g}")
-    return "" if cell is None else printable(str(cell))
+    if not isinstance(cell, float):
+        return "" if cell is None else printable(str(cell))
+    if not math.isfinite(cell):
+        return {math.inf: "∞", -math.inf: "−∞"}.get(cell, "undefined")
+    rounded = f"{cell:.{digits}g}"
+    # 1230 days read better than 1.23e+03.
+    return f"{float(rounded):g}" if 1 <= abs(cell) < 1e6 else rounded
 
 
 def with_error(value: float | None, error: float | None) -> str | None:
     if value is None:
         return None
-    return text(value) if error is None else f"{text(value)} ± {text(error, 2)}"
+    known = error is not None and math.isfinite(value) and not math.isnan(error)
+    return f"{text(value)} ± {text(error, 2)}" if known else text(value)
 
 
 def size(count: int) -> str:
@@ -72,11 +83,22 @@ def indexed(symbol: str, index: int) -> str:
 
 
 def time_unit(model: ModelSummary) -> str:
-    return TIME_UNITS["steps" if model.dt is None else "time"]
+    return "steps" if model.dt is None else model.dt_unit or "time units"
+
+
+def valid_time_unit(result: ForecastResult) -> str:
+    return "Lyapunov times" if result.vpt.unit == "lyapunov_times" else time_unit(result.model)
+
+
+def valid_time(result: ForecastResult, number: str | None) -> str:
+    """With its unit, and as a lower bound if the horizon cut forecasts short."""
+    return f"{'at least ' * bool(result.vpt.reached_horizon)}{number} {valid_time_unit(result)}"
 
 
 def rate_unit(model: ModelSummary) -> str:
-    return "per step" if model.dt is None else "per unit time"
+    if model.dt is None:
+        return "per step"
+    return f"per {model.dt_unit.removesuffix('s')}" if model.dt_unit else "per unit time"
 
 
 def setting(value: JsonValue) -> str:
