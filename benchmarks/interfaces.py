@@ -87,7 +87,7 @@ def overhead() -> Iterator[Row]:
         "SDK, embedded",
         "SDK, shared",
         "REST, shared",
-        "Command, embedded",
+        "Command",
     )
     with ExitStack() as stack:
         embedded, shared = (stack.enter_context(lab(mode)) for mode in MODES)
@@ -101,10 +101,14 @@ def overhead() -> Iterator[Row]:
             return it.client.run(spec, progress=False).result
 
         for name, spec in (SMALL | LARGE).items():
-            ways = ((by_sdk, embedded), (by_sdk, shared), (by_rest, shared), (by_command, embedded))
             library, *served = least(
                 partial(local.run, spec, models=models),
-                *(partial(way, it, on(it, spec)) for way, it in ways),
+                *(partial(by_sdk, it, on(it, spec)) for it in (embedded, shared)),
+            )
+            served += least(
+                partial(by_rest, shared, on(shared, spec)),
+                partial(by_command, embedded, on(embedded, spec)),
+                rounds=1,
             )
             *calls, command = (seconds - library for seconds in served)
             added = [f"{more * 1e3:+.0f} ms" for more in calls]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import bare_celery
@@ -35,18 +36,17 @@ def medians(*works: Callable[[], object], rounds: int, pause: float = 0) -> list
 
 
 def latency() -> Iterator[Row]:
+    """From submission to result. Back to back, the processor's caches stay warm."""
     yield HEADING
     with bare_celery.round_trip() as bare:
         for mode in MODES:
             with lab(mode) as it, it.member("ada") as ada:
-                ours, theirs = medians(lambda: ada.run(TINY), bare, rounds=300, pause=0.01)
-            against = f"bare Celery, {duration(theirs)}"
-            yield (
-                f"Tiny job, submit to result, {mode}",
-                duration(ours),
-                against,
-                f"{ours / theirs:.1f}x",
-            )
+                tiny = partial(ada.run, TINY)
+                found = {"10 ms apart": medians(tiny, bare, rounds=300, pause=0.01)}
+                found["back to back"] = medians(tiny, rounds=300) + medians(bare, rounds=300)
+            for way, (ours, theirs) in found.items():
+                beside = f"bare Celery, {duration(theirs)}"
+                yield f"Tiny job, {way}, {mode}", duration(ours), beside, f"{ours / theirs:.1f}x"
 
 
 def sweep_of(points: int) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """Waiting for a job to end, holding neither a thread nor a connection."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,15 +9,18 @@ from starlette.concurrency import run_in_threadpool
 
 MAX_WAIT_SECONDS = 30.0
 _RECHECK_SECONDS = 1.0
+_REMEMBERED = 100
 
 
 class Endings:
     def __init__(self) -> None:
         self._waiters: dict[asyncio.Event, tuple[str, asyncio.AbstractEventLoop]] = {}
+        self._latest: deque[str | None] = deque(maxlen=_REMEMBERED)
         self.released = False
 
     def announce(self, job_id: str | None) -> None:
         """Wake those who wait for a job, or everyone. Any thread may call this."""
+        self._latest.append(job_id)
         for woken, (awaited, loop) in self._waiters.copy().items():
             if job_id in (awaited, None):
                 loop.call_soon_threadsafe(woken.set)
@@ -26,16 +30,21 @@ class Endings:
         self.released = True
         self.announce(None)
 
-    async def wait(self, job_id: str, has_ended: Callable[[], bool], seconds: float) -> None:
+    async def wait(
+        self, job_id: str, has_ended: Callable[[], bool], seconds: float, is_new: bool = False
+    ) -> None:
+        """A job that is new has not ended unless that has been announced."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + min(seconds, MAX_WAIT_SECONDS)
         woken = asyncio.Event()
         self._waiters[woken] = (job_id, loop)
         try:
+            is_new = is_new and job_id not in self._latest.copy()
             # An announcement can be missed, so look at the row now and then.
             while (left := deadline - loop.time()) > 0 and not self.released:
-                if await run_in_threadpool(has_ended):
+                if not is_new and await run_in_threadpool(has_ended):
                     return
+                is_new = False
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(left, _RECHECK_SECONDS)):
                         await woken.wait()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from cachetools.func import ttl_cache
 from fastapi import Depends, Request
 
 from qrchub_api.gallery import Gallery
@@ -29,9 +30,14 @@ class Service:
     def memory_limit_bytes(self) -> int:
         """For one job. Unless it has been set here, it is that of the largest worker."""
         if self.settings.shared and "memory_limit" not in self.settings.model_fields_set:
-            with self.database.read() as connection:
-                return roster.most_memory(connection, alive=False) or self.settings.memory_limit
+            return _largest_worker(self.database) or self.settings.memory_limit
         return self.settings.memory_limit
+
+
+@ttl_cache(maxsize=1, ttl=2)
+def _largest_worker(database: Database) -> int | None:
+    with database.read() as connection:
+        return roster.most_memory(connection, alive=False)
 
 
 async def _service(request: Request) -> Service:

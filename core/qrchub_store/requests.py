@@ -28,6 +28,7 @@ class Order:
     key: str | None = None
     rerun_of: str | None = None
     kept_json: str = ""
+    id: str = field(default_factory=new_id)
 
 
 def submit(database: Database, owner: str, order: Order) -> str:
@@ -44,7 +45,7 @@ def submit(database: Database, owner: str, order: Order) -> str:
 
 
 def _queue(transaction: Transaction, owner: str, order: Order, json: str, digest: str) -> str:
-    job_id, size = new_id(), len(json) + len(order.kept_json)
+    job_id, size = order.id, len(json) + len(order.kept_json)
     row = {"id": job_id, "owner": owner, "kind": order.spec.kind, "version": __version__}
     row |= {"spec_sha256": digest} | vars(order.needs) | _columns(dict(order.labels))
     origin = {"idempotency_key": order.key, "rerun_of": order.rerun_of, "stored_bytes": size}

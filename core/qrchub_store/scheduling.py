@@ -91,9 +91,13 @@ def claim_next(
 ) -> Claim | None:
     """None if no job is ready that the machine has room for."""
     while True:
+        with database.read() as connection:
+            first = _fairest(connection, room, room.memory_bytes)
+        if first is None:
+            return None
         with database.write(durable=False) as transaction:
             database.take_turn(transaction, room.machine)
-            job = _choose(transaction.sql, room)
+            job = _with_room(transaction.sql, room, first)
             if job is None:
                 return None
             if claim := take(transaction, job, room.machine, lease_seconds, pace):
@@ -127,14 +131,13 @@ def load(database: Database, machine: str) -> Load:
     return Load(len(running), sum(job.memory_bytes for job in running))
 
 
-def _choose(connection: sa.Connection, room: Room) -> sa.Row[Any] | None:
-    def fairest(most_bytes: int) -> sa.Row[Any] | None:
-        bounds = {"most_bytes": most_bytes, "after_number": room.after_number}
-        return connection.execute(_FAIREST, bounds).first()
+def _fairest(connection: sa.Connection, room: Room, most_bytes: int) -> sa.Row[Any] | None:
+    bounds = {"most_bytes": most_bytes, "after_number": room.after_number}
+    return connection.execute(_FAIREST, bounds).first()
 
-    first = fairest(room.memory_bytes)
-    if first is None:
-        return None
+
+def _with_room(connection: sa.Connection, room: Room, first: sa.Row[Any]) -> sa.Row[Any] | None:
+    """The job that is first in line, or one that may pass it."""
     running = connection.execute(_ON_MACHINE, {"machine": room.machine}).all()
     free = room.memory_bytes - sum(job.memory_bytes for job in running)
     if len(running) >= room.cores:
@@ -144,4 +147,4 @@ def _choose(connection: sa.Connection, room: Room) -> sa.Row[Any] | None:
     # Smaller jobs may pass it only while they leave it room. So it starts, at the latest, when
     # those that ran before it was ready have ended.
     passing = sum(job.memory_bytes for job in running if job.claimed_at > first.ready_at)
-    return fairest(min(free, room.memory_bytes - first.memory_bytes - passing))
+    return _fairest(connection, room, min(free, room.memory_bytes - first.memory_bytes - passing))

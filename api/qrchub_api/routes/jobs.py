@@ -112,9 +112,11 @@ def download_array(
     return array_response(service.database, array, request.headers)
 
 
-async def awaited_response(service: Service, caller: str, job_id: str, wait: float) -> Response:
+async def awaited_response(
+    service: Service, caller: str, job_id: str, wait: float, is_new: bool = False
+) -> Response:
     has_ended = partial(views.has_ended, service.database, caller, job_id)
-    await service.endings.wait(job_id, has_ended, wait)
+    await service.endings.wait(job_id, has_ended, wait, is_new)
     return await run_in_threadpool(job_response, service, caller, job_id)
 
 

@@ -70,16 +70,21 @@ class _Desk:
         return Order(spec, needs, catalog.used, labels, self._key, source.id if source else None)
 
     async def accept(self, order: Callable[[], Order]) -> Response:
-        database = self.service.database
-        try:
-            async with self.service.turns.of(self.caller, "submissions"):
-                job_id = await run_in_threadpool(
-                    lambda: requests.submit(database, self.caller, order())
-                )
-        except _Repeat as repeat:
-            (job_id,) = repeat.args
+        def submit() -> tuple[str, bool]:
+            """The job's id, and whether it is new."""
+            try:
+                made = order()
+            except _Repeat as repeat:
+                return repeat.args[0], False
+            job_id = requests.submit(self.service.database, self.caller, made)
+            return job_id, job_id == made.id
+
+        async with self.service.turns.of(self.caller, "submissions"):
+            job_id, is_new = await run_in_threadpool(submit)
         log.info("Job accepted", extra={"job": job_id, "member": self.caller})
-        response = await awaited_response(self.service, self.caller, job_id, self._query.wait)
+        response = await awaited_response(
+            self.service, self.caller, job_id, self._query.wait, is_new
+        )
         response.status_code, response.headers["Location"] = 202, f"/v1/jobs/{job_id}"
         return response
 
