@@ -1,5 +1,6 @@
 """The `qrchub` command."""
 
+import gc
 import sys
 
 import typer
@@ -50,6 +51,10 @@ app.add_typer(page_commands.app)
 
 
 def main() -> None:
+    # Imports make most of this process's objects, and none of them is garbage. Searching them
+    # again and again would take a sixth of the time of starting a service, and of exiting.
+    gc.freeze()
+    gc.set_threshold(50_000)
     try:
         app(prog_name="qrchub")
     except (QrchubError, SpecError, OSError) as error:
