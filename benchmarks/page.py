@@ -109,6 +109,15 @@ def time_result(page: Page, name: str, job_id: str) -> Iterator[Row]:
         yield (f"{name}, {visit}", *reached, f"{sum(sizes) / 1e6:.2f} MB")
 
 
+def time_rerun_form(page: Page, name: str, job_id: str) -> Row:
+    start, reached = time.perf_counter(), []
+    page.evaluate("id => { location.hash = `#/jobs/${id}/rerun` }", job_id)
+    for selector in (".job-form", ".ledger"):
+        until(page, f"document.querySelector('{selector}')")
+        reached.append(f"{time.perf_counter() - start:.2f} s")
+    return (f"{name}, rerun form and its estimate", *reached, "", "")
+
+
 def views() -> Iterator[Row]:
     sys.path += [str(ROOT), str(ROOT / "tests/service")]
     from bootstrap import find_browser
@@ -136,6 +145,8 @@ def views() -> Iterator[Row]:
             yield from time_list(page)
             for name, job_id in jobs.items():
                 yield from time_result(page, name, job_id)
+                if "inline" in name:
+                    yield time_rerun_form(page, name, job_id)
 
 
 CASES = [views]

@@ -120,6 +120,8 @@ def test_a_default_is_left_out_only_if_that_changes_nothing() -> None:
 
     sweep = {"kind": "sweep", "base": {"kind": "weights", "seeds": 2}, "grid": {"seed": [1]}}
     assert shortened(sweep) == sweep
+    inline = sweep | {"base": FEATURES | {"data": {"values": [[1.0], [2.0]]}}}
+    assert shortened(inline) == inline
     # Under shots, a leak that is left out is 0.1.
     noisy = SMALL | {"kind": "forecast", "reservoir": {"leak": 1}, "backend": {"shots": 10}}
     assert shortened(noisy)["reservoir"]["leak"] == 1

@@ -53,10 +53,15 @@ class Grid:
     def group_label(self) -> str:
         return shortened(", ".join(scale.label for scale in self.others), 40)
 
+    @property
+    def is_cloud(self) -> bool:
+        """Whether there are too many lines to tell apart."""
+        return len(self.group_names) > len(COLOURS)
+
     def groups(self, x: Floats) -> Iterator[tuple[Ints, dict[str, Any]]]:
-        """Each line's points in order of x, and its style. Too many lines become one cloud."""
+        """Each line's points in order of x, and its style. A cloud is one line."""
         order = np.argsort(x, kind="stable")
-        if len(self.group_names) > len(COLOURS):
+        if self.is_cloud:
             yield order, {"color": MODEL, "ls": "", "ms": 2.5, "alpha": 0.5}
             return
         for n, name in enumerate(self.group_names):
@@ -66,7 +71,8 @@ class Grid:
 
     def plot(self, axes: "Axes", x: Floats, y: Floats, errors: Floats | None = None) -> None:
         for points, style in self.groups(x):
-            spread = None if errors is None else errors[points]
+            # In a cloud, bars would merge and hide the points.
+            spread = None if errors is None or self.is_cloud else errors[points]
             marks.dots(axes, x[points], y[points], spread, **style)
         marks.undefined(axes, x[np.isnan(y) & ~self.failed])
         marks.failures(axes, x[self.failed], "failed")

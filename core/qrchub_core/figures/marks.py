@@ -37,7 +37,7 @@ def dots(axes: "Axes", x: ArrayLike, y: ArrayLike, errors: Any = None, **style: 
     if (barred := shown & drawable(spread)).any():
         # One broken line is many times quicker to draw than a collection of thousands.
         ends = y[barred, None] + spread[barred, None] * [-1, 1, np.nan]
-        shared = {name: style[name] for name in ("color", "alpha", "rasterized") if name in style}
+        shared = {name: style[name] for name in ("color", "rasterized")}
         axes.plot(x[barred].repeat(3), ends.ravel(), lw=0.9, solid_capstyle="butt", **shared)
     for sign, name in ((-1, "−∞"), (1, "+∞")):
         mark = {"color": style["color"], "label": f"at {name}"}
@@ -108,14 +108,14 @@ def logarithmic(axis: "Axis") -> None:
 
 
 def plain_powers(axis: "Axis") -> None:
-    """Label a logarithmic axis without Matplotlib's mathtext, which is switched off."""
+    """Label an axis in powers of ten without Matplotlib's mathtext, which is switched off."""
 
     def label(value: float, _place: float) -> str:
         ends = np.abs(axis.get_view_interval())
-        short = ends.max() < 1e4 and (ends.min() > 1e-4 or axis.get_scale() != "log")
+        short = ends.max() < 1e4 and (ends.min() > 1e-4 or axis.get_scale() == "symlog")
         if short or value == 0:
             return f"{value:.4g}".replace("-", "−")
-        factor, power = f"{abs(value):.2e}".split("e")
+        factor, power = f"{abs(value):.3e}".split("e")
         lead = "" if float(factor) == 1 else f"{float(factor):g}×"
         return f"{'−' if value < 0 else ''}{lead}10{str(int(power)).translate(_SUPERSCRIPTS)}"
 

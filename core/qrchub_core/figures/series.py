@@ -147,6 +147,7 @@ def _forecast(result: specs.ForecastResult, arrays: LazyArrays, sheet: "Sheet") 
         # A forecast that runs away must not flatten the truth.
         near = np.clip(median.line(channel)[1], 1.5 * bottom - top / 2, 1.5 * top - bottom / 2)
         marks.frame(axes.yaxis, np.append(values, near), 0.1)
+    panels[-1].set_xlim(left=0)
 
 
 def _errors(

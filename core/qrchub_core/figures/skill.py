@@ -33,16 +33,18 @@ def of_forecast(result: specs.ForecastResult, arrays: LazyArrays) -> Iterator[Ch
         f"{result.vpt.threshold:g}, with the mean of the model and of each baseline.",
         partial(_valid_times, result, arrays["vpt"]),
     )
-    # The orbit is the longer run, but it holds a differenced column's changes.
-    runs = arrays["orbit" if "orbit" in arrays and not model.differenced else "forecast"]
-    run = runs[model.kept[0]].head(min(_ATTRACTOR_STEPS, len(arrays["truth"])))
+    # The orbit is the longer run, but it holds a differenced column's changes, and that of a
+    # member that has left the attractor may begin far from it.
+    has_orbit = "orbit" in arrays and not model.differenced and result.ensemble.kept
+    truth = arrays["truth"].head(_ATTRACTOR_STEPS)
+    run = arrays["orbit" if has_orbit else "forecast"][model.kept[0]].head(len(truth))
     if len(run) > 2:
         yield Chart(
             "attractor",
             "Attractor",
-            f"{len(run):,} steps of the test data, beside as many of member {model.kept[0]} "
+            f"{len(truth):,} steps of the test data, beside {len(run):,} of member {model.kept[0]} "
             "running freely, on the same axes.",
-            partial(_attractor, model, arrays["truth"].head(len(run)), run),
+            partial(_attractor, model, truth, run),
         )
     if result.events:
         yield Chart(
@@ -87,7 +89,7 @@ def _attractor(model: ModelSummary, truth: LazyArray, run: LazyArray, sheet: "Sh
         planes = [each[:, [0, other]] for each in (data, own)]
         second = column_name(model.columns[other], 16)
     else:
-        lag = _unfolding_lag(data[:, 0])
+        lag = min(_unfolding_lag(data[:, 0]), len(own) - 1)
         planes = [np.column_stack([each[:-lag, 0], each[lag:, 0]]) for each in (data, own)]
         second = f"{first}, {counted(lag, 'step')} later"
     panels = sheet.panels(1, 2, 2.8, sharex=True, sharey=True)
@@ -102,6 +104,8 @@ def _attractor(model: ModelSummary, truth: LazyArray, run: LazyArray, sheet: "Sh
         # A run that settles on a fixed point would otherwise leave no trace.
         if (np.ptp(plane[len(plane) // 2 :], axis=0) < margin / 10).all():
             axes.plot(*plane[-1], "o", color=colour, ms=3)
+        if not inside.any():
+            marks.remark(axes, "far from the data")
         outside = "" if inside.all() else f" ({counted(int((~inside).sum()), 'step')} outside)"
         axes.set(title=name + outside, xlabel=first)
     panels[0].set_ylabel(second)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qrchub_core import specs
+from qrchub_core.arrays import Floats
 from qrchub_core.figures import marks, synchronisation
 from qrchub_core.figures.chart import Chart
 from qrchub_core.figures.grid import Grid
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_WRITTEN_COLUMNS = 7
 _MOST_WRITTEN_ROWS = 16
+_LONGEST_LABEL = 30
 
 
 def of_sweep(result: specs.SweepResult | specs.CleSweepResult, _: LazyArrays) -> Iterator[Chart]:
@@ -37,7 +39,8 @@ def of_sweep(result: specs.SweepResult | specs.CleSweepResult, _: LazyArrays) ->
                 f"{measure.label} at each point, by {along} and {others}{failed}.",
                 partial(_heat_map, grid, measure),
             )
-        barred = ", with bars for its spread" * bool(np.any(grid.values(measure.spread) > 0))
+        has_bars = not grid.is_cloud and bool(np.any(grid.values(measure.spread) > 0))
+        barred = ", with bars for its spread" * has_bars
         yield Chart(
             measure.name,
             measure.label,
@@ -49,16 +52,30 @@ def of_sweep(result: specs.SweepResult | specs.CleSweepResult, _: LazyArrays) ->
         yield Chart("points", "Points", caption, partial(_outcomes, grid))
 
 
+def _axis_label(measure: Measure) -> str:
+    if not measure.unit:
+        return measure.label
+    gap = " " if len(measure.label + measure.unit) < _LONGEST_LABEL else "\n"
+    return f"{measure.label}{gap}({measure.unit})"
+
+
+def _all_tiny(values: Floats) -> bool:
+    """Matplotlib would put their power of ten in a corner, where it is overlooked."""
+    return bool(0 < np.abs(values[drawable(values)]).max(initial=0) < 1e-4)
+
+
 def _lines(grid: Grid, measure: Measure, sheet: "Sheet") -> None:
     axes, values = sheet.panel(), grid.values(measure.value)
     grid.plot(axes, grid.along.places, values, grid.values(measure.spread))
     grid.along.lay_on(axes.xaxis)
     if measure.logarithmic and marks.wants_logarithm(values):
         marks.logarithmic(axes.yaxis)
+    elif _all_tiny(values):
+        marks.plain_powers(axes.yaxis)
     if not drawable(values).any():
         marks.remark(axes, "no finite value")
         axes.set_yticks([])
-    axes.set_ylabel(measure.with_unit)
+    axes.set_ylabel(_axis_label(measure))
     synchronisation.shade_along(axes, grid)
 
 
@@ -84,8 +101,8 @@ def _heat_map(grid: Grid, measure: Measure, sheet: "Sheet") -> None:
     log = measure.logarithmic and marks.wants_logarithm(values)
     image = axes.imshow(cells, norm="log" if log else "linear", aspect="auto", origin="lower")
     if finite.any():
-        bar = sheet.colorbar(image, label=measure.with_unit)
-        if log:
+        bar = sheet.colorbar(image, label=_axis_label(measure))
+        if log or _all_tiny(values):
             marks.plain_powers(bar.long_axis)
     size = float(np.clip(120 / max(cells.shape), 1.5, 7))
     for which, marker, colour, label in (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Self
 
 from qrchub_core import specs
@@ -35,7 +35,8 @@ class Listing:
 
     @classmethod
     def of_named(cls, rows: Sequence[Mapping[str, Cell]]) -> Self:
-        headings = list(dict.fromkeys(name for row in rows for name in row))
+        # The fullest row gives the order.
+        headings = list(dict.fromkeys(chain(max(rows, key=len, default=()), *rows)))
         return cls.of(headings, ([row.get(name) for name in headings] for row in rows))
 
 
@@ -143,7 +144,7 @@ def _(result: specs.SweepResult | specs.CleSweepResult) -> Iterator[Listing]:
     for point in points:
         key: Named = {name: setting(value) for name, value in point.parameters.items()}
         # A result's field may be named like a swept setting, which must keep its column.
-        rows.append(key | (_headline(point.result) if point.result else {}) | key)
+        rows.append(key | (_headline(point.result) if point.result else {"Note": "failed"}) | key)
         if point.error:
             failures.append(key | {"Error": point.error})
     yield from map(Listing.of_named, (rows, failures))

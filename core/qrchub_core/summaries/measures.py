@@ -20,10 +20,6 @@ class Measure:
     best: Literal["highest", "lowest"] | None = None
     logarithmic: bool = False
 
-    @property
-    def with_unit(self) -> str:
-        return f"{self.label} ({self.unit})" if self.unit else self.label
-
 
 def measures(points: Sequence[Point]) -> list[Measure]:
     """Those that some point has, with the one that ranks the points first."""

@@ -250,9 +250,10 @@ def _extremes(measure: Measure, known: Sequence[tuple[float, Point]]) -> str:
     unit = f" {measure.unit}" if len(measure.unit) > 1 else measure.unit
     if best == other:
         return f"{measure.label} is {text(best, 3)}{unit} wherever it is known."
+    opposite = "highest" if measure.best == "lowest" else "lowest"
     sentence = (
         f"{measure.label} is {measure.best or 'highest'} at {settings(point.parameters)}: "
-        f"{text(best, 3)}{unit}, against {text(other, 3)}{unit} at the other extreme"
+        f"{text(best, 3)}{unit}, against {text(other, 3)}{unit} at its {opposite}"
     )
     spread = measure.spread(point.result) or 0.0
     if isinstance(point.result, specs.ForecastResult) and not point.result.ensemble.kept:

@@ -8,8 +8,9 @@ export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? 
 export const number = (value, digits = 6) => String(Number(Number(value).toPrecision(digits)));
 export const moment = (time) => TIME.format(new Date(time));
 
+/** The next unit begins at 1000, since only three digits are given. */
 export function bytes(size) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(size, 1)) / 10));
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(size, 1) * 1.024) / 10));
   return `${number(size / 1024 ** power, 3)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
@@ -26,6 +27,8 @@ export const runTime = ({ started_at, finished_at }) =>
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const labelOf = (name) => (name.length > 2 ? capitalised(name.replaceAll("_", " ")) : name); // Such as dt, a symbol.
+/** A column without a heading is named by its position, which alone would read as a value. */
+export const columnName = (name) => (/^\d+$/.test(name) ? `column ${name}` : name);
 export const titleOf = (job) => job.name || `${job.kind} ${job.id.slice(0, 8)}`;
 
 export const splitTags = (text) =>

@@ -1,7 +1,7 @@
 // A dataset as the reader understood it.
 
 import { h } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { columnName, count, number } from "../lib/format.js";
 import { settingText } from "../lib/settings.js";
 import { facts, table, warnings } from "./blocks.js";
 
@@ -17,13 +17,15 @@ export function datasetPreview(dataset) {
     ...row.slice(0, MOST_COLUMNS).map((cell) => (cell === null ? "" : number(cell, 8))),
   ]);
   const cut = columns.length > MOST_COLUMNS ? ` and ${MOST_COLUMNS} columns` : "";
+  const time = time_column && `${columnName(time_column)}, ${time_span?.join(" to ")}`;
+  const labels = label_columns.map(({ name }) => columnName(name));
   return [
     facts([
       ["Rows", count(dataset.rows)],
       ["Signals", `${count(signals.length)} of ${count(columns.length)} numeric columns`],
-      ["Time", time_column ? `${time_column}, ${time_span?.join(" to ")}` : "no time column"],
+      ["Time", time ?? "no time column"],
       ["Time step", dt && `${number(dt)} ${dt_unit ?? ""}`],
-      ["Label columns", label_columns.length > 0 && settingText(label_columns.map((c) => c.name))],
+      ["Label columns", labels.length > 0 && settingText(labels)],
     ]),
     warnings(dataset.warnings),
     rows.length > 0 && [

@@ -25,7 +25,7 @@ export async function compareView({ query, signal }) {
     ),
     jobs.length < 2
       ? empty("Choose at least two jobs", h("a.button", { href: "#/jobs" }, "Go to the list"))
-      : [differences(jobs), numbers(jobs), figures(jobs, signal)],
+      : [numbers(jobs), differences(jobs), figures(jobs, signal)],
   ];
 }
 
@@ -65,7 +65,7 @@ function comparison(title, jobs, rows) {
 
 function differences(jobs) {
   const rows = aligned(jobs.map((job) => settingsOf(job.spec)))
-    .filter(([, values]) => new Set(values.map((value) => JSON.stringify(value))).size > 1)
+    .filter(([, values]) => new Set(values.map((each) => JSON.stringify(each ?? null))).size > 1)
     .map(([name, values]) => [
       h("code", name),
       values.map((value) => (value === undefined ? null : settingText(value))),
