@@ -2,6 +2,7 @@
 
 from typing import Any, Union
 
+from fastapi import Response
 from pydantic import BaseModel, RootModel, create_model
 
 from qrchub_core import specs
@@ -34,8 +35,15 @@ SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
     },
 }
 
-BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+BINARY = {"application/octet-stream": _FILE}
 FILE_BODY = {"requestBody": {"required": True, "content": BINARY}}
+
+
+def file_answer(*media_types: str) -> dict[str, Any]:
+    """The options of a route that answers with a file."""
+    content = dict.fromkeys(media_types, _FILE)
+    return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
 def json_body(schema: dict[str, Any], **more: Any) -> dict[str, Any]:

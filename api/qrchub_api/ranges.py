@@ -1,14 +1,13 @@
 """Array downloads that can be resumed: one `Range` of bytes (RFC 9110)."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from fastapi import HTTPException
 from fastapi.responses import StreamingResponse
 
 from qrchub_store.arrays import StoredArray
 from qrchub_store.database import Database
-from qrchub_store.npy import PIECE_BYTES
 
 _MEDIA_TYPE = "application/octet-stream"
 _RANGE = re.compile(r"bytes=(?!-$)([0-9]{0,30})-([0-9]{0,30})")
@@ -25,7 +24,7 @@ def array_response(
         return StreamingResponse(array.stream(database), 200, headers, _MEDIA_TYPE)
     headers["Content-Length"] = str(len(span))
     headers["Content-Range"] = f"bytes {span[0]}-{span[-1]}/{array.size}"
-    return StreamingResponse(_within(database, array, span), 206, headers, _MEDIA_TYPE)
+    return StreamingResponse(array.stream(database, span), 206, headers, _MEDIA_TYPE)
 
 
 def _span(header: str, size: int) -> range | None:
@@ -40,14 +39,3 @@ def _span(header: str, size: int) -> range | None:
         whole = {"Content-Range": f"bytes */{size}"}
         raise HTTPException(416, f"The array's file has {size:,} bytes.", whole)
     return range(start, min(int(last) + 1, size) if first and last else size)
-
-
-def _within(database: Database, array: StoredArray, span: range) -> Iterator[bytes]:
-    """The first piece is the header, and all but the last of the others are equally long."""
-    header_bytes = len(next(array.stream(database)))
-    first = 1 + (span.start - header_bytes) // PIECE_BYTES
-    position = header_bytes + (first - 1) * PIECE_BYTES if first else 0
-    for piece in array.stream(database, first):
-        yield piece[max(0, span.start - position) : span.stop - position]
-        if (position := position + len(piece)) >= span.stop:
-            return

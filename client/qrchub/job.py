@@ -230,12 +230,13 @@ class Job(Tabular, Plottable, Generic[R]):
             return super()._tidy(name)
 
     def _figure_source(self) -> tuple[Result, LazyArrays]:
-        def read(name: str, first: int, count: int) -> NDArray[Any]:
-            path = job_path(self.id, "arrays", name, "part")
-            query = {"first": first, "count": count}
-            return npy.decode([self._connection.call("GET", path, params=query)])
+        def read(name: str, span: range) -> list[bytes]:
+            path = job_path(self.id, "arrays", name)
+            headers = {"Range": f"bytes={span[0]}-{span[-1]}"}
+            return [self._connection.call("GET", path, headers=headers)]
 
-        return self.result, lazy({each.name: each.shape for each in self.arrays}, read)
+        shapes = {each.name: each.shape for each in self.arrays}
+        return self.result, lazy(shapes, npy.part_reader(read))
 
     def _chart(self, name: str | None) -> Chart:
         with _as_not_found():

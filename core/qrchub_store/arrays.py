@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
@@ -24,10 +23,14 @@ _CHUNKS_PER_WRITE = 32
 _CHUNKS_PER_READ = 4
 
 _ADD_HEADERS, _ADD_CHUNKS = arrays.insert(), chunks.insert()
-_OF_JOB = sa.select(arrays).where(
-    arrays.c.job_id == sa.bindparam("job_id"), arrays.c.staged_at.is_(None)
+_VISIBLE = (arrays.c.job_id == sa.bindparam("job_id")) & arrays.c.staged_at.is_(None)
+_OF_JOB = sa.select(arrays).where(_VISIBLE)
+_STORED = (
+    sa.select(arrays.c.id, arrays.c.size, chunks.c.content)
+    .join_from(arrays, chunks)
+    .where(chunks.c.position == 0)
 )
-_NAMED = _OF_JOB.where(arrays.c.name == sa.bindparam("name"))
+_NAMED = _STORED.where(_VISIBLE, arrays.c.name == sa.bindparam("name"))
 _PIECES = (
     sa.select(chunks.c.content)
     .where(chunks.c.array_id == sa.bindparam("id"))
@@ -38,29 +41,29 @@ _PIECES = (
 
 @dataclass(frozen=True)
 class StoredArray:
+    """A `.npy` file. Its header is chunk 0, and all but the last of the others are equally long."""
+
     id: str
     size: int
-    chunk_count: int
+    header: bytes
 
-    def stream(self, database: Database, first_piece: int = 0) -> Iterator[bytes]:
-        """The `.npy` file. No connection is held between pieces, so a slow reader costs none."""
-        for first in range(first_piece, self.chunk_count, _CHUNKS_PER_READ):
-            yield from self._pieces(database, first, first + _CHUNKS_PER_READ - 1)
+    def stream(self, database: Database, span: range | None = None) -> Iterator[bytes]:
+        """Its bytes, or a span of them. No connection is held while a slow reader takes them."""
+        span = range(self.size) if span is None else span
+        if header := self.header[span.start : span.stop]:
+            yield header
+        start = max(0, span.start - len(self.header))
+        stop = min(span.stop, self.size) - len(self.header)
+        offsets = range(start - start % npy.PIECE_BYTES, stop, npy.PIECE_BYTES)
+        for index in range(0, len(offsets), _CHUNKS_PER_READ):
+            batch = offsets[index : index + _CHUNKS_PER_READ]
+            first = 1 + batch.start // npy.PIECE_BYTES
+            pieces = self._pieces(database, first, first + len(batch) - 1)
+            for offset, piece in zip(batch, pieces, strict=True):
+                yield piece[max(0, start - offset) : stop - offset]
 
     def load(self, database: Database) -> NDArray[Any]:
         return npy.decode(self.stream(database))
-
-    def part(self, database: Database, first: int, count: int) -> NDArray[Any]:
-        """Up to `count` values from the `first` on, in C order. Only their chunks are read."""
-        (header,) = self._pieces(database, 0, 0)
-        dtype = npy.dtype_in(header)
-        start = first * dtype.itemsize
-        stop = min(start + count * dtype.itemsize, self.size - len(header))
-        if start >= stop:
-            return np.empty(0, dtype)
-        before, skipped = divmod(start, npy.PIECE_BYTES)
-        pieces = self._pieces(database, before + 1, (stop - 1) // npy.PIECE_BYTES + 1)
-        return np.frombuffer(b"".join(pieces), dtype, (stop - start) // dtype.itemsize, skipped)
 
     def _pieces(self, database: Database, first: int, last: int) -> Sequence[bytes]:
         wanted = {"id": self.id, "first": first, "last": last}
@@ -139,13 +142,13 @@ def find(database: Database, job_id: str, name: str) -> StoredArray:
     """The caller has checked who may see the job."""
     with database.read() as connection:
         if row := connection.execute(_NAMED, {"job_id": job_id, "name": name}).first():
-            return StoredArray(row.id, row.size, row.chunk_count)
+            return StoredArray(*row)
         names = ", ".join(info.name for info in listing(connection, job_id))
     raise NotFound(f"Job {job_id!r} has no array {name!r}. It has: {names or 'none'}.")
 
 
 def by_id(database: Database, array_id: str) -> StoredArray:
     with database.read() as connection:
-        if row := connection.execute(sa.select(arrays).where(arrays.c.id == array_id)).first():
-            return StoredArray(row.id, row.size, row.chunk_count)
+        if row := connection.execute(_STORED.where(arrays.c.id == array_id)).first():
+            return StoredArray(*row)
     raise NotFound(f"There is no array {array_id!r}.")

@@ -1,5 +1,6 @@
 """Finished jobs on their way out, and models on their way in."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from qrchub_core.exports.source import Arrays
 from qrchub_core.figures.source import LazyArrays, lazy
 from qrchub_core.runs.context import Outcome
 from qrchub_core.specs import ModelImport, Result
-from qrchub_store import arrays, catalog, datasets, documents, states, usage
+from qrchub_store import arrays, catalog, datasets, documents, npy, states, usage
 from qrchub_store.database import NOW, Database
 from qrchub_store.errors import TooLarge
 from qrchub_store.records import State
@@ -42,10 +43,10 @@ def drawable(database: Database, member: str, job_id: str) -> tuple[Result, Lazy
     with database.read() as connection:
         infos = arrays.listing(connection, job_id)
 
-    def read(name: str, first: int, count: int) -> NDArray[Any]:
-        return arrays.find(database, job_id, name).part(database, first, count)
+    def read(name: str, span: range) -> Iterator[bytes]:
+        return arrays.find(database, job_id, name).stream(database, span)
 
-    return result, lazy({info.name: info.shape for info in infos}, read)
+    return result, lazy({info.name: info.shape for info in infos}, npy.part_reader(read))
 
 
 def add_model(database: Database, owner: str, source: ModelImport, model: Outcome) -> str:

@@ -1,7 +1,9 @@
 """Arrays as streams of `.npy` bytes, without a second copy in memory."""
 
 import io
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 PIECE_BYTES = 2**20
+_LONGEST_HEADER_BYTES = 2048
 
 
 def encode(array: NDArray[Any]) -> Iterator[memoryview]:
@@ -26,10 +29,25 @@ def decode(pieces: Iterable[bytes]) -> NDArray[Any]:
     return npy_format.read_array(_Stream(pieces), allow_pickle=False)
 
 
-def dtype_in(header: bytes) -> np.dtype[Any]:
-    """From the first piece that `encode` gave."""
-    npy_format.read_magic(file := io.BytesIO(header))
-    return npy_format.read_array_header_1_0(file)[2]
+def part_reader(
+    read: Callable[[str, range], Iterable[bytes]],
+) -> Callable[[str, int, int], NDArray[Any]]:
+    """From a reader of spans of named files, one of `count` values from the `first` on."""
+
+    @cache
+    def layout(name: str) -> tuple[int, int, np.dtype[Any]]:
+        file = io.BytesIO(b"".join(read(name, range(_LONGEST_HEADER_BYTES))))
+        npy_format.read_magic(file)
+        shape, _, dtype = npy_format.read_array_header_1_0(file)
+        return file.tell(), math.prod(shape), dtype
+
+    def part(name: str, first: int, count: int) -> NDArray[Any]:
+        offset, size, dtype = layout(name)
+        ends = (offset + dtype.itemsize * min(index, size) for index in (first, first + count))
+        span = range(*ends)
+        return np.frombuffer(b"".join(read(name, span)) if span else b"", dtype)
+
+    return part
 
 
 class _Stream:

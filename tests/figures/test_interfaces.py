@@ -1,6 +1,5 @@
 """Figures and reports through REST, the SDK, the command line and the examples."""
 
-import io
 import json
 import re
 import runpy
@@ -92,7 +91,7 @@ def test_a_figure_is_drawn_once(service, job, monkeypatch):
 def test_a_kept_figure_is_shown_only_to_those_who_may_see_the_job(service):
     job = service.client.run(FEATURES, name=MARKUP)
     other = {"Authorization": f"Bearer {service.client.members.add('bea').token}"}
-    parts = ("figures/states.svg", "figures", "summary", "report", "arrays/states/part?count=1")
+    parts = ("figures/states.svg", "figures", "summary", "report")
 
     def statuses(headers=None):
         paths = (f"/v1/jobs/{job.id}/{part}" for part in parts)
@@ -115,11 +114,9 @@ def test_the_sdk_draws_what_the_server_does(job, tmp_path):
 def test_part_of_an_array_can_be_read_across_its_chunks(service):
     spec = FEATURES | {"reservoir": {"qubits": 7}}
     job = service.client.run(spec, np.sin(np.arange(2500)))
-    whole, path = job.array("states").ravel(), f"/v1/jobs/{job.id}/arrays/states/part"
+    whole, read = job.array("states").ravel(), job._figure_source()[1]["states"].read
     for first, count in [(0, 5), (131_070, 140_000), (262_144, 0), (319_990, 99), (10**12, 1)]:
-        reply = service.http.get(path, params={"first": first, "count": count})
-        assert np.array_equal(np.load(io.BytesIO(reply.content)), whole[first : first + count])
-    assert service.http.get(path, params={"count": 10**9}).status_code == 422
+        assert np.array_equal(read(first, count), whole[first : first + count])
 
 
 def test_notebooks_show_jobs_datasets_and_lists(service, job):

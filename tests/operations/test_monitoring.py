@@ -177,7 +177,7 @@ def test_a_download_that_an_outage_cuts_off_is_not_logged_as_a_bug(
         raise UNAVAILABLE[0]("", None, OSError())
 
     monkeypatch.setattr(access, "job_seen", lambda *_: None)
-    monkeypatch.setattr(arrays, "find", lambda *_: arrays.StoredArray("id", 2, 2))
+    monkeypatch.setattr(arrays, "find", lambda *_: arrays.StoredArray("id", 2, b""))
     monkeypatch.setattr(arrays.StoredArray, "stream", cut_off)
     with (
         assembly.server(new_settings("embedded"), runs="no jobs") as server,

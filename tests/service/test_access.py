@@ -94,7 +94,7 @@ def call_of(route: str, owner: Member, own: Belongings) -> Call:
     }
     path = re.sub(r"(\w+)/{name}", lambda found: f"{found[1]}/{names[found[1]]()}", path)
     ids = {"job_id": job.id, "dataset_id": own.dataset.id, "token_id": owner.token.id}
-    url = path.format(**ids, number=0, suffix="svg") + "?count=1" * path.endswith("/part")
+    url = path.format(**ids, number=0, suffix="svg")
     bodies = {
         "POST /v1/jobs": FEATURES,
         "POST /v1/estimates": FEATURES,

@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from functools import partial
-from typing import IO, Any
+from typing import IO
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from qrchub_api import documentation
 from qrchub_api.auth import Caller
 from qrchub_api.bodies import BodyOnDisk, read_in_turn
-from qrchub_api.documentation import Job
+from qrchub_api.documentation import Job, file_answer
 from qrchub_api.routes.datasets import Filename
 from qrchub_api.routes.jobs import job_response
 from qrchub_api.service import ThisService
@@ -28,10 +28,6 @@ MAX_TABLE_ARRAY_BYTES = 256 * 2**20
 
 models = APIRouter(prefix="/models", tags=["exports"], max_body_size=MAX_MODEL_BYTES)
 router = APIRouter(prefix="/jobs/{job_id}", tags=["exports"], dependencies=[in_turn("exports")])
-
-
-def _download(content: dict[str, Any]) -> dict[str, Any]:
-    return {"response_class": StreamingResponse, "responses": {200: {"content": content}}}
 
 
 @models.post("", status_code=201, response_model=Job, openapi_extra=documentation.FILE_BODY)
@@ -55,7 +51,7 @@ async def import_model(
     return await read_in_turn(service.turns, file, store)
 
 
-@router.get("/model", **_download(documentation.BINARY))
+@router.get("/model", **file_answer("application/octet-stream"))
 def export_model(service: ThisService, caller: Caller, job_id: str) -> Response:
     """The job's model, as one `.npz` file."""
     from qrchub_core.exports.model_file import model_of, write_model
@@ -74,7 +70,7 @@ def list_tables(service: ThisService, caller: Caller, job_id: str) -> list[str]:
     return table_names(*exports.finished(service.database, caller, job_id, MAX_TABLE_ARRAY_BYTES))
 
 
-@router.get("/tables/{name}.csv", **_download({"text/csv": {"schema": {"type": "string"}}}))
+@router.get("/tables/{name}.csv", **file_answer("text/csv"))
 def download_table(service: ThisService, caller: Caller, job_id: str, name: str) -> Response:
     """One table, streamed as CSV."""
     source = exports.finished(service.database, caller, job_id, MAX_TABLE_ARRAY_BYTES)

@@ -1,13 +1,12 @@
 """A job's summary, figures and report."""
 
 from functools import partial
-from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
-from qrchub_api import documentation
 from qrchub_api.auth import Caller
+from qrchub_api.documentation import file_answer
 from qrchub_api.service import ThisService
 from qrchub_api.turns import in_turn
 from qrchub_core.exports.source import NO_ARRAYS, Arrays
@@ -15,16 +14,10 @@ from qrchub_core.exports.tables import table_names
 from qrchub_core.figures import overview
 from qrchub_core.figures.catalog import chart, charts
 from qrchub_core.figures.chart import MEDIA_TYPES, Format
-from qrchub_core.figures.source import MOST_NUMBERS
 from qrchub_core.summaries.markup import REPORT_POLICY, document
-from qrchub_store import access, arrays, exports, npy, views
+from qrchub_store import exports, outlines, views
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["figures"], dependencies=[in_turn("figures")])
-
-
-def _file_of(*media_types: str) -> dict[str, Any]:
-    content = dict.fromkeys(media_types, *documentation.BINARY.values())
-    return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
 @router.get("/summary")
@@ -41,7 +34,7 @@ def list_figures(service: ThisService, caller: Caller, job_id: str) -> list[str]
     return [each.name for each in charts(*exports.drawable(service.database, caller, job_id))]
 
 
-@router.get("/figures/{name}.{suffix}", **_file_of(*MEDIA_TYPES.values()))
+@router.get("/figures/{name}.{suffix}", **file_answer(*MEDIA_TYPES.values()))
 async def show_figure(
     service: ThisService, caller: Caller, job_id: str, name: str, suffix: Format
 ) -> Response:
@@ -56,36 +49,19 @@ async def show_figure(
     return _inert(content, MEDIA_TYPES[suffix], f'inline; filename="{name}.{suffix}"')
 
 
-@router.get("/report", **_file_of("text/html"))
+@router.get("/report", **file_answer("text/html"))
 async def download_report(service: ThisService, caller: Caller, job_id: str) -> Response:
     """The verdict, numbers and figures as one HTML file, with no script and no outside request."""
 
     def write() -> bytes:
         result, stored = exports.drawable(service.database, caller, job_id)
-        job, svg = views.detail(service.database, caller, job_id), service.gallery.picture
-        section = overview.illustrated(
-            result, charts(result, stored), partial(svg, job_id), job.title, job.spec
-        )
+        job = outlines.outline(service.database, caller, job_id, inline_data=True)
+        svg = partial(service.gallery.picture, job_id)
+        section = overview.illustrated(result, charts(result, stored), svg, job.title, job.spec)
         return document([section]).encode()
 
     content = await service.gallery.alone(write)
     return _inert(content, "text/html", f'attachment; filename="{job_id}.html"')
-
-
-@router.get("/arrays/{name}/part", **_file_of(*documentation.BINARY))
-def download_part(
-    service: ThisService,
-    caller: Caller,
-    job_id: str,
-    name: str,
-    count: Annotated[int, Query(ge=0, le=2 * MOST_NUMBERS)],
-    first: Annotated[int, Query(ge=0)] = 0,
-) -> Response:
-    """Up to `count` values of an array from the `first` on, in C order, as a flat `.npy` file."""
-    with service.database.read() as connection:
-        access.job_seen(connection, caller, job_id)
-    values = arrays.find(service.database, job_id, name).part(service.database, first, count)
-    return Response(b"".join(npy.encode(values)), media_type="application/octet-stream")
 
 
 def _inert(content: bytes, media_type: str, disposition: str) -> Response:
