@@ -1,7 +1,8 @@
 """HTTP to one server. Foreign exceptions become our own here."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -16,6 +17,9 @@ from qrchub.environment import read_settings
 from qrchub.errors import ApiError, ServerUnavailable
 from qrchub_store.records import Problem
 from qrchub_store.settings import ClientSettings
+
+Content = bytes | Callable[[], Iterable[bytes]] | None
+"""A body, or a function that streams it from its start each time that it is sent."""
 
 JSON = {"Content-Type": "application/json"}
 
@@ -37,12 +41,6 @@ class Address(NamedTuple):
     token: str | None
     data_dir: Path | None = None
     """Where it was found, if it is this user's local server."""
-
-
-class _Throttled(ServerUnavailable):
-    def __init__(self, message: str, seconds: float) -> None:
-        super().__init__(message)
-        self.seconds = seconds
 
 
 def path_to(*parts: str) -> str:
@@ -94,18 +92,11 @@ class Connection:
     def call(
         self, method: str, path: str, patience: float = _SHORT_PATIENCE_SECONDS, **options: Any
     ) -> bytes:
-        """Make a request that is safe to repeat. It is tried for `patience` seconds if the server
-        does not answer, and for as long as the limit on the rate of requests requires."""
-
-        def throttled(state: tenacity.RetryCallState) -> float:
-            return getattr(state.outcome and state.outcome.exception(), "seconds", 0)
-
-        backoff = tenacity.wait_exponential(0.1, max=2)
-        stop = tenacity.stop_after_delay(patience)
+        """For a request that is safe to repeat: one with no answer is tried for `patience` s."""
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(ServerUnavailable),
-            wait=lambda state: throttled(state) or backoff(state),
-            stop=lambda state: not throttled(state) and stop(state),
+            wait=tenacity.wait_exponential(0.1, max=2),
+            stop=tenacity.stop_after_delay(patience),
             reraise=True,
         )(self.call_once, method, path, **options)
 
@@ -114,15 +105,23 @@ class Connection:
             return b"".join(pieces)
 
     @contextmanager
-    def stream(self, method: str, path: str, **options: Any) -> Iterator[Iterator[bytes]]:
+    def stream(
+        self, method: str, path: str, content: Content = None, **options: Any
+    ) -> Iterator[Iterator[bytes]]:
+        """Waits out the limit on the rate of requests: what that refuses has had no effect."""
         if self._has_broken and self._data_dir:
             self._find_local_server_again(self._data_dir)
         try:
-            request = self._http.build_request(method, path, **options)
-            with closing(self._http.send(request, stream=True)) as response:
-                if not response.is_success:
-                    raise _refusal(response)
-                yield response.iter_bytes()
+            while True:
+                body = content() if callable(content) else content
+                with self._http.stream(method, path, content=body, **options) as response:
+                    if response.is_success:
+                        yield response.iter_bytes()
+                        return
+                    seconds = response.headers.get("Retry-After", "")
+                    if response.status_code != 429 or not seconds.isdecimal():
+                        raise _refusal(response)
+                time.sleep(max(1, int(seconds)))
         except httpx.RequestError as error:
             self._has_broken = True
             raise ServerUnavailable(f"The server at {self.url} does not answer: {error}") from error
@@ -147,6 +146,4 @@ def _refusal(response: httpx.Response) -> ApiError | ServerUnavailable:
         detail, fields = f"{response.url} answered {status} {response.reason_phrase}.", []
     if status in (502, 503, 504):
         return ServerUnavailable(detail)
-    if status == 429 and (seconds := response.headers.get("Retry-After", "")).isdigit():
-        return _Throttled(detail, max(1, int(seconds)))
     return _ERRORS.get(status, ApiError)(detail, status, fields)

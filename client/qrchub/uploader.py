@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qrchub import spec_documents
-from qrchub.connection import Connection
+from qrchub.connection import Connection, Content
 from qrchub.errors import InvalidInput
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.specs import KINDS
@@ -65,7 +65,7 @@ class Uploader:
             content = cast(Any, source).rename(columns=str).to_parquet()
             return self._send(content, filename or "table.parquet", options)
         array = _numbers(source)
-        return self._send(map(bytes, npy.encode(array)), filename or "array.npy", options)
+        return self._send(lambda: map(bytes, npy.encode(array)), filename or "array.npy", options)
 
     def samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> Dataset:
         arrays: dict[str, Any] = {"x": np.asarray(samples)}
@@ -92,7 +92,7 @@ class Uploader:
             return self.samples(np.asarray(data))
         return self.series(data)
 
-    def _send(self, content: object, filename: str, options: _Options = None) -> Dataset:
+    def _send(self, content: Content, filename: str, options: _Options = None) -> Dataset:
         query = {name: value for name, value in dict(options or {}).items() if value is not None}
         query["filename"] = filename.encode(errors="replace").decode()
         headers = {"Idempotency-Key": quote(self.key)} if self.key else {}
@@ -103,10 +103,16 @@ class Uploader:
 
 
 @contextmanager
-def reading(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+def reading(path: str | os.PathLike[str]) -> Iterator[Content]:
+    """A pipe cannot be read twice, so it is held in memory."""
+
+    def from_start() -> IO[bytes]:
+        file.seek(0)
+        return file
+
     try:
         with Path(path).open("rb") as file:
-            yield file
+            yield from_start if file.seekable() else file.read()
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
 

@@ -1,10 +1,12 @@
 """The SDK, against an embedded service."""
 
+import itertools
 import math
 import stat
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -109,6 +111,29 @@ def test_a_submission_whose_reply_is_lost_makes_one_job(service: Service) -> Non
     token = service.http.headers["Authorization"].split()[1]
     with Client(service.url, token, transport=httpx.MockTransport(lose_first_reply)) as client:
         assert client.submit(FEATURES).id == replies[0].json()["id"]
+
+
+def test_every_kind_of_call_waits_out_the_rate_limit(
+    service: Service, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+) -> None:
+    turns, waits = itertools.cycle([True, False]), []
+
+    class RefusingEveryOther(httpx.HTTPTransport):
+        def handle_request(self, request: httpx.Request) -> httpx.Response:
+            if next(turns):
+                list(request.stream)
+                return httpx.Response(429, headers={"Retry-After": "7"})
+            return super().handle_request(request)
+
+    monkeypatch.setattr("qrchub.connection.time", SimpleNamespace(sleep=waits.append))
+    np.save(tmp_path / "wave.npy", wave := np.sin(np.arange(50.0)))
+    job_id, token = service.client.run(FEATURES).id, service.http.headers["Authorization"][7:]
+    with Client(service.url, token, transport=RefusingEveryOther()) as client:
+        assert [client.upload(source).rows for source in (wave, tmp_path / "wave.npy")] == [50, 50]
+        job = client.job(job_id)
+        assert job.array("states").shape == (3, 4)
+        job.delete()
+    assert waits == [7] * 5
 
 
 def test_the_local_token_is_found_and_goes_nowhere_else(
