@@ -57,9 +57,23 @@ def install(app: FastAPI) -> None:
     for kind in (*_EXPECTED, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _translate)
     app.add_middleware(_TranslatePlainText)
+    logging.getLogger("uvicorn.error").addFilter(_is_worth_a_trace)
 
 
-async def _translate(request: Request, error: Exception) -> Response:
+def _unwrapped(error: BaseException | None) -> BaseException | None:
+    """Starlette wraps an error that comes in the middle of a download."""
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, _EXPECTED):
+        return error.__cause__
+    return error
+
+
+def _is_worth_a_trace(record: logging.LogRecord) -> bool:
+    """Only raising can cut a download off, and Uvicorn takes all that is raised for a bug."""
+    return not (record.exc_info and isinstance(_unwrapped(record.exc_info[1]), _EXPECTED))
+
+
+async def _translate(request: Request, raised: Exception) -> Response:
+    error = _unwrapped(raised)
     for kind, (status, name) in _REFUSALS.items():
         if isinstance(error, kind):
             return _problem(status, name, str(error))
@@ -79,9 +93,6 @@ async def _translate(request: Request, error: Exception) -> Response:
     where = {"method": request.method, "path": request.scope["path"]}
     if job_id := request.path_params.get("job_id"):
         where["job"] = job_id
-    # Starlette wraps an error that comes in the middle of a download.
-    if isinstance(error.__cause__, UNAVAILABLE):
-        error = error.__cause__
     if isinstance(error, UNAVAILABLE):
         log.warning("The database is unavailable: %s", error, extra=where)
         detail = "The database is unavailable. Try again shortly."

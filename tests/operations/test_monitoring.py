@@ -21,6 +21,7 @@ from qrchub_api import metrics, readiness
 from qrchub_store import access, arrays, attempts, roster, statistics, views
 from qrchub_store.database import UNAVAILABLE, Database, open_database
 from qrchub_store.endings import Failed, Lost
+from qrchub_store.errors import NotFound
 from qrchub_store.scheduling import Room
 from qrchub_store.settings import IbmSettings, ServiceSettings
 from qrchub_worker import logs
@@ -169,12 +170,20 @@ def test_requests_are_counted_under_labels_that_callers_cannot_make_up(
     assert [(r.job, r.levelname) for r in caplog.records if hasattr(r, "job")] == [("abc", "ERROR")]
 
 
-def test_a_download_that_an_outage_cuts_off_is_not_logged_as_a_bug(
-    new_settings: NewSettings, monkeypatch: pytest.MonkeyPatch, caplog: pytest.LogCaptureFixture
+@pytest.mark.parametrize(
+    ("cause", "levels"),
+    [(UNAVAILABLE[0]("", None, OSError()), ["WARNING"]), (NotFound("It has been deleted."), [])],
+)
+def test_a_download_that_is_cut_off_is_not_logged_as_a_bug(
+    cause: Exception,
+    levels: list[str],
+    new_settings: NewSettings,
+    monkeypatch: pytest.MonkeyPatch,
+    caplog: pytest.LogCaptureFixture,
 ) -> None:
     def cut_off(*_: object) -> Iterator[bytes]:
         yield b"x"
-        raise UNAVAILABLE[0]("", None, OSError())
+        raise cause
 
     monkeypatch.setattr(access, "job_seen", lambda *_: None)
     monkeypatch.setattr(arrays, "find", lambda *_: arrays.StoredArray("id", 2, b""))
@@ -185,7 +194,7 @@ def test_a_download_that_an_outage_cuts_off_is_not_logged_as_a_bug(
         pytest.raises(httpx.TransportError),
     ):
         http.get("/v1/jobs/abc/arrays/x")
-    assert [r.levelname for r in caplog.records if hasattr(r, "job")] == ["WARNING"]
+    assert [r.levelname for r in caplog.records if r.levelno > logging.INFO] == levels
 
 
 def test_a_server_logs_json_with_ids_and_no_secret(

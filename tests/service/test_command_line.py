@@ -41,7 +41,9 @@ def qrchub(
     """Runs a command in this process. A dict among its arguments is passed as a JSON file."""
     monkeypatch.setenv("QRCHUB_DATA_DIR", str(service.settings.data_dir))
     monkeypatch.setenv("COLUMNS", "200")
+    # A daemon's handlers would outlive the command, and log to a capture that has been closed.
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("qrchub_worker.logs.start", lambda _: None)
     monkeypatch.chdir(tmp_path)
 
     def as_word(argument: str | dict[str, Any]) -> str:
