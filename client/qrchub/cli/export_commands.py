@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from qrchub.cli.access import connect
-from qrchub.cli.job_commands import new_file, print_job
+from qrchub.cli.job_report import print_job
 from qrchub.cli.output import note, say
-from qrchub.cli.parameters import AsJson, JobId
+from qrchub.cli.parameters import AsJson, JobId, new_file
 
 app = typer.Typer()
 

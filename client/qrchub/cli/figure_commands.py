@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from qrchub.cli.access import connect
-from qrchub.cli.job_commands import new_file
 from qrchub.cli.output import note, say
-from qrchub.cli.parameters import JobId
+from qrchub.cli.parameters import JobId, new_file
 
 app = typer.Typer()
 

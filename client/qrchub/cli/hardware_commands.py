@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from qrchub.cli.access import connect
-from qrchub.cli.job_commands import print_job
+from qrchub.cli.job_report import print_job
 from qrchub.cli.output import facts, note, print_json, say, table
 from qrchub.cli.parameters import AsJson, DataFile, JobId, SpecFile
 from qrchub.cli.read_flags import with_read_flags

@@ -9,9 +9,9 @@ from pydantic_core import from_json
 
 from qrchub.cli.access import connect
 from qrchub.cli.html_report import NoReport, ReportChoice, ReportFile
-from qrchub.cli.job_report import report_job
+from qrchub.cli.job_report import print_job
 from qrchub.cli.output import note, print_json
-from qrchub.cli.parameters import AsJson, DataFile, JobId, JobName, JobTags, SpecFile
+from qrchub.cli.parameters import AsJson, DataFile, JobId, JobName, JobTags, SpecFile, new_file
 from qrchub.cli.read_flags import with_read_flags
 from qrchub.cli.running import (
     await_end,
@@ -172,16 +172,3 @@ def run_and_print(
         job.raise_unless_succeeded()
         if report:
             report.save(job.id, job.report)
-
-
-def new_file(name: str) -> Path:
-    if Path(name).exists():
-        raise typer.BadParameter(f"{name} exists. Name it with --output to replace it.")
-    return Path(name)
-
-
-def print_job(job: Job[Any], as_json: bool) -> None:
-    if as_json:
-        print_json(job.detail)
-    else:
-        report_job(job)

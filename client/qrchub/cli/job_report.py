@@ -4,13 +4,20 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from qrchub.cli.output import facts, print_listing, say, table, warn
+from qrchub.cli.output import facts, print_json, print_listing, say, table, warn
 from qrchub.job import Job
 from qrchub_core.summaries.facts import facts as facts_of
 from qrchub_core.summaries.listings import listings
 from qrchub_store.records import RemoteJob, RemoteState, State
 
 _REMOTE_JOBS_SHOWN = 5
+
+
+def print_job(job: Job[Any], as_json: bool) -> None:
+    if as_json:
+        print_json(job.detail)
+    else:
+        report_job(job)
 
 
 def report_job(job: Job[Any]) -> None:

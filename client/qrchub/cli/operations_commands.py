@@ -1,6 +1,5 @@
 """Commands that go straight to the database, with the settings of `qrchub serve`."""
 
-import signal
 import socket
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qrchub.cli.output import note
+from qrchub.cli.running import treat_termination_as_interrupt
 from qrchub.environment import read_settings
 from qrchub.errors import QrchubError
 from qrchub_core.summaries.wording import local_time, size
@@ -24,7 +24,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Write all that the service holds to one file. It may be running."""
     from qrchub.service.backups.backup import back_up
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
+    treat_termination_as_interrupt()  # So that the draft is removed.
     manifest = back_up(read_settings(ServiceSettings), file)
     note(f"Wrote {file}, {size(file.stat().st_size)}: {_described(manifest)}.")
 

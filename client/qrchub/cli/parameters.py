@@ -18,3 +18,9 @@ Limit = Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")]
 JobName = Annotated[str | None, typer.Option("--name", help="A name to find the job by.")]
 JobTags = Annotated[list[str] | None, typer.Option("--tag", help="A tag; may be repeated.")]
 Whose = Annotated[Scope, typer.Option(help="Your own, the lab's shared ones, or all you may see.")]
+
+
+def new_file(name: str) -> Path:
+    if Path(name).exists():
+        raise typer.BadParameter(f"{name} exists. Name it with --output to replace it.")
+    return Path(name)
