@@ -105,6 +105,12 @@ def test_swept_shots_get_the_leak_of_a_single_job_also_from_a_stored_spec(grid):
     assert stored(kind="sweep", base={**BASE, "reservoir": {"leak": 1}}).base.reservoir.leak == 1
 
 
+@pytest.mark.parametrize("grid", [{"backend.name": ["ibm"]}, {"backend": [{"name": "external"}]}])
+def test_swept_hardware_brings_shots_and_so_their_leak(grid):
+    stored = parse_spec({"kind": "sweep", "base": BASE, "grid": grid}).model_dump()
+    assert parse_spec(stored).base.reservoir.leak == 0.1
+
+
 def test_a_grid_can_fill_in_a_group():
     points = sweep({"reservoir.leak": [0.5, 1], "reservoir": [{"qubits": 3}]}).points
     assert [(p.result.model.leak, p.result.model.qubits) for p in points] == [(0.5, 3), (1, 3)]

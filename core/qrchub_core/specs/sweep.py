@@ -14,7 +14,7 @@ from qrchub_core.specs.jacobians import JacobiansResult, JacobiansSpec
 from qrchub_core.specs.predict import PredictResult, PredictSpec
 from qrchub_core.specs.qerc import QercResult, QercSpec
 from qrchub_core.specs.regression import RegressionResult, RegressionSpec
-from qrchub_core.specs.reservoir import Backend, Reservoir
+from qrchub_core.specs.reservoir import HARDWARE, Backend, Reservoir
 from qrchub_core.specs.stability import StabilityResult, StabilitySettings, StabilitySpec, Verdict
 from qrchub_core.specs.validate import ValidateResult, ValidateSpec
 from qrchub_core.specs.weights import WeightsResult, WeightsSpec
@@ -76,8 +76,11 @@ Grid = Annotated[
 def _reservoir_for(base: FittedJob, grid: dict[str, list[JsonValue]]) -> Reservoir:
     """The default leak follows the shots, which a grid may bring in after the base is stored."""
     backends = [backend for backend in grid.get("backend", []) if isinstance(backend, dict)]
-    shots = [*grid.get("backend.shots", []), *(backend.get("shots") for backend in backends)]
-    if not any(shots):
+    shots, names = (
+        [*grid.get(f"backend.{field}", []), *(backend.get(field) for backend in backends)]
+        for field in ("shots", "name")
+    )
+    if not any(shots) and not any(name in HARDWARE for name in names):
         return base.reservoir
     return type(base)(data=base.data, reservoir=base.reservoir, backend=Backend(shots=1)).reservoir
 
