@@ -36,8 +36,7 @@ SPEC_EXAMPLES: dict[str, dict[str, Any]] = {
 }
 
 _FILE = {"schema": {"type": "string", "format": "binary"}}
-BINARY = {"application/octet-stream": _FILE}
-FILE_BODY = {"requestBody": {"required": True, "content": BINARY}}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}}
 
 
 def file_answer(*media_types: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a new job takes over from an earlier one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
@@ -21,8 +22,8 @@ def source(database: Database, member: str, job_id: str) -> JobDetail:
     return job
 
 
-def finished_points(database: Database, job: JobDetail) -> str:
-    """As JSON, for a retry: the points that the job has computed without an error."""
+def finished_points(database: Database, job: JobDetail) -> list[Point]:
+    """For a retry: the points that the job has computed without an error."""
     result: dict[str, Any] = job.result or {}
     if not job.state.final:
         raise Conflict(f"Job {job.id} has not ended, so there is nothing to retry yet.")
@@ -32,8 +33,11 @@ def finished_points(database: Database, job: JobDetail) -> str:
     points = _POINTS.validate_python(result.get("points", []))
     if not points:
         points = kept_points(database, job.id) + rounds.points(database, job.id, None)
-    good = [point for point in points if point.error is None]
-    return _POINTS.dump_json(good).decode() if good else ""
+    return [point for point in points if point.error is None]
+
+
+def as_json(points: Sequence[Point]) -> str:
+    return _POINTS.dump_json(list(points)).decode() if points else ""
 
 
 def _refuse_paying_twice(job: JobDetail) -> None:

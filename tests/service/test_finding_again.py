@@ -100,7 +100,12 @@ def test_a_retry_computes_only_the_failed_points(service, store):
             tables.documents.update().where(which).values(json=json.dumps(result))
         )
 
-    mended = whole.retry().wait()
+    # Only what is left to compute counts against the limit.
+    service.client.members.set_limits("admin", queue_limit=2)
+    try:
+        mended = whole.retry().wait()
+    finally:
+        service.client.members.set_limits("admin", queue_limit=None)
 
     assert sum(unit.points for unit in children(store, mended.id)) == 2
     assert mended.detail.result == whole.detail.result

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse
 from starlette.concurrency import run_in_threadpool
 
@@ -97,11 +96,7 @@ def delete_job(service: ThisService, caller: Caller, job_id: str) -> None:
     log.info("Job deleted", extra={"job": job_id, "member": caller})
 
 
-@router.get(
-    "/{job_id}/arrays/{name}",
-    response_class=StreamingResponse,
-    responses={200: {"content": documentation.BINARY}},
-)
+@router.get("/{job_id}/arrays/{name}", **documentation.file_answer("application/octet-stream"))
 def download_array(
     service: ThisService, caller: Caller, job_id: str, name: str, request: Request
 ) -> Response:

@@ -1,19 +1,15 @@
 """What the page needs besides the rest of the API."""
 
 import threading
-from dataclasses import replace
 from typing import Annotated, Any
 
 from cachetools import LRUCache, cached
 from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import to_json
 
-from qrchub_api import documentation
 from qrchub_api.auth import Caller
-from qrchub_api.bodies import MAX_SPEC_BYTES, RawBody
 from qrchub_api.forms import Forms, forms
 from qrchub_api.routes.figures import summarise
-from qrchub_api.routes.submissions import Desk
 from qrchub_api.service import Service, ThisService
 from qrchub_api.short_specs import without_defaults
 from qrchub_api.snippets import Snippets, snippets
@@ -21,11 +17,10 @@ from qrchub_api.turns import in_turn
 from qrchub_core.figures.overview import Summary
 from qrchub_core.specs.base import Record
 from qrchub_core.summaries.listings import listings
-from qrchub_store import catalog, outlines, strict_json, views
+from qrchub_store import catalog, outlines, views
 from qrchub_store.outlines import JobOutline
-from qrchub_store.requests import Order
 
-router = APIRouter(tags=["page"], max_body_size=MAX_SPEC_BYTES)
+router = APIRouter(tags=["page"])
 
 MOST_ROWS = 200
 _SLOW = [in_turn("figures")]
@@ -98,19 +93,3 @@ def _overview(service: Service, caller: str, job_id: str) -> Overview:
         failed_points=getattr(result, "failed", 0),
         has_model=getattr(result, "model", None) is not None,
     )
-
-
-@router.post(
-    "/jobs/{job_id}/revise",
-    status_code=202,
-    response_model=documentation.Job,
-    openapi_extra=documentation.SPEC_BODY,
-)
-async def revise_job(desk: Desk, job_id: str, body: RawBody) -> Response:
-    """Like `rerun`, but the spec and the labels are given whole, so any part can be left out."""
-
-    def order() -> Order:
-        rerun_of = views.summary(desk.service.database, desk.caller, job_id).id
-        return replace(desk.order(strict_json.load(body)), rerun_of=rerun_of)
-
-    return await desk.accept(order)

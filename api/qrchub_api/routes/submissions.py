@@ -1,7 +1,7 @@
-"""The three ways to make a job: from a spec, from another job with changes, and by a retry."""
+"""The ways to make a job: from a spec, from another job, and by a retry."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -19,7 +19,8 @@ from qrchub_core.errors import SpecError
 from qrchub_core.planning.admission import admit, point_count
 from qrchub_core.specs import parse_spec
 from qrchub_core.specs.changes import changed
-from qrchub_store import requests, reruns, strict_json, usage
+from qrchub_core.specs.sweep import Point
+from qrchub_store import requests, reruns, strict_json, usage, views
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.errors import OverLimit
 from qrchub_store.records import JobDetail, Labels
@@ -51,13 +52,17 @@ class _Desk:
     def source(self, job_id: str) -> JobDetail:
         return reruns.source(self.service.database, self.caller, job_id)
 
-    def order(self, document: object, source: JobDetail | None = None) -> Order:
+    def order(
+        self, document: object, source: JobDetail | None = None, kept: Sequence[Point] = ()
+    ) -> Order:
+        """`kept` are the points that need not be computed again, so they take no room."""
         database = self.service.database
         spec, catalog = parse_spec(document), StoredCatalog(database, self.caller)
+        points = max(1, point_count(spec) - len(kept))
         try:
-            if (points := point_count(spec)) > 1:  # Checking these is slow.
+            if points > 1:  # Checking these is slow.
                 usage.check_room(database, self.caller, points=points)
-            needs = admit(spec, catalog, self.service.memory_limit_bytes)
+            needs = replace(admit(spec, catalog, self.service.memory_limit_bytes), points=points)
         except (OverLimit, SpecError):
             if self._key and (
                 job_id := requests.submitted_before(database, self.caller, self._key, spec)
@@ -67,7 +72,8 @@ class _Desk:
         inherited = {"name": source.name, "tags": source.tags} if source else {}
         given = self._query.model_dump(exclude={"wait"}, exclude_defaults=True)
         labels = Labels(**inherited | given)
-        return Order(spec, needs, catalog.used, labels, self._key, source.id if source else None)
+        rerun_of = source.id if source else None
+        return Order(spec, needs, catalog.used, labels, self._key, rerun_of, reruns.as_json(kept))
 
     async def accept(self, order: Callable[[], Order]) -> Response:
         def submit() -> tuple[str, bool]:
@@ -118,6 +124,17 @@ async def rerun_job(desk: Desk, job_id: str, body: RawBody) -> Response:
     return await desk.accept(order)
 
 
+@router.post("/{job_id}/revise", openapi_extra=documentation.SPEC_BODY, **_ACCEPTED)
+async def revise_job(desk: Desk, job_id: str, body: RawBody) -> Response:
+    """Like `rerun`, but the spec and the labels are given whole, so any part can be left out."""
+
+    def order() -> Order:
+        rerun_of = views.summary(desk.service.database, desk.caller, job_id).id
+        return replace(desk.order(strict_json.load(body)), rerun_of=rerun_of)
+
+    return await desk.accept(order)
+
+
 @router.post("/{job_id}/retry", **_ACCEPTED)
 async def retry_job(desk: Desk, job_id: str) -> Response:
     """Queue a new job that computes only the points that failed or were cancelled in this one."""
@@ -125,6 +142,6 @@ async def retry_job(desk: Desk, job_id: str) -> Response:
     def order() -> Order:
         source = desk.source(job_id)
         kept = reruns.finished_points(desk.service.database, source)
-        return replace(desk.order(source.spec, source), kept_json=kept)
+        return desk.order(source.spec, source, kept)
 
     return await desk.accept(order)
