@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from qrchub_core.data.formats.npy import parse_npy
+from qrchub_core.data.formats.packing import zip_member
 from qrchub_core.errors import DataError, NothingToExport, SpecError
 from qrchub_core.exports.model_checks import Summary, check_arrays, check_settings, forms
 from qrchub_core.planning.sizes import MAX_MODEL_BYTES
@@ -139,11 +140,8 @@ def _member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     entry = archive.getinfo(name)
     if entry.file_size > most:
         raise DataError(f"{name} unpacks to {entry.file_size:,} bytes, and may take {most:,}.")
-    # Only with these two, and a size to read, does zipfile inflate no more than was asked for.
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise DataError(f"{name} is compressed in an unusual way. Use deflate, or none.")
-    with _unpacking(), archive.open(entry) as stream:
-        return stream.read(entry.file_size)
+    with _unpacking():
+        return zip_member(archive, name)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrchub_core.data.formats.npy import parse_npy
-from qrchub_core.data.formats.packing import open_zip
+from qrchub_core.data.formats.packing import open_zip, zip_member
 from qrchub_core.data.formats.samples import label_vector, sample_table
 from qrchub_core.data.formats.sheet import MAX_COLUMNS, Sheet, listed, quoted
 from qrchub_core.data.formats.variables import Arrays, sheet_of_variables
@@ -91,18 +91,9 @@ def _array(archive: zipfile.ZipFile, member: str) -> NDArray[Any]:
         "other arrays with the option variables."
     )
     try:
-        return parse_npy(_unpacked(archive, member), "biufUS", advice)
+        return parse_npy(zip_member(archive, member), "biufUS", advice)
     except DataError as error:
         raise DataError(f"In {_listing([member])}: {error}") from error
-
-
-def _unpacked(archive: zipfile.ZipFile, member: str) -> bytes:
-    """No more than the size that the archive declares, which zipfile ensures only in this way."""
-    entry = archive.getinfo(member)
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise DataError("It is compressed in an unusual way. Use numpy.savez_compressed.")
-    with archive.open(entry) as stream:
-        return stream.read(entry.file_size)
 
 
 def _joined(arrays: dict[str, NDArray[Any]]) -> Table:

@@ -40,3 +40,12 @@ def open_zip(content: bytes) -> Iterator[zipfile.ZipFile]:
         raise DataError(
             "This is no .npz or .xlsx file, or it is damaged. Save it again."
         ) from error
+
+
+def zip_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more than the size that the archive declares, which zipfile ensures only in this way."""
+    entry = archive.getinfo(name)
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise DataError("The archive is compressed in an unusual way. Use numpy.savez_compressed.")
+    with archive.open(entry) as stream:
+        return stream.read(entry.file_size)
