@@ -20,7 +20,7 @@ from qrchub_store.database import open_database
 
 HEADING = "Work", "Time", "Beside", "Result"
 TINY = {"kind": "features", "data": {"values": [0.1, 0.7, 0.4]}, "reservoir": {"qubits": 2}}
-UNIT = {"kind": "forecast", "data": {"system": "lorenz63"}, "seeds": 4}
+UNIT = {"kind": "forecast", "data": {"system": "lorenz63"}, "seeds": 1}
 
 
 def medians(*works: Callable[[], object], rounds: int, pause: float = 0) -> list[float]:

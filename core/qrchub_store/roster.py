@@ -7,8 +7,8 @@ from qrchub_store.database import NOW, Database
 from qrchub_store.lab_records import QueueShare, Status, WorkerInfo
 from qrchub_store.records import State
 from qrchub_store.scheduling import Room
-from qrchub_store.states import OPEN
-from qrchub_store.tables import jobs, members, workers
+from qrchub_store.states import OPEN_BY_INDEX
+from qrchub_store.tables import jobs, workers
 
 _REMEMBERED_SECONDS = 7 * 86_400.0
 _ALIVE = workers.c.alive_until > NOW
@@ -44,11 +44,9 @@ def most_memory(connection: sa.Connection, *, alive: bool) -> int | None:
 
 def status(database: Database) -> Status:
     counted = (State.QUEUED, State.RUNNING, State.WAITING)
-    # By owner and through their parents, since that is how the indexes run.
-    is_open = OPEN & jobs.c.owner.in_(sa.select(members.c.name))
-    open_ids = sa.select(jobs.c.id).where(is_open)
+    open_ids = sa.select(jobs.c.id).where(OPEN_BY_INDEX)
     work = sa.union_all(
-        sa.select(jobs.c.owner, jobs.c.state).where(is_open),
+        sa.select(jobs.c.owner, jobs.c.state).where(OPEN_BY_INDEX),
         sa.select(jobs.c.owner, jobs.c.state).where(
             jobs.c.parent_id.in_(open_ids.correlate(None)), jobs.c.state.in_(counted)
         ),

@@ -12,7 +12,7 @@ from sqlalchemy.sql.dml import ReturningUpdate
 
 from qrchub_store.database import NOW, Transaction
 from qrchub_store.records import State
-from qrchub_store.tables import events, jobs
+from qrchub_store.tables import events, jobs, members
 
 PARKED = "parked"
 """The stored state of a parent that waits for its children. Its owner sees `running`."""
@@ -29,6 +29,9 @@ _UNFINISHED_STATES = (PARKED, *(state for state in State if not state.final))
 UNFINISHED = jobs.c.state.in_([sa.literal_column(f"'{state}'") for state in _UNFINISHED_STATES])
 OPEN = jobs.c.parent_id.is_(None) & UNFINISHED
 """Jobs as their owner knows them, which have not ended."""
+
+OPEN_BY_INDEX = OPEN & jobs.c.owner.in_(sa.select(members.c.name))
+"""The same, for the whole lab. The index of states begins with the owner."""
 
 _CREATE = jobs.insert().values(state=State.QUEUED, created_at=NOW).returning(jobs)
 _CREATE_READY = _CREATE.values(ready_at=NOW)

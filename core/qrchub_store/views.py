@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from qrchub_store import access, arrays, documents, paging, remote, roster, rounds, usage
 from qrchub_store.database import NOW, Database
 from qrchub_store.records import JobDetail, JobFilter, JobSummary, Page, Progress, State
-from qrchub_store.states import PARKED, UNFINISHED
+from qrchub_store.states import OPEN_BY_INDEX, PARKED
 from qrchub_store.tables import jobs, tags
 
 _LONG_QUEUED_SECONDS = 2.0
@@ -77,7 +77,8 @@ def _conditions(wanted: JobFilter) -> list[sa.ColumnElement[bool]]:
         conditions.append(jobs.c.kind == wanted.kind)
     if wanted.state == State.RUNNING:
         running = jobs.c.state.in_([State.RUNNING, PARKED]) | _BETWEEN_ROUNDS
-        conditions += [UNFINISHED, running]
+        few = sa.select(jobs.c.number).where(OPEN_BY_INDEX, running).correlate(None)
+        conditions.append(jobs.c.number.in_(few))
     elif wanted.state:
         conditions += [jobs.c.state == wanted.state, ~_BETWEEN_ROUNDS]
     if wanted.search:
