@@ -187,6 +187,13 @@ def test_a_diverged_forecast_is_marked_and_leaves_the_truth_legible(wild, outcom
     assert "Model (12 steps outside)" in svg_texts(Outcome(job.result, arrays).plot("attractor"))
 
 
+def test_with_no_member_kept_the_attractor_shows_a_run_that_starts_on_the_data(outcome):
+    job = outcome("stability")
+    result = changed(job.result, ensemble=changed(job.result.ensemble, kept=0))
+    run_shown = Outcome(result, job.arrays).plot("attractor").axes[1].lines[0].get_xdata()
+    assert np.array_equal(run_shown, job.arrays["forecast"][result.model.kept[0], :, 0])
+
+
 def test_thinning_keeps_every_peak():
     series = np.zeros((1_000_003, 2))
     series[[17, 654_321, -1], 0] = 5, -7, 3
@@ -265,6 +272,17 @@ def test_a_heat_map_places_values_failures_and_infinities(leaks):
     assert lines(axes, "−∞")[0].get_xydata().tolist() == [[3, 1], [3, 0]]
     assert {"failed", "Seed", "Leak rate ε"} <= set(svg_texts(figure))
     assert lines(sweep.plot("vpt").axes[0], "failed")[0].get_xdata().tolist() == [0.1]
+
+
+@pytest.mark.parametrize(("seeds", "barred"), [(8, True), (9, False)])
+def test_a_cloud_has_no_error_bars(seeds, barred, leaks):
+    one = leaks.points[0]
+    spread = changed(one.result, vpt=changed(one.result.vpt, member_std=1.0))
+    grid = ({"reservoir.leak": leak, "seed": s} for leak in (0.5, 1) for s in range(seeds))
+    points = [changed(one, parameters=each, result=spread) for each in grid]
+    vpt = chart(changed(leaks, points=points), {}, "vpt")
+    assert ("bars" in vpt.caption) == barred
+    assert (vpt.figure().axes[0].dataLim.height > 0) == barred
 
 
 def test_a_sweep_in_which_all_failed_still_has_a_figure(leaks):

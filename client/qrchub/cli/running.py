@@ -12,6 +12,7 @@ from qrchub.cli.output import note
 from qrchub.job import Job
 
 _CANCEL_SECONDS = 60
+_REPORT_MODULES = ("qrchub_core.figures.canvas", "matplotlib.backends.backend_svg", "jinja2")
 
 
 def treat_termination_as_interrupt() -> None:
@@ -26,8 +27,9 @@ def await_end(access: Access, job: Job[Any], *, will_draw: bool = False) -> Job[
         note(f"Job {job.id} may wait long for hardware. Ctrl-C {fate}. See: qrchub show {job.id}")
     try:
         if will_draw and access.own_server:
-            # The server in this process will need it, and has nothing else to do meanwhile.
-            import_module("qrchub_core.figures.canvas")
+            # The server in this process will need them, and has nothing else to do meanwhile.
+            for module in _REPORT_MODULES:
+                import_module(module)
         return job.wait()
     except KeyboardInterrupt:
         if access.jobs_end_with_command:

@@ -4,6 +4,7 @@ import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -65,7 +66,8 @@ _UNDATED: dict[Format, dict[str, None]] = {
 }
 
 # Matplotlib's settings and fonts belong to the whole process, and it reads them until the end.
-_LOCK = threading.RLock()
+_LOCK = threading.Lock()
+_HAS_STYLE = ContextVar("has_style", default=False)
 
 
 @cache
@@ -76,8 +78,16 @@ def _style() -> dict[str, Any]:
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    with _LOCK, matplotlib.style.context(["default", _style()]), np.errstate(all="ignore"):
+    # Applying a style is slow, and one figure passes here several times.
+    if _HAS_STYLE.get():
         yield
+        return
+    with _LOCK, matplotlib.style.context(["default", _style()]), np.errstate(all="ignore"):
+        token = _HAS_STYLE.set(True)
+        try:
+            yield
+        finally:
+            _HAS_STYLE.reset(token)
 
 
 class Sheet(Figure):
@@ -100,8 +110,20 @@ class Sheet(Figure):
 
     def encoded(self, file_format: Format, **options: Any) -> bytes:
         file, metadata = io.BytesIO(), {**_UNDATED[file_format], "Title": self.get_label()}
-        self.savefig(file, format=file_format, metadata=metadata, **options)
+        with _styled(), self._laid_out():
+            self.savefig(file, format=file_format, metadata=metadata, **options)
         return file.getvalue()
+
+    @contextmanager
+    def _laid_out(self) -> Iterator[None]:
+        """Left to `savefig`, the layout would cost a whole extra drawing."""
+        if engine := self.get_layout_engine():
+            engine.execute(self)
+        self.set_layout_engine(None)
+        try:
+            yield
+        finally:
+            self.set_layout_engine(engine)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return self.encoded("png", dpi=200), {"width": round(110 * self.get_figwidth())}

@@ -63,7 +63,7 @@ def shade_along(axes: "Axes", grid: Grid) -> None:
     pairs = zip(grid.along.places, (point.result for point in grid.points), strict=True)
     known = sorted({x: r for x, r in pairs if isinstance(r, StabilityResult)}.items())
     left, right = axes.get_xlim()
-    spans = [(left, known[0][1].verdict.condition)]
+    spans: list[tuple[float, str | None]] = [(left, known[0][1].verdict.condition)]
     for (x, here), (next_x, there) in pairwise(known):
         if here.verdict.condition != there.verdict.condition:
             changes = _changes(here, there) if grid.along.numeric else []

@@ -36,7 +36,8 @@ class Listing:
     @classmethod
     def of_named(cls, rows: Sequence[Mapping[str, Cell]]) -> Self:
         # The fullest row gives the order.
-        headings = list(dict.fromkeys(chain(max(rows, key=len, default=()), *rows)))
+        fullest = sorted(rows, key=len)[-1:]
+        headings = list(dict.fromkeys(chain(*fullest, *rows)))
         return cls.of(headings, ([row.get(name) for name in headings] for row in rows))
 
 
@@ -154,7 +155,7 @@ def _valid_time(result: specs.ForecastResult) -> Named:
     ensemble = result.ensemble
     return {
         f"VPT, {valid_time_unit(result)}": result.vpt.mean,
-        "Members kept": f"{ensemble.kept} of {ensemble.size}",
+        "Kept": f"{ensemble.kept}/{ensemble.size}",
     }
 
 
