@@ -134,7 +134,7 @@ def length() -> Iterator[Row]:
 
     targets = {"targets": ["x5"]}
     cases: dict[str, tuple[int, Callable[[int], Spec]]] = {
-        "features": (30_000, lambda steps: job("features", 7, 6, steps=steps)),
+        "features": (50_000, lambda steps: job("features", 7, 6, steps=steps)),
         "forecast": (30_000, partial(trained, "forecast")),
         "stability": (30_000, partial(trained, "stability")),
         "regression": (30_000, partial(trained, "regression", **targets)),

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from qrchub_core.backends.classical import EchoStateNetwork, Polynomial
+from qrchub_core.backends.engine import Expansion, LoopMap
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.models import array_shapes
 from qrchub_core.reservoirs.exam import paired
@@ -142,3 +143,27 @@ def test_events_and_the_band_follow_from_the_forecasts(events, happens):
 def test_refusals(changes, cause):
     with pytest.raises(SpecError, match=cause):
         run({**LORENZ, "kind": "forecast", **changes})
+
+
+def test_a_unit_is_the_tanh_of_its_sum_at_any_size():
+    sums = np.append(np.outer([1, -1], np.geomspace(1e-200, 1e200, 4001)), [np.inf, np.nan])
+    constants = np.zeros(5 * len(sums))
+    constants[: len(sums)] = sums
+    units = EchoStateNetwork(len(sums), 1, 0.5).probabilities(
+        np.zeros((1, 1 + len(sums))), constants
+    )
+    np.testing.assert_allclose(units[0], np.tanh(sums), rtol=2e-15)
+
+
+@pytest.mark.parametrize("engine", [EchoStateNetwork(21, 3, 0.9), Polynomial(3, 3)])
+def test_the_compiled_loop_equals_the_plain_one(engine):
+    random, members = np.random.default_rng(0), np.array([0, 0, 1, 0])
+    constants = np.array([engine.draw(random) for _ in range(2)])
+    loop = LoopMap(
+        0.3, constants, random.random((2, engine.features, 3)) / 9, random.random((2, 3))
+    )
+    starts = random.random((4, 3 + engine.feedback))
+    ours, plain = np.empty((2, 4, 5, starts.shape[1]))
+    engine.closed_loop(loop, starts.copy(), members, ours)
+    Expansion.closed_loop(engine, loop, starts, members, plain)
+    np.testing.assert_allclose(ours, plain, atol=1e-13)

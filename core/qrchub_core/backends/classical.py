@@ -9,7 +9,7 @@ import numpy as np
 from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends import classical_kernels as kernels
-from qrchub_core.backends.engine import Expansion, LoopMap, runs_of
+from qrchub_core.backends.engine import Expansion, LoopMap, drive_by_loop, runs_of
 from qrchub_core.planning.sizes import ESN_LINKS
 
 _POWER_STEPS = 400
@@ -38,12 +38,11 @@ class Classical(Expansion):
         return out
 
     def drive(self, inputs: Floats, constants: Floats, leak: float, state: Floats) -> Floats:
-        size, point = inputs.shape[1], np.concatenate([inputs[0], state])[None]
-        before = np.empty((1, len(inputs) + 1, point.shape[1]))
-        rest = np.empty((0, self.features)), np.empty(0), _plain(inputs), before[:, :-1]
-        kernels.iterate(point, _plain(constants), self._links, leak, *rest)
-        before[0, -1, size:] = state[:] = point[0, size:]
-        return before[0, 1:, size:]
+        def iterate(point: Floats, before: Floats) -> None:
+            rest = np.empty((0, self.features)), np.empty(0), _plain(inputs), before
+            kernels.iterate(point, _plain(constants), self._links, leak, *rest)
+
+        return drive_by_loop(inputs, state, iterate)
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
         def run(rows: slice) -> None:

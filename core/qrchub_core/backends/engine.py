@@ -1,7 +1,7 @@
 """What every backend offers, and the loops that follow from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -33,6 +33,20 @@ def runs_of(members: Ints, rows: slice) -> list[slice]:
     """These rows, cut wherever the member changes."""
     changes = rows.start + 1 + np.flatnonzero(np.diff(members[rows]))
     return [slice(*ends) for ends in pairwise([rows.start, *changes.tolist(), rows.stop])]
+
+
+def drive_by_loop(
+    inputs: Floats, state: Floats, iterate: Callable[[Floats, Floats], None]
+) -> Floats:
+    """`Expansion.drive`, by a closed-loop kernel that has the inputs forced on it.
+
+    `iterate` advances one point, and records it before each step in an array (1, steps, S).
+    """
+    size, point = inputs.shape[1], np.concatenate([inputs[0], state])[None]
+    before = np.empty((1, len(inputs) + 1, point.shape[1]))
+    iterate(point, before[:, :-1])
+    before[0, -1, size:] = state[:] = point[0, size:]
+    return before[0, 1:, size:]
 
 
 class Expansion(ABC):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.circuits.circuit import FeatureMap
 
@@ -28,9 +29,7 @@ def shifted_tangents(
     # Each gate is shifted alone: shifting an input that several gates read would be wrong.
     shifts = np.kron([[1], [-1]], np.pi / 2 * np.eye(angles.shape[1]))
     out = np.empty((*rates.shape[:2], features))
-    size = max(1, most_circuits // len(shifts))
-    for first in range(0, len(inputs), size):
-        rows = slice(first, first + size)
+    for rows in cores.spans(len(inputs), max(1, most_circuits // len(shifts))):
         shifted = (angles[rows, None] + shifts).reshape(-1, angles.shape[1])
         measured = measure(shifted, constants[rows].repeat(len(shifts), 0))
         up, down = measured.reshape(-1, 2, angles.shape[1], features).swapaxes(0, 1)

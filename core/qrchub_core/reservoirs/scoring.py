@@ -10,11 +10,10 @@ def variances(values: Floats) -> Floats:
     return np.where(np.ptp(values, axis=0) > 0, values.var(axis=0), 1.0)
 
 
-def nmse(truth: Floats, prediction: Floats, variance: Floats | None = None) -> float:
+def nmse(truth: Floats, prediction: Floats) -> float:
     """Mean squared error over the truth's variance, averaged over channels."""
-    scale = truth.var(axis=0) if variance is None else variance
     errors = prediction - truth
-    return float(np.mean(np.einsum("tc,tc->c", errors, errors) / (len(truth) * scale)))
+    return float(np.mean(np.einsum("tc,tc->c", errors, errors) / (len(truth) * truth.var(axis=0))))
 
 
 def squared_errors(truth: Floats, prediction: Floats, variance: Floats) -> Floats:

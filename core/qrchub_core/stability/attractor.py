@@ -3,9 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from qrchub_core.arrays import Floats
+from qrchub_core.compiled.jit import kernel
 from qrchub_core.specs.forecast import MemberStatus
 
 # In units of each input's training range.
@@ -72,11 +72,25 @@ class Attractor:
         return max(floor, _set_distance(*np.array_split(self._training, 2)))
 
 
+@kernel
+def _add_squared_distances(points: Floats, columns: Floats, out: Floats) -> None:
+    """SciPy's `cdist` is slower, and takes as long to import as a small job does to run."""
+    for point in range(len(points)):
+        for axis in range(len(columns)):
+            for other in range(columns.shape[1]):
+                out[point, other] += (points[point, axis] - columns[axis, other]) ** 2
+
+
 def _set_distance(first: Floats, second: Floats) -> float:
     """How far a typical point of either set is from the other set."""
 
     def one_way(source: Floats, target: Floats) -> float:
-        squares = cdist(_thinned(source, _SAMPLES), _thinned(target, _LANDMARKS), "sqeuclidean")
+        samples, landmarks = (
+            _thinned(source, _SAMPLES).copy(),
+            _thinned(target, _LANDMARKS).T.copy(),
+        )
+        squares = np.zeros((len(samples), landmarks.shape[1]))
+        _add_squared_distances(samples, landmarks, squares)
         return float(np.sqrt(squares.min(axis=1)).mean())
 
     return max(one_way(first, second), one_way(second, first))

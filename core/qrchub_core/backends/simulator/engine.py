@@ -6,7 +6,7 @@ import numpy as np
 
 from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.backends.engine import Engine, LoopMap, runs_of
+from qrchub_core.backends.engine import Engine, LoopMap, drive_by_loop, runs_of
 from qrchub_core.backends.simulator import kernels
 from qrchub_core.backends.simulator.kernels import OUTPUT_GROUP
 from qrchub_core.backends.simulator.program import compile_program
@@ -69,15 +69,16 @@ class Simulator(Engine):
         return self._slopes(inputs, constants, along, packed, weights.shape[1]).transpose(0, 2, 1)
 
     def drive(self, inputs: Floats, constants: Floats, leak: float, state: Floats) -> Floats:
-        size = inputs.shape[1]
-        point, constants = self._rows(np.concatenate([inputs[0], state])[None], constants)
-        before, forced = np.empty((1, len(inputs) + 1, point.shape[1])), _table(inputs, size)
-        for steps in self._stretches(len(inputs)):
-            rest = _NO_WEIGHTS, _NO_ROWS, forced[steps], before[:, steps]
-            kernels.iterate(self._program, point, constants, leak, *rest)
-            cores.adjust()
-        before[0, -1, size:] = state[:] = point[0, size:]
-        return before[0, 1:, size:]
+        forced = _table(inputs, self._program.inputs - self.feedback)
+        sets = _table(constants[None], self._program.constants)
+
+        def iterate(point: Floats, before: Floats) -> None:
+            for steps in self._stretches(len(inputs)):
+                rest = _NO_WEIGHTS, _NO_ROWS, forced[steps], before[:, steps]
+                kernels.iterate(self._program, point, sets, leak, *rest)
+                cores.adjust()
+
+        return drive_by_loop(inputs, state, iterate)
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
         weights = self._readouts(loop.weights)
