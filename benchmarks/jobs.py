@@ -168,7 +168,9 @@ def two_cores() -> Iterator[Row]:
         "`forecast`, 9, 6, 1 member, all `auto`": job("forecast", 9, 6, seeds=1),
         "`stability`, 9, 10, 10 members": fitted("stability", 9, 10, seeds=10, test_steps=10_000),
         "`stability`, 9, 10, 1 member": fitted("stability", 9, 10, seeds=1, test_steps=100_000),
-        "`stability`, 8, 6, recurrent, 10 members": fitted("stability", 8, 6, recurrent, seeds=10),
+        "`stability`, 8, 6, recurrent, 10 members": fitted(
+            "stability", 8, 6, recurrent, seeds=10, train_steps=1500
+        ),
         "`jacobians`, 8, 6": {"kind": "jacobians", "model": "m", "steps": 2000},
         "`weights`, `dtc`, n = 11": {"kind": "weights", "reservoir": {"qubits": 11}},
         "`weights`, `haar`, n = 10, 1 draw": haar(10, seeds=1),

@@ -1,7 +1,7 @@
 """Spread a run's work over the cores that it may use.
 
-Their number can change while it runs, so results must not depend on it. Work is cut into pieces
-whose bounds depend on the work alone, and results come back in the order of the pieces. Threads
+Their number can change while it runs, so results must not depend on it. Where a cut would change the
+rounding, it must depend on the work alone. Results come back in the order of the pieces. Threads
 take the pieces, so these must spend their time in kernels, NumPy or `compiled/lapack.py`, which
 release the interpreter's lock. Calls may nest: all of a run's threads share one allowance.
 

@@ -52,7 +52,7 @@ JOBS = {
     "wide": {**FIXED, "reservoir": {"qubits": 10}, "train_steps": 400, "seeds": 1},
     "long": {**FIXED, "reservoir": {"qubits": 4}, "train_steps": 50_000, "ridge": 1e-20},
     "stability": {**STABILITY, "seeds": 10, "baselines": ["ngrc"]},
-    "recurrent": {**STABILITY, "reservoir": {"qubits": 4, "architecture": "recurrent"}},
+    "recurrent": {**STABILITY, "reservoir": {"qubits": 7, "architecture": "recurrent"}},
     "shots": {**STABILITY, "reservoir": {"qubits": 4}, "backend": {"shots": 1000}},
     "noise": {**STABILITY, "reservoir": {"qubits": 3}, "backend": {"noise": NOISE}},
     "aer": {"kind": "features", "data": LORENZ, "steps": 20, "backend": {"name": "aer"}},
@@ -157,4 +157,4 @@ def test_the_memory_estimate_covers_many_cores(lend):
     run(spec)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak <= admit(spec, Mock(), 2**40) - PROCESS_BYTES
+    assert peak <= admit(spec, Mock(), 2**40).memory_bytes - PROCESS_BYTES

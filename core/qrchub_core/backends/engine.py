@@ -57,7 +57,7 @@ class Expansion(ABC):
     concurrent = True
     """Whether several threads gain by calling it at once, each through `keyed`."""
     piecewise = False
-    """Whether `fill` spreads its rows over the cores."""
+    """Whether a row gets the same bits in any company, so that work may be cut anywhere."""
     scratch_bytes = 0
     """What a call of `probabilities` takes besides its rows."""
 

@@ -27,6 +27,8 @@ from qrchub_core.specs import QercResult, QercSpec
 from qrchub_core.specs.qerc import Accuracy, ClassifierSummary, Controls
 from qrchub_core.streams import Purpose, stream
 
+_Source = Callable[[int, Progress], Features]
+
 
 def run(spec: QercSpec, workspace: Workspace) -> Outcome:
     progress = workspace.progress
@@ -35,9 +37,15 @@ def run(spec: QercSpec, workspace: Workspace) -> Outcome:
     load = partial(prepare, spec.data, spec.encoding, workspace.context)
     data = workspace.memo.get(load, "samples", data_key)
     job = _Job(spec, workspace, data, _task(spec, data), data_key)
-    parts = [job.realisations, job.controls][: 1 + spec.controls]
-    done = progress.part(0.1, 1).together(*parts, room=job.room)
-    (reservoir, runs), controls = done[0], done[1] if spec.controls else None
+    # The first features get all the cores. Training has one, so the controls run beside it.
+    reservoir, *sources = job.measured(progress.part(0.1, 0.4))
+
+    def realisations(part: Progress) -> list[Trained]:
+        return job.realisations(sources.pop(), part)  # Their features are freed when it returns.
+
+    parts = [realisations, job.controls][: 1 + spec.controls]
+    done = progress.part(0.4, 1).together(*parts, room=job.room)
+    runs, controls = done[0], done[1] if spec.controls else None
 
     first, each = runs[0], [run.realisation for run in runs]
     train_mean, train_std = mean_and_spread([one.train_accuracy for one in each])
@@ -107,8 +115,8 @@ class _Job:
             return cores.IN_TURN
         return realisation_bytes(self.spec, len(self.task.labels), self.task.classes)
 
-    def realisations(self, progress: Progress) -> tuple[Reservoir | None, list[Trained]]:
-        """The first one's reservoir, and each one's network."""
+    def measured(self, progress: Progress) -> tuple[Reservoir | None, _Source]:
+        """The first realisation's reservoir, and what gives each one's features."""
         spec, memo = self.spec, self.workspace.memo
         varies = spec.reservoir.is_random or spec.backend.shots is not None
         settings = (spec.reservoir, spec.encoding, spec.backend, spec.seed if varies else None)
@@ -120,20 +128,22 @@ class _Job:
             meters = measure_samples(device, self.data.scaled, self.summary, each)
 
         def measure(member: int, part: Progress) -> Features:
-            measuring = part.part(0, 0.5, "running the reservoir")
+            measuring = part.part(0, 1, "running the reservoir")
             compute = partial(self._features, first, member, measuring, meters[member])
             key = (self.data_key, settings, member, device and device.key)
             return memo.get(compute, "features", *key)
 
-        shared = None if varies else measure(0, progress)
+        if varies and spec.seeds > 1:
+            return first, measure
+        only = measure(0, progress)
+        return first, lambda _member, _part: only
 
+    def realisations(self, features_of: _Source, progress: Progress) -> list[Trained]:
         def learn(member: int, part: Progress) -> Trained:
-            if shared is not None:
-                return self._trained(shared, member, part.part(0, 1, "training"))
-            return self._trained(measure(member, part), member, part.part(0.5, 1, "training"))
+            features = features_of(member, part.part(0, 0.3))
+            return self._trained(features, member, part.part(0.3, 1, "training"))
 
-        rest = progress.part(0 if varies else 0.5, 1)
-        return first, rest.each(learn, range(spec.seeds), self.room)
+        return progress.each(learn, range(self.spec.seeds), self.room)
 
     def controls(self, progress: Progress) -> Controls:
         scaled, qubits = self.data.scaled, self.spec.reservoir.qubits
@@ -141,10 +151,12 @@ class _Job:
         random = stream(Purpose.CONTROLS, self.spec.seed)
         linear = partial(classical.linear_features, scaled, qubits)
         fourier = partial(classical.random_features, scaled, self.data.components, qubits, random)
-        return Controls(
-            linear=self._control("linear", linear, progress.part(0, 0.2)),
-            random_features=self._control("fourier", fourier, progress.part(0.2, 1)),
+        random_features, plain = progress.together(
+            partial(self._control, "fourier", fourier),
+            partial(self._control, "linear", linear),
+            room=self.room,
         )
+        return Controls(linear=plain, random_features=random_features)
 
     def _control(
         self, name: str, features: Callable[[Progress], Features], progress: Progress

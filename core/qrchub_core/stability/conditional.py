@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.planning.sizes import forgetting_steps
 from qrchub_core.progress import Progress
@@ -44,14 +45,24 @@ def driven_growth(
     tangents, engine = ReservoirTangents(loop, count, seed, closed), loop.engine.keyed(inputs)
     members = len(loop)
     state, growth = np.zeros((members, engine.features)), np.empty((members, len(inputs), count))
-    for first, _ in progress.over(range(0, len(inputs), _CHUNK)):
-        rows = inputs[first : first + _CHUNK]
+
+    def driven(steps: slice) -> Floats:
+        rows = inputs[steps]
         states = np.empty((members, len(rows), rows.shape[1] + state.shape[1]))
         states[..., : loop.size], states[:, 0, loop.size :] = rows, state
-        for member in range(members):
+
+        def drive(member: int) -> None:
             after = engine.drive(rows, loop.alpha[member], loop.leak, state[member])
             states[member, 1:, loop.size :] = after[:-1]
-        growth[:, first : first + len(rows)] = tangents.follow(states).growth
+
+        # Under shots, the members draw from one stream.
+        cores.each(
+            drive, range(members), engine.room(_CHUNK) if engine.piecewise else cores.IN_TURN
+        )
+        return states
+
+    for steps, _ in progress.over(cores.spans(len(inputs), _CHUNK)):
+        growth[:, steps] = tangents.follow(driven(steps)).growth
     return growth
 
 

@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.stability.lyapunov import TangentRecord, orthonormalise, random_basis
+
+_SHARED_FEATURES = 128
+"""With fewer, a step is mostly Python, which threads cannot share."""
 
 
 class ReservoirTangents:
@@ -18,25 +22,34 @@ class ReservoirTangents:
         features = loop.engine.features
         self._bases = np.array([random_basis(count, features, seed, m) for m in range(len(loop))])
 
-    def frames(self) -> Floats:
+    def frames(self, members: slice = slice(None)) -> Floats:
         """(members, k, D): the tangent vectors now, as changes of the prediction."""
-        return self._bases @ self._loop.readout.weights
+        return self._bases[members] @ self._loop.readout.weights[members]
 
     def follow(self, states: Floats) -> TangentRecord:
         """Along states (members, steps, D + N). The record's arrays are (members, steps, …)."""
-        loop, bases, size = self._loop, self._bases, self._loop.size
-        engine, (members, count, _) = loop.engine.keyed(states[:, 0]), bases.shape
+        loop, size, (members, count, _) = self._loop, self._loop.size, self._bases.shape
+        engine = loop.engine.keyed(states[:, 0])
         by_step = np.ascontiguousarray(states.swapaxes(0, 1))
         growth = np.empty((len(by_step), members, count))
         frames, triangles = np.zeros((*growth.shape, size)), np.empty((*growth.shape, count))
-        directions = np.zeros((members, count, states.shape[2]))
-        for step, state in enumerate(by_step):
-            directions[..., size:] = bases
-            if self._closed:
-                directions[..., :size] = frames[step] = self.frames()
-            images = np.multiply(
-                engine.tangents(state, loop.alpha, directions), loop.leak, order="C"
-            )
-            images += (1 - loop.leak) * bases
-            orthonormalise(images, bases, triangles[step], growth[step])
+
+        def follow(some: slice) -> None:
+            bases = self._bases[some]
+            directions = np.zeros((len(bases), count, states.shape[2]))
+            for step, state in enumerate(by_step[:, some]):
+                directions[..., size:] = bases
+                if self._closed:
+                    directions[..., :size] = frames[step, some] = self.frames(some)
+                changes = engine.tangents(state, loop.alpha[some], directions)
+                images = np.multiply(changes, loop.leak, order="C")
+                images += (1 - loop.leak) * bases
+                orthonormalise(images, bases, triangles[step, some], growth[step, some])
+                cores.adjust()
+
+        # Tangents keep a copy of the state for every third angle of the feedback.
+        room = engine.scratch_bytes * engine.features // 2
+        shared = engine.piecewise and engine.features >= _SHARED_FEATURES
+        groups = 1 + cores.idle(room) if shared else 1
+        cores.each(follow, cores.spans(members, -(-members // groups)), room)
         return TangentRecord(*(array.swapaxes(0, 1) for array in (growth, frames, triangles)))

@@ -22,10 +22,7 @@ _CACHED_WEIGHTS = 2**17
 
 
 class Simulator(Engine):
-    """Exact state vectors, with the loops fused into the kernels.
-
-    A circuit gets the same bits in any company, so work can be cut anywhere.
-    """
+    """Exact state vectors, with the loops fused into the kernels."""
 
     piecewise = True
 
