@@ -28,6 +28,7 @@ class Order:
     key: str | None = None
     rerun_of: str | None = None
     kept_json: str = ""
+    id: str = field(default_factory=new_id)
 
 
 def submit(database: Database, owner: str, order: Order) -> str:
@@ -44,7 +45,7 @@ def submit(database: Database, owner: str, order: Order) -> str:
 
 
 def _queue(transaction: Transaction, owner: str, order: Order, json: str, digest: str) -> str:
-    job_id, size = new_id(), len(json) + len(order.kept_json)
+    job_id, size = order.id, len(json) + len(order.kept_json)
     row = {"id": job_id, "owner": owner, "kind": order.spec.kind, "version": __version__}
     row |= {"spec_sha256": digest} | vars(order.needs) | _columns(dict(order.labels))
     origin = {"idempotency_key": order.key, "rerun_of": order.rerun_of, "stored_bytes": size}
@@ -87,12 +88,14 @@ def relabel(database: Database, member: str, job_id: str, labels: Labels) -> Non
 def cancel(database: Database, member: str, job_id: str) -> None:
     """End a job and its children, unless it has ended. Workers notice at their next heartbeat."""
     with database.write() as transaction:
-        access.job_to_change(transaction.sql, member, job_id)
+        job = access.job_to_change(transaction.sql, member, job_id)
         units = (jobs.c.parent_id == job_id) & (jobs.c.kind != states.FOLLOW_UP)
         for which in (jobs.c.id == job_id, units):
             unfinished = which & states.UNFINISHED
             states.end(transaction, unfinished, State.CANCELLED, f"cancelled by {member}")
         remote.close_if_ended(transaction, job_id)
+        if job.finished_at is None:
+            usage.charge_units(transaction, job)
 
 
 def delete(database: Database, member: str, job_id: str) -> None:

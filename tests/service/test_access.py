@@ -19,6 +19,8 @@ ANYONE, MEMBER, READER, OWNER, ADMINISTRATOR = "anyone", "member", "reader", "ow
 # Who may call each route. A GET on a job or a dataset is for its readers, and needs no line here.
 WHO = {
     "GET /healthz": ANYONE,
+    "GET /readyz": ANYONE,
+    "GET /metrics": MEMBER,
     "GET /v1/me": MEMBER,
     "GET /v1/status": MEMBER,
     "GET /v1/jobs": MEMBER,
@@ -27,6 +29,10 @@ WHO = {
     "POST /v1/estimates": MEMBER,
     "POST /v1/datasets": MEMBER,
     "POST /v1/models": MEMBER,
+    "GET /v1/forms": MEMBER,
+    "POST /v1/sign-in-links": MEMBER,
+    "POST /v1/download-links": MEMBER,
+    "POST /v1/jobs/{job_id}/revise": READER,
     "POST /v1/jobs/{job_id}/rerun": READER,
     "POST /v1/jobs/{job_id}/retry": READER,
     "POST /v1/jobs/{job_id}/cancel": OWNER,
@@ -92,6 +98,8 @@ def call_of(route: str, owner: Member, own: Belongings) -> Call:
     bodies = {
         "POST /v1/jobs": FEATURES,
         "POST /v1/estimates": FEATURES,
+        "POST /v1/jobs/{job_id}/revise": FEATURES,
+        "POST /v1/download-links": {"path": f"/v1/jobs/{job.id}"},
         "POST /v1/datasets": b"x\n1.5\n2.5\n0.5\n",
         "POST /v1/jobs/{job_id}/counts/{number}": {"counts": own.counts},
         "PATCH /v1/jobs/{job_id}": {"name": "changed"},

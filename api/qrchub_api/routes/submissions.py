@@ -1,5 +1,6 @@
 """The three ways to make a job: from a spec, from another job with changes, and by a retry."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
@@ -23,6 +24,8 @@ from qrchub_store.catalog import StoredCatalog
 from qrchub_store.errors import OverLimit
 from qrchub_store.records import JobDetail, Labels
 from qrchub_store.requests import Order
+
+log = logging.getLogger(__name__)
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SPEC_BYTES)
 
@@ -67,15 +70,21 @@ class _Desk:
         return Order(spec, needs, catalog.used, labels, self._key, source.id if source else None)
 
     async def accept(self, order: Callable[[], Order]) -> Response:
-        database = self.service.database
-        try:
-            async with self.service.turns.of(self.caller, "submissions"):
-                job_id = await run_in_threadpool(
-                    lambda: requests.submit(database, self.caller, order())
-                )
-        except _Repeat as repeat:
-            (job_id,) = repeat.args
-        response = await awaited_response(self.service, self.caller, job_id, self._query.wait)
+        def submit() -> tuple[str, bool]:
+            """The job's id, and whether it is new."""
+            try:
+                made = order()
+            except _Repeat as repeat:
+                return repeat.args[0], False
+            job_id = requests.submit(self.service.database, self.caller, made)
+            return job_id, job_id == made.id
+
+        async with self.service.turns.of(self.caller, "submissions"):
+            job_id, is_new = await run_in_threadpool(submit)
+        log.info("Job accepted", extra={"job": job_id, "member": self.caller})
+        response = await awaited_response(
+            self.service, self.caller, job_id, self._query.wait, is_new
+        )
         response.status_code, response.headers["Location"] = 202, f"/v1/jobs/{job_id}"
         return response
 

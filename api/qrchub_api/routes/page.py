@@ -1,0 +1,116 @@
+"""What the page needs besides the rest of the API."""
+
+import threading
+from dataclasses import replace
+from typing import Annotated, Any
+
+from cachetools import LRUCache, cached
+from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import to_json
+
+from qrchub_api import documentation
+from qrchub_api.auth import Caller
+from qrchub_api.bodies import MAX_SPEC_BYTES, RawBody
+from qrchub_api.forms import Forms, forms
+from qrchub_api.routes.figures import summarise
+from qrchub_api.routes.submissions import Desk
+from qrchub_api.service import Service, ThisService
+from qrchub_api.short_specs import without_defaults
+from qrchub_api.snippets import Snippets, snippets
+from qrchub_api.turns import in_turn
+from qrchub_core.figures.overview import Summary
+from qrchub_core.specs.base import Record
+from qrchub_core.summaries.listings import listings
+from qrchub_store import catalog, outlines, strict_json, views
+from qrchub_store.outlines import JobOutline
+from qrchub_store.requests import Order
+
+router = APIRouter(tags=["page"], max_body_size=MAX_SPEC_BYTES)
+
+MOST_ROWS = 200
+_SLOW = [in_turn("figures")]
+
+
+class Table(Record):
+    headings: list[str]
+    rows: list[list[str]]
+    """The first 200, formatted."""
+    row_count: int
+
+
+class Overview(Summary):
+    listings: list[Table]
+    failed_points: int
+    has_model: bool
+
+
+@router.get("/forms")
+def describe_forms() -> Forms:
+    """The schemas of specs and of read options, and the presets."""
+    return forms()
+
+
+@router.get("/jobs/{job_id}/outline")
+def outline_job(service: ThisService, caller: Caller, job_id: str) -> JobOutline:
+    """The job without its result, and with a description in place of inline data."""
+    return outlines.outline(service.database, caller, job_id, inline_data=False)
+
+
+@router.get("/jobs/{job_id}/spec", response_model=dict[str, Any], dependencies=_SLOW)
+def get_spec(service: ThisService, caller: Caller, job_id: str) -> Response:
+    """A spec that gives the same job, with the defaults left out where that changes nothing."""
+    job = outlines.outline(service.database, caller, job_id, inline_data=True)
+    return Response(to_json(without_defaults(job.spec)), media_type="application/json")
+
+
+@router.get("/jobs/{job_id}/snippets", dependencies=_SLOW)
+def get_snippets(
+    service: ThisService,
+    caller: Caller,
+    request: Request,
+    job_id: str,
+    url: Annotated[
+        str | None,
+        Query(pattern=r"^https?://[!-~]{1,500}$", description="The server's, if behind a proxy."),
+    ] = None,
+) -> Snippets:
+    """The Python and the curl command that submit the same job."""
+    job = outlines.outline(service.database, caller, job_id, inline_data=True)
+    return snippets(job, (url or str(request.base_url)).rstrip("/"))
+
+
+@router.get("/jobs/{job_id}/overview", dependencies=_SLOW)
+def get_overview(service: ThisService, caller: Caller, job_id: str) -> Overview:
+    """The `summary`, with the result's short tables for people to read."""
+    views.summary(service.database, caller, job_id)  # Access is checked even if it is kept.
+    return _overview(service, caller, job_id)
+
+
+@cached(LRUCache(maxsize=128), key=lambda _, __, job_id: job_id, lock=threading.Lock())
+def _overview(service: Service, caller: str, job_id: str) -> Overview:
+    result = catalog.result_of(service.database, caller, job_id)
+    return Overview(
+        **dict(summarise(service, caller, job_id)),
+        listings=[
+            Table(headings=each.headings, rows=each.rows[:MOST_ROWS], row_count=len(each.rows))
+            for each in listings(result)
+        ],
+        failed_points=getattr(result, "failed", 0),
+        has_model=getattr(result, "model", None) is not None,
+    )
+
+
+@router.post(
+    "/jobs/{job_id}/revise",
+    status_code=202,
+    response_model=documentation.Job,
+    openapi_extra=documentation.SPEC_BODY,
+)
+async def revise_job(desk: Desk, job_id: str, body: RawBody) -> Response:
+    """Like `rerun`, but the spec and the labels are given whole, so any part can be left out."""
+
+    def order() -> Order:
+        rerun_of = views.summary(desk.service.database, desk.caller, job_id).id
+        return replace(desk.order(strict_json.load(body)), rerun_of=rerun_of)
+
+    return await desk.accept(order)
