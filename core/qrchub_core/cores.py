@@ -1,12 +1,12 @@
 """Spread a run's work over the cores that it may use.
 
-Their number can change while it runs, so results must not depend on it. Where a cut would change the
-rounding, it must depend on the work alone. Results come back in the order of the pieces. Threads
-take the pieces, so these must spend their time in kernels, NumPy or `compiled/lapack.py`, which
-release the interpreter's lock. Calls may nest: all of a run's threads share one allowance.
+Their number can change while it runs, so results must not depend on it. A cut that changes the
+rounding must depend on the work alone. Results come back in the order of the pieces. Threads take
+the pieces, so these must spend their time in kernels, NumPy or `compiled/lapack.py`, which release
+the interpreter's lock. Calls may nest: all of a run's threads share one allowance.
 
-`room` is the memory that a piece takes, in bytes. A call's first piece is always let in, and further
-ones as long as all of them together stay within `sizes.extra_bytes`, which the estimates count.
+`room` is the memory that a piece takes, in bytes. A call's first piece is always let in, and
+further ones while all of them together stay within `sizes.extra_bytes`, which the estimates count.
 """
 
 import os

@@ -25,14 +25,13 @@ _COSH = tuple(1 / math.factorial(2 * k) for k in range(8, -1, -1))
 def _tanh(x: float) -> float:
     """Unlike the C library's, it runs on vectors: a series for x / 32, then doubling."""
     x = (_SATURATED if x > _SATURATED else -_SATURATED if x < -_SATURATED else x) / 2**_DOUBLINGS
-    sinh: float = 0.0
-    cosh: float = 0.0
+    sinh = cosh = 0.0
     for power in range(len(_SINH)):
         sinh, cosh = sinh * (x * x) + _SINH[power], cosh * (x * x) + _COSH[power]
     sinh *= x
     for _ in range(_DOUBLINGS):
         sinh, cosh = 2 * sinh * cosh, cosh * cosh + sinh * sinh
-    return sinh / cosh
+    return float(sinh / cosh)
 
 
 @routine

@@ -9,7 +9,7 @@ of the same kind.
 Equal rotations add up where those between them commute. Each qubit's first RY acts on |0…0⟩, and
 these are built directly as a product state. The rest are applied three to a *pass* over the state.
 
-A circuit that runs *solo* has eight neighbouring amplitudes in the lanes, instead of eight circuits.
+A circuit that runs *solo* has eight neighbouring amplitudes in the lanes, not eight circuits.
 """
 
 import math
@@ -44,7 +44,7 @@ class Program(NamedTuple):
     signs: Floats
     """(passes, 3, 4): which way each rotation turns each of its four pairs in a group of eight."""
     solo_walks: Ints
-    """(passes, 1 + qubits): a count, then so many of the starting places as the lanes leave over."""
+    """(passes, 1 + qubits): a count, then the starting places that the lanes leave over."""
     lane_signs: Floats
     """(passes, 3, lanes): which way each rotation turns in each lane of a solo state."""
     slots: Ints
