@@ -6,6 +6,7 @@ import hashlib
 import io
 import struct
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -185,7 +186,8 @@ def mirror(tmp_path, monkeypatch):
     with HTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
     ) as server:
-        download = builtin.Download(f"http://127.0.0.1:{server.server_port}/", sums)
+        url = f"http://127.0.0.1:{server.server_port}/"
+        download = replace(builtin.DOWNLOADS["mnist"], url=url, sha256=sums)
         monkeypatch.setitem(builtin.DOWNLOADS, "mnist", download)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield folder
