@@ -1,10 +1,12 @@
 """The SDK, against an embedded service."""
 
+import itertools
 import math
 import stat
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -111,6 +113,29 @@ def test_a_submission_whose_reply_is_lost_makes_one_job(service: Service) -> Non
         assert client.submit(FEATURES).id == replies[0].json()["id"]
 
 
+def test_every_kind_of_call_waits_out_the_rate_limit(
+    service: Service, monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+) -> None:
+    turns, waits = itertools.cycle([True, False]), []
+
+    class RefusingEveryOther(httpx.HTTPTransport):
+        def handle_request(self, request: httpx.Request) -> httpx.Response:
+            if next(turns):
+                list(request.stream)
+                return httpx.Response(429, headers={"Retry-After": "7"})
+            return super().handle_request(request)
+
+    monkeypatch.setattr("qrchub.connection.time", SimpleNamespace(sleep=waits.append))
+    np.save(tmp_path / "wave.npy", wave := np.sin(np.arange(50.0)))
+    job_id, token = service.client.run(FEATURES).id, service.http.headers["Authorization"][7:]
+    with Client(service.url, token, transport=RefusingEveryOther()) as client:
+        assert [client.upload(source).rows for source in (wave, tmp_path / "wave.npy")] == [50, 50]
+        job = client.job(job_id)
+        assert job.array("states").shape == (3, 4)
+        job.delete()
+    assert waits == [7] * 5
+
+
 def test_the_local_token_is_found_and_goes_nowhere_else(
     service: Service, monkeypatch: pytest.MonkeyPatch
 ) -> None:
@@ -154,3 +179,20 @@ def test_heavy_libraries_stay_unloaded(code: str, unwanted: set[str]) -> None:
     loaded = subprocess.check_output(command, text=True).splitlines()[-1].split()
     assert "qrchub" in loaded
     assert unwanted.isdisjoint(loaded)
+
+
+def test_a_download_that_breaks_off_leaves_the_earlier_file(
+    service: Service, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    job, path = service.client.run(FEATURES), tmp_path / "states.npy"
+    path.write_bytes(b"earlier")
+
+    def cut_off(_: httpx.Response):
+        yield b"\x93NUMPY"
+        raise httpx.ReadError("the connection broke")
+
+    with monkeypatch.context() as patch, pytest.raises(qrchub.ServerUnavailable):
+        patch.setattr(httpx.Response, "iter_bytes", cut_off)
+        job.download("states", path)
+
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
