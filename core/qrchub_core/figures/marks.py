@@ -35,8 +35,10 @@ def dots(axes: "Axes", x: ArrayLike, y: ArrayLike, errors: Any = None, **style: 
     axes.plot(np.where(shown, x, np.nan), np.where(shown, y, np.nan), **style)
     spread = np.broadcast_to(floats(errors), y.shape)
     if (barred := shown & drawable(spread)).any():
-        low, high = (y - spread)[barred], (y + spread)[barred]
-        axes.vlines(x[barred], low, high, style["color"], lw=0.9, rasterized=style["rasterized"])
+        # One broken line is many times quicker to draw than a collection of thousands.
+        ends = y[barred, None] + spread[barred, None] * [-1, 1, np.nan]
+        shared = {name: style[name] for name in ("color", "rasterized")}
+        axes.plot(x[barred].repeat(3), ends.ravel(), lw=0.9, solid_capstyle="butt", **shared)
     for sign, name in ((-1, "−∞"), (1, "+∞")):
         mark = {"color": style["color"], "label": f"at {name}"}
         beyond_x, beyond_y = (~drawable(each) & (np.sign(each) == sign) for each in (x, y))
@@ -106,14 +108,14 @@ def logarithmic(axis: "Axis") -> None:
 
 
 def plain_powers(axis: "Axis") -> None:
-    """Label a logarithmic axis without Matplotlib's mathtext, which is switched off."""
+    """Label an axis in powers of ten without Matplotlib's mathtext, which is switched off."""
 
     def label(value: float, _place: float) -> str:
         ends = np.abs(axis.get_view_interval())
-        short = ends.max() < 1e4 and (ends.min() > 1e-4 or axis.get_scale() != "log")
+        short = ends.max() < 1e4 and (ends.min() > 1e-4 or axis.get_scale() == "symlog")
         if short or value == 0:
             return f"{value:.4g}".replace("-", "−")
-        factor, power = f"{abs(value):.2e}".split("e")
+        factor, power = f"{abs(value):.3e}".split("e")
         lead = "" if float(factor) == 1 else f"{float(factor):g}×"
         return f"{'−' if value < 0 else ''}{lead}10{str(int(power)).translate(_SUPERSCRIPTS)}"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Self
 
 from qrchub_core import specs
@@ -11,7 +11,14 @@ from qrchub_core.specs.fitting import Difference
 from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
 from qrchub_core.summaries.facts import Named, described, plain_numbers, sigmas
-from qrchub_core.summaries.wording import Cell, setting, text, with_error
+from qrchub_core.summaries.wording import (
+    Cell,
+    rate_unit,
+    setting,
+    text,
+    valid_time_unit,
+    with_error,
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,8 @@ class Listing:
 
     @classmethod
     def of_named(cls, rows: Sequence[Mapping[str, Cell]]) -> Self:
-        headings = list(dict.fromkeys(name for row in rows for name in row))
+        # The fullest row gives the order.
+        headings = list(dict.fromkeys(chain(max(rows, key=len, default=()), *rows)))
         return cls.of(headings, ([row.get(name) for name in headings] for row in rows))
 
 
@@ -42,13 +50,14 @@ def _listings(result: specs.Result) -> Iterator[Listing]:
 
 
 def _interval(difference: Difference) -> str:
-    return f"{difference.mean:+.3g} ({difference.low:+.3g} to {difference.high:+.3g})"
+    mean, low, high = (f"{'+' * (value > 0)}{text(value, 3)}" for _, value in difference)
+    return f"{mean} ({low} to {high})"
 
 
 @_listings.register
 def _of_forecast(result: specs.ForecastResult) -> Iterator[Listing]:
     yield Listing.of(
-        ["Baseline", "VPT", "Ours − its (95%)", "One-step NMSE"],
+        ["Baseline", f"VPT, {valid_time_unit(result)}", "Ours − its (95%)", "One-step NMSE"],
         ([b.name, b.vpt, _interval(b.vpt_difference), b.nmse] for b in result.baselines),
     )
     yield Listing.of(
@@ -59,7 +68,7 @@ def _of_forecast(result: specs.ForecastResult) -> Iterator[Listing]:
 
 @_listings.register
 def _(result: specs.StabilityResult) -> Iterator[Listing]:
-    reference = result.reference
+    reference, exponent = result.reference, f"Exponent, {rate_unit(result.model)}"
     inferred = map(with_error, result.exponents, result.exponent_errors)
     true = map(with_error, reference.exponents, reference.errors) if reference else ()
     notes = ["spurious" if spurious else None for spurious in result.spurious]
@@ -69,12 +78,12 @@ def _(result: specs.StabilityResult) -> Iterator[Listing]:
     ]
     rows = zip_longest(inferred, true, in_reservoir, notes)
     yield Listing.of(
-        ["Exponent", "Inferred", "From the equations", "In reservoir space", "Note"],
+        [exponent, "Inferred", "From the equations", "In reservoir space", "Note"],
         ([f"λ{n}", *row] for n, row in enumerate(rows, 1)),
     )
     if along := result.along_data:
         each = enumerate(map(with_error, along.exponents, along.errors), 1)
-        yield Listing.of(["Exponent", "Along the data"], ([f"λ{n}", cell] for n, cell in each))
+        yield Listing.of([exponent, "Along the data"], ([f"λ{n}", cell] for n, cell in each))
     if result.covariant:
         yield Listing.of(
             ["Angle between subspaces", "Mean, °", "From the equations", "Distance, °"],
@@ -135,10 +144,18 @@ def _(result: specs.SweepResult | specs.CleSweepResult) -> Iterator[Listing]:
     for point in points:
         key: Named = {name: setting(value) for name, value in point.parameters.items()}
         # A result's field may be named like a swept setting, which must keep its column.
-        rows.append(key | (_headline(point.result) if point.result else {}) | key)
+        rows.append(key | (_headline(point.result) if point.result else {"Note": "failed"}) | key)
         if point.error:
             failures.append(key | {"Error": point.error})
     yield from map(Listing.of_named, (rows, failures))
+
+
+def _valid_time(result: specs.ForecastResult) -> Named:
+    ensemble = result.ensemble
+    return {
+        f"VPT, {valid_time_unit(result)}": result.vpt.mean,
+        "Members kept": f"{ensemble.kept} of {ensemble.size}",
+    }
 
 
 def _headline(result: specs.Result) -> Named:
@@ -149,11 +166,11 @@ def _headline(result: specs.Result) -> Named:
                 **{f"λ{n}": value for n, value in enumerate(result.exponents[:3], 1)},
                 "Dimension": result.kaplan_yorke,
                 "Max CLE": result.max_cle,
-                "VPT": result.vpt.mean,
+                **_valid_time(result),
                 "Sync": result.verdict.condition,
             }
         case specs.ForecastResult():
-            return {"VPT": result.vpt.mean, "One-step NMSE": result.one_step_nmse}
+            return {**_valid_time(result), "One-step NMSE": result.one_step_nmse}
         case specs.QercResult():
             return {
                 "Validation": result.validation_accuracy,
