@@ -16,6 +16,7 @@ from qrchub import spec_documents
 from qrchub.connection import JSON, Connection, path_to
 from qrchub.errors import JobFailed, NotFinished, NotFound, QrchubError
 from qrchub.progress_bar import progress_bar
+from qrchub.whole_file import whole_file
 from qrchub_core.errors import NothingToExport
 from qrchub_core.exports.source import Arrays
 from qrchub_core.exports.tabular import Tabular
@@ -218,7 +219,7 @@ class Job(Tabular, Plottable, Generic[R]):
         return self._update(self._connection.call("POST", path, content=content, headers=JSON))
 
     def _save(self, source: str, path: str | os.PathLike[str]) -> None:
-        with self._connection.stream("GET", source) as pieces, Path(path).open("wb") as file:
+        with self._connection.stream("GET", source) as pieces, whole_file(Path(path)) as file:
             file.writelines(pieces)
 
     def _table_source(self) -> tuple[Result, Arrays]:

@@ -179,3 +179,20 @@ def test_heavy_libraries_stay_unloaded(code: str, unwanted: set[str]) -> None:
     loaded = subprocess.check_output(command, text=True).splitlines()[-1].split()
     assert "qrchub" in loaded
     assert unwanted.isdisjoint(loaded)
+
+
+def test_a_download_that_breaks_off_leaves_the_earlier_file(
+    service: Service, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    job, path = service.client.run(FEATURES), tmp_path / "states.npy"
+    path.write_bytes(b"earlier")
+
+    def cut_off(_: httpx.Response):
+        yield b"\x93NUMPY"
+        raise httpx.ReadError("the connection broke")
+
+    with monkeypatch.context() as patch, pytest.raises(qrchub.ServerUnavailable):
+        patch.setattr(httpx.Response, "iter_bytes", cut_off)
+        job.download("states", path)
+
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
