@@ -14,6 +14,7 @@ from playwright.sync_api import Page, expect
 from timing import Row
 
 from qrchub import Client
+from qrchub.cli import collect_garbage_rarely
 from qrchub.service import assembly
 from qrchub_core.planning.admission import Needs
 from qrchub_core.specs import parse_spec
@@ -123,6 +124,7 @@ def views() -> Iterator[Row]:
     from bootstrap import find_browser
     from support.browsing import chromium
 
+    collect_garbage_rarely()  # As `qrchub serve` does.
     with tempfile.TemporaryDirectory() as folder:
         settings = ServiceSettings(data_dir=Path(folder), cores=1)
         with (

@@ -50,11 +50,15 @@ app.add_typer(operations_commands.app)
 app.add_typer(page_commands.app)
 
 
-def main() -> None:
+def collect_garbage_rarely() -> None:
     # Imports make most of this process's objects, and none of them is garbage. Searching them
     # again and again would take a sixth of the time of starting a service, and of exiting.
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+def main() -> None:
+    collect_garbage_rarely()
     try:
         app(prog_name="qrchub")
     except (QrchubError, SpecError, OSError) as error:
