@@ -75,7 +75,7 @@ def stream(work: Callable[[T], R], items: Iterable[T], room: int = 0) -> Iterato
     """Like `each`, but only a few pieces ahead of the caller. Each has its room until it is taken.
 
     Items are drawn one at a time, by whichever thread is free. So making them, working on them and
-    using the results all overlap.
+    using the results all overlap. If the caller drops the stream, pieces under way still finish.
     """
     return _results(work, items, room, streamed=True)
 
@@ -170,6 +170,7 @@ class _Crew:
     def results(self, pieces: _Pieces[T, R]) -> Generator[R, None, None]:
         with self._changed:
             self._open.append(pieces)
+        dropped = False
         try:
             while True:
                 result, error = self._next(pieces)
@@ -181,11 +182,16 @@ class _Crew:
         except (KeyboardInterrupt, SystemExit):
             self._stopped = True
             raise
+        except GeneratorExit:
+            # The garbage collector may close a stream from within one of its own pieces, so this
+            # must not wait for them. `dismiss` does.
+            dropped = True
+            raise
         finally:
             with self._changed:
-                self._open.remove(pieces)
+                self._open = [other for other in self._open if other is not pieces]
                 pieces.closed = True
-                self._idle_until(lambda: not pieces.under_way)
+                self._idle_until(lambda: dropped or not pieces.under_way)
 
     def _next(self, pieces: _Pieces[T, R]) -> tuple[R, BaseException | None]:
         """The caller works too, as long as its next result is not there."""
@@ -246,7 +252,8 @@ class _Crew:
         if not pieces.held or not pieces.room:
             return True
         taken = sum(other.room * max(0, other.held - 1) for other in self._open)
-        return taken + pieces.room <= extra_bytes(max(other.room for other in self._open))
+        largest = max((other.room for other in self._open), default=0)
+        return taken + pieces.room <= extra_bytes(largest)
 
     def _free(self) -> int:
         return max(1, self._allowance()) - self._working

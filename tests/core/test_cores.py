@@ -136,6 +136,23 @@ def test_the_earliest_failure_is_raised_and_no_thread_stays(lend):
     assert threading.active_count() == threads
 
 
+def test_dropping_a_stream_does_not_wait_for_its_pieces(lend):
+    lend(lambda: 2)
+    meeting, dropped, outlived = threading.Barrier(2, timeout=PATIENCE), threading.Event(), []
+
+    def work(item):
+        meeting.wait()
+        if item:
+            outlived.append(dropped.wait(PATIENCE))
+
+    with cores.running():
+        stream = cores.stream(work, range(2))
+        next(stream)
+        stream.close()
+        dropped.set()
+    assert outlived == [True]
+
+
 @pytest.mark.parametrize("limit, variable, idle", [(3, "", 2), (1, "", 0), (3, "2", 1)])
 def test_the_library_keeps_to_the_users_limit(lend, monkeypatch, limit, variable, idle):
     def blas_threads():
