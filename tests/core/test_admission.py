@@ -12,6 +12,7 @@ from qrchub_core.planning.admission import admit
 from qrchub_core.planning.memory import PROCESS_BYTES
 from qrchub_core.runs.local import run
 from qrchub_core.specs import SystemData, parse_spec
+from qrchub_core.stability.attractor import Attractor
 from qrchub_core.systems.equations import SYSTEMS
 
 LORENZ = {"kind": "forecast", "data": {"system": "lorenz63"}}
@@ -127,6 +128,19 @@ def test_the_memory_estimate_covers_a_recording(shape, changes, no_extra):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= estimate <= 4 * peak
+
+
+def test_the_memory_estimate_covers_the_spectrum_along_the_data(no_extra, monkeypatch):
+    monkeypatch.setattr(Attractor, "status", lambda *_: "diverged")
+    data = {"system": "lorenz96", "parameters": {"dimension": 20}}
+    job = {"kind": "stability", "data": data, "reservoir": {"qubits": 4}, "ridge": 1, "seeds": 1}
+    spec = parse_spec(job | {"train_steps": 20_000, "test_steps": 200, "exponent_count": 2})
+    estimate = admit(spec, Mock(), 2**40).memory_bytes - PROCESS_BYTES
+    tracemalloc.start()
+    result = run(spec).result
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.along_data and peak <= estimate
 
 
 def test_a_refused_live_estimate_prepares_its_recording_once():

@@ -39,6 +39,11 @@ class ClosedLoop:
     def recurrent(self) -> bool:
         return self.engine.feedback > 0
 
+    @property
+    def jacobian_bytes(self) -> int:
+        """What `jacobians` takes for a point. Only the simulator applies the readout as it goes."""
+        return 8 * self.size * (2 * self.size + (not self.engine.piecewise) * self.engine.features)
+
     def member_readout(self, member: int) -> Readout:
         return Readout(self.readout.weights[member], self.readout.bias[member])
 

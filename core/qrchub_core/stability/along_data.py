@@ -5,6 +5,7 @@ They need no long closed-loop run, so they exist where every member leaves the a
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
@@ -12,6 +13,9 @@ from qrchub_core.stability.conditional import driven_growth
 from qrchub_core.stability.lyapunov import Spectrum, TangentRecord, average, random_basis
 
 _MAX_STEPS = 20_000
+_SIMULATOR_CHUNK_BYTES = 2**23
+_CHUNK_BYTES = 2**26
+"""Other engines hold all the features' slopes, and their estimates leave room for that."""
 
 
 def spectrum_along(
@@ -22,14 +26,17 @@ def spectrum_along(
         growth = driven_growth(loop, inputs, count, seed, progress, closed=True)
     else:
         growth = np.empty((len(loop), len(inputs), count))
+        most = _SIMULATOR_CHUNK_BYTES if loop.engine.piecewise else _CHUNK_BYTES
+        chunk = min(len(inputs), max(1, most // loop.jacobian_bytes))
 
         def follow(member: int, _: Progress) -> None:
             record = TangentRecord.empty(len(inputs), 0, count, loop.size)
             basis = random_basis(count, loop.size, seed, member)
-            record.follow(loop.jacobians(member, inputs), basis)
+            for rows in cores.spans(len(inputs), chunk):
+                record.follow(loop.jacobians(member, inputs[rows]), basis, rows.start)
             growth[member] = record.growth
 
-        room = loop.engine.room(len(inputs), 2 * inputs.nbytes * loop.size)
+        room = loop.engine.room(chunk, chunk * loop.jacobian_bytes)
         progress.each(follow, range(len(loop)), room)
     with np.errstate(invalid="ignore"):
         return average(growth[:, len(inputs) // 10 :], dt)

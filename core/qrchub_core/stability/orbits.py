@@ -66,9 +66,7 @@ class TangentOrbits:
                 progress((rows.stop - done) / (steps - done))
             return
         parts = ((rows, member) for rows, _ in stretches for member in range(len(loop)))
-        # Only the simulator applies the readout before it gives the slopes.
-        slopes = loop.size * (2 * loop.size + (not loop.engine.piecewise) * loop.engine.features)
-        room = loop.engine.room(0, 8 * chunk * slopes)
+        room = loop.engine.room(0, chunk * loop.jacobian_bytes)
         for rows, member, jacobians in cores.stream(self._with_jacobians, parts, room):
             self.record(member).follow(jacobians, self._bases[member], rows.start)
             progress((rows.stop - done) / (steps - done))
