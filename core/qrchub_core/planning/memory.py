@@ -62,7 +62,9 @@ def diagnostics_bytes(spec: DiagnosticsSpec, shape: Shape) -> int:
     solver = 8 * size * min(size, spec.steps) + 4 * block * size
     recording = 7 * (shape.rows or spec.steps) * shape.width
     fitting = _FLOAT * (solver + readouts + recording + 4 * block * outputs)
-    return features_bytes(spec, shape, min(spec.steps, block)) + fitting
+    blocks, summary = spec.steps // (2 * block), sizes.summary_bytes(size - outputs, 1 + size)
+    others = min(sizes.extra_bytes(summary), blocks * summary)
+    return features_bytes(spec, shape, min(spec.steps, block)) + fitting + others
 
 
 def trained_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:

@@ -26,6 +26,11 @@ def block_rows(features: int) -> int:
     return max(8, min(4000, 8_000_000 // features))
 
 
+def summary_bytes(features: int, columns: int) -> int:
+    """A block of a ridge problem with so many columns in all, and its Gram matrix or QR factor."""
+    return 8 * columns * (block_rows(features) + columns)
+
+
 def extra_bytes(room: int) -> int:
     """The most that further cores may take, for pieces of work that take `room` bytes each."""
     return min(MAX_EXTRA_BYTES, 7 * room)

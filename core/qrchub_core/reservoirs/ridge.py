@@ -18,7 +18,7 @@ from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.jit import kernel
 from qrchub_core.compiled.lapack import blas, lapack
-from qrchub_core.planning.sizes import block_rows
+from qrchub_core.planning.sizes import summary_bytes
 from qrchub_core.reservoirs.factoring import NARROW, add_gram, decompose, factorise, merge
 
 Block = tuple[Floats, Floats]
@@ -97,10 +97,10 @@ def _in_turn(blocks: Iterator[Block], origin: Floats) -> Iterator[Block]:
 
 
 def _summaries(
-    summarise: Callable[[Floats], Floats], blocks: Iterator[Block], origin: Floats
+    summarise: Callable[[Floats], Floats], blocks: Iterator[Block], origin: Floats, columns: int
 ) -> Iterator[Floats]:
     designs = (_design(block, origin) for block in blocks)
-    return cores.stream(summarise, designs, 8 * len(origin) * block_rows(len(origin)))
+    return cores.stream(summarise, designs, summary_bytes(len(origin), columns))
 
 
 def _add_gradient(
@@ -151,7 +151,7 @@ class Gram(_Summary):
         matrix = _gram_of(design)
         for block in first:
             add_gram(matrix, design := _design(block, origin, design))
-        for gram in _summaries(_gram_of, blocks, origin):
+        for gram in _summaries(_gram_of, blocks, origin, len(matrix)):
             matrix += gram
         return cls(matrix, origin)
 
@@ -199,7 +199,7 @@ class Factor(_Summary):
             if len(matrix) + sum(map(len, waiting)) >= design.shape[1]:
                 matrix, used = _factorise(matrix, waiting), design
         matrix = _factorise(matrix, waiting) if waiting else matrix
-        for triangle in _summaries(factorise, blocks, self.origin):
+        for triangle in _summaries(factorise, blocks, self.origin, matrix.shape[1]):
             if len(matrix) == matrix.shape[1]:
                 merge(matrix, triangle, upper=True)
             else:
