@@ -11,9 +11,7 @@ from qrchub_core.reservoirs.exam import Forecaster
 from qrchub_core.reservoirs.scoring import spread_starts
 from qrchub_core.runs.contest import Contest, Entrant
 from qrchub_core.runs.learner import Trained
-from qrchub_core.specs.forecast import (
-    MemberStatus,
-)
+from qrchub_core.specs.forecast import MemberStatus
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from qrchub_core.planning.grid import point_spec
 from qrchub_core.planning.hardware.plans import hardware_plans, plan_of
 from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
-from qrchub_core.runs.sweep import run_unit
+from qrchub_core.runs.sweep import points_of, run_unit
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import (
     AnySpec,
@@ -68,11 +68,10 @@ def _sweep(
             return getattr(workspace.context, name)
 
         def fan_out(self, units: Sequence[Unit]) -> list[Point]:
-            results = (
-                run_unit(spec.base, unit, replace(workspace, progress=part), run_point).result
+            return points_of(
+                run_unit(spec.base, unit, replace(workspace, progress=part), run_point)
                 for unit, part in workspace.progress.over(units)
             )
-            return [point for result in results for point in cast(SweepResult, result).points]
 
     outcome = plain(spec, replace(workspace, context=cast(RunContext, UnitsInPlace())))
     assert isinstance(outcome.result, SweepResult | CleSweepResult)

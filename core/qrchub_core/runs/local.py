@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import psutil
@@ -17,7 +17,8 @@ from qrchub_core.progress import Progress
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.dispatch import execute
 from qrchub_core.runs.samples import sample_count
-from qrchub_core.specs import AnySpec, Estimate, Result, SweepResult, Unit, parse_spec
+from qrchub_core.runs.sweep import points_of
+from qrchub_core.specs import AnySpec, Estimate, Result, Unit, parse_spec
 from qrchub_core.specs.labelled import LabelledData
 from qrchub_core.specs.sweep import Point
 
@@ -93,8 +94,7 @@ class _LocalContext:
         return [self.measurements[request.key] for request in requests]
 
     def fan_out(self, units: Sequence[Unit]) -> list[Point]:
-        results = (
-            execute(self.spec, replace(self, report=part), unit).result
+        return points_of(
+            execute(self.spec, replace(self, report=part), unit)
             for unit, part in Progress(self.report).over(units)
         )
-        return [point for result in results for point in cast(SweepResult, result).points]
