@@ -104,6 +104,10 @@ class Driver:
             out[..., rows, :] = states @ readout.weights + bias
         return out
 
+    def earliest_needed(self, first: int) -> int:
+        """The earliest row that `follow` runs, for predictions from row `first` on."""
+        return 0 if self.engine.feedback else max(0, first - forgetting_steps(self.leak))
+
     def follow(
         self, inputs: Floats, first: int, readout: Readout, picks: Sequence[int]
     ) -> Followed:
@@ -114,7 +118,7 @@ class Driver:
         shape, rows_picked = readout.bias.shape, np.array(picks, np.int64)
         weights = np.moveaxis(readout.weights, -2, 0).reshape(self.features, -1)
         feedback = np.empty((len(picks), self.engine.feedback))
-        start = 0 if feedback.shape[1] else max(0, first - forgetting_steps(self.leak))
+        start = self.earliest_needed(first)
         driving = inputs[start:]
         outputs = np.empty((len(driving), weights.shape[1]))
         if feedback.shape[1]:

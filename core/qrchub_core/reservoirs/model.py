@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from qrchub_core import cores
 from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.backends.engine import Expansion
 from qrchub_core.data.encoding import Delays, Scaling
@@ -14,8 +15,11 @@ from qrchub_core.memo import Memo
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.driving import Driver, Followed
+from qrchub_core.reservoirs.embedding import embed
 from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.specs.fitting import ModelSummary
+
+_DECODED_ROWS = 2**14
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Model:
         return len(self.scaling.gain)
 
     def encode(self, series: Series) -> Floats:
-        return self.delays.apply(self.scaling.apply(series.changes(self.differenced)))
+        return embed(series.changes(self.differenced), self.scaling, self.delays)
 
     def decode(self, points: Floats) -> Floats:
         """The undelayed channels of points (…, D): values or changes, in the data's units."""
@@ -45,18 +49,27 @@ class Model:
         self, series: Series, first: int, picks: Sequence[int], memo: Memo, progress: Progress
     ) -> Followed:
         """Each member's guess at the next value from row `first` on, and its picked states."""
-        inputs, levels = self.encode(series), series.values[:, self.differenced]
-        predictions = np.empty((len(self.loop), len(inputs) - first, self.channels))
+        signal, levels = series.changes(self.differenced), series.values[:, self.differenced]
+        start = self.driver(0, memo).earliest_needed(first)
+        inputs, within = embed(signal, self.scaling, self.delays, start), np.subtract(picks, start)
+        predictions = np.empty((len(self.loop), len(signal) - first, self.channels))
 
         def follow(member: int, _: Progress) -> Floats:
             readout = self.loop.member_readout(member)
-            followed = self.driver(member, memo).follow(inputs, first, readout, picks)
-            predictions[member] = self.decode(followed.predictions)
+            driver = self.driver(member, memo)
+            followed = driver.follow(inputs, first - start, readout, within.clip(min=0).tolist())
+            for rows in cores.spans(predictions.shape[1], _DECODED_ROWS):
+                predictions[member, rows] = self.decode(followed.predictions[rows])
             return np.hstack([followed.states, levels[list(picks)]])
 
-        states = progress.each(follow, range(len(self.loop)), self._room(inputs))
+        states = np.array(progress.each(follow, range(len(self.loop)), self._room(inputs)))
+        # Before `start`, the guess is the next input itself.
+        for index in np.flatnonzero(within < 0).tolist():
+            row = picks[index] + 1
+            guess = embed(signal[: row + 1], self.scaling, self.delays, row)
+            states[:, index, : self.loop.size] = guess
         predictions[..., self.differenced] += levels[first:]
-        return Followed(predictions, np.array(states))
+        return Followed(predictions, states)
 
     def regress(self, series: Series, first: int, memo: Memo, progress: Progress) -> Floats:
         """(members, time, targets), from row `first` on."""

@@ -37,6 +37,11 @@ def spread_starts(room: Ints, steps: int, count: int) -> Ints:
     return able[np.unique(np.linspace(0, len(able) - 1, count).round().astype(np.int64))]
 
 
+def kept_mean(values: Floats, kept: list[int]) -> Floats:
+    """Over these members, along the first axis. Picking all of them would only make a copy."""
+    return np.asarray((values if kept == list(range(len(values))) else values[kept]).mean(axis=0))
+
+
 def spread(scores: Floats) -> float | None:
     """The standard deviation over members, if there are several."""
     with np.errstate(invalid="ignore", over="ignore"):

@@ -59,7 +59,9 @@ class TrainingData:
 
     @cached_property
     def attractor(self) -> Attractor:
-        return Attractor(self.targets[self.rows])
+        first, stop = self.rows[0], self.rows[-1] + 1
+        unbroken = stop - first == len(self.rows)  # Then a view will do.
+        return Attractor(self.targets[first:stop] if unbroken else self.targets[self.rows])
 
 
 class Trainer:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.reservoirs.exam import Exam
-from qrchub_core.reservoirs.scoring import spread
+from qrchub_core.reservoirs.scoring import kept_mean, spread
 from qrchub_core.runs.clock import Clock
 from qrchub_core.runs.comparison import Sitting, against_baselines, mark, sit
 from qrchub_core.runs.contest import Contest
@@ -88,7 +88,7 @@ def score(
         "forecast": sitting.paths,
         "forecast_band": _band(sitting.paths[kept]),
         "truth": exam.truth,
-        "one_step": forecaster.one_step[kept].mean(axis=0),
+        "one_step": kept_mean(forecaster.one_step, kept),
         "vpt": times,
         "starts": exam.starts,
         **study.series.data_rows(study.test_start),

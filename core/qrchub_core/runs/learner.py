@@ -15,6 +15,7 @@ from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.design import Design, choose_design
 from qrchub_core.reservoirs.driving import Driver, member_constants
+from qrchub_core.reservoirs.embedding import embed
 from qrchub_core.reservoirs.model import Model
 from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.reservoirs.training import Trainer, TrainingData
@@ -145,8 +146,8 @@ class Learner:
         return Scaling.fit(self.study.extremes, scale, self.spec.reservoir.offset_at(scale))
 
     def _inputs(self, design: Design, rows: slice) -> Floats:
-        scaled = self._scaling(design).apply(self.study.signal[rows])
-        return Delays(design.delays, design.lag).apply(scaled)
+        delays = Delays(design.delays, design.lag)
+        return embed(self.study.signal[rows], self._scaling(design), delays)
 
     def _trainer(self, design: Design, data: TrainingData, driver: Driver) -> Trainer:
         drive = data.inputs
@@ -154,6 +155,7 @@ class Learner:
             # Noisy inputs with clean targets teach the map to fall back onto the data, which
             # fills only a thin sheet of the delay space.
             random = stream(Purpose.JITTER, self.spec.seed, driver.member)
-            noise = random.standard_normal(drive.shape)
-            drive = drive + design.jitter * design.input_scale * noise
+            drive = random.standard_normal(drive.shape)
+            drive *= design.jitter * design.input_scale
+            drive += data.inputs
         return Trainer(driver, data, drive)

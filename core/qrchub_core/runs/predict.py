@@ -8,7 +8,7 @@ from qrchub_core.planning.models import prediction_shape, stored_model
 from qrchub_core.planning.qerc import stored_classifier
 from qrchub_core.planning.sizes import washout_for
 from qrchub_core.reservoirs.model import Model
-from qrchub_core.reservoirs.scoring import nmse
+from qrchub_core.reservoirs.scoring import kept_mean, nmse
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import PredictResult, PredictSpec
@@ -36,7 +36,7 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
     else:
         predictions, state = _follow_and_forecast(spec, model, series, workspace)
 
-    mean = predictions[summary.kept].mean(axis=0)
+    mean = kept_mean(predictions, summary.kept)
     # Without feedback, a forecast can start in step with its input. All else must forget r = 0,
     # or the run before.
     cold = model.loop.recurrent or bool(summary.targets) or bool(series and len(series.joins))

@@ -5,10 +5,10 @@ import numpy as np
 from qrchub_core.arrays import Floats
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.exam import paired
+from qrchub_core.reservoirs.model import Model
 from qrchub_core.reservoirs.scoring import spread
 from qrchub_core.runs.contest import Contest, Entrant
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.learner import Trained
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import RegressionResult, RegressionSpec
 from qrchub_core.specs.fitting import BaselineScore, ModelSummary
@@ -19,16 +19,18 @@ def run(spec: RegressionSpec, workspace: Workspace) -> Outcome:
     contest = Contest(spec, workspace, progress.part(0, 0.4, "choosing settings"))
     study, exam = contest.study, contest.exam
 
-    def sit(entrant: Entrant, part: Progress) -> tuple[Trained, ModelSummary, Floats]:
+    def sit(entrant: Entrant, part: Progress) -> tuple[Model, list[float], ModelSummary, Floats]:
         trained = entrant.train(part.part(0, 0.8))
-        summary = entrant.learner.summary(entrant.design, list(range(len(trained.ridges))))
-        first, memo = study.test_start, workspace.memo
-        return trained, summary, trained.model.regress(study.series, first, memo, part.part(0.8, 1))
+        model, ridges = trained.model, trained.ridges
+        del trained  # It holds a copy of the training rows.
+        summary = entrant.learner.summary(entrant.design, list(range(len(ridges))))
+        guesses = model.regress(study.series, study.test_start, workspace.memo, part.part(0.8, 1))
+        return model, ridges, summary, guesses
 
-    trained, summary, predictions = sit(contest.own, progress.part(0.4, 0.8, "training"))
+    model, ridges, summary, predictions = sit(contest.own, progress.part(0.4, 0.8, "training"))
     errors, mean, baselines = exam.errors(predictions), predictions.mean(axis=0), []
     for rival, part in progress.part(0.8, 1, "baselines").over(contest.rivals):
-        _, settings, guesses = sit(rival, part)
+        _, _, settings, guesses = sit(rival, part)
         theirs = exam.errors(guesses).mean(axis=0)
         gap = paired(errors.mean(axis=0), theirs)
         baselines.append(
@@ -41,10 +43,10 @@ def run(spec: RegressionSpec, workspace: Workspace) -> Outcome:
         nmse=errors.mean(),
         nmse_std=spread(errors.mean(axis=1)),
         target_nmse=(np.square(mean - exam.truth)[exam.scored].mean(0) / exam.variance).tolist(),
-        ridges=trained.ridges,
+        ridges=ridges,
         baselines=baselines,
         split=study.split,
         model=summary,
     )
     arrays = {"predictions": mean, "truth": exam.truth, **study.series.data_rows(study.test_start)}
-    return Outcome(result, arrays | trained.model.arrays(state=None))
+    return Outcome(result, arrays | model.arrays(state=None))

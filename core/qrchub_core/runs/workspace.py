@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from qrchub_core import __version__
 from qrchub_core.arrays import Floats
 from qrchub_core.backends.choice import engine_for
@@ -70,7 +68,9 @@ class Workspace:
             if not isinstance(data, SystemData):
                 return load_recording(data, shape, self.context, by_length=by_length)
             values = _observed(data, rows)
-            return Series(np.ascontiguousarray(values[:, shape.positions]), shape.columns, shape.dt)
+            if list(shape.positions) != list(range(values.shape[1])):
+                values = values.take(shape.positions, axis=1)
+            return Series(values, shape.columns, shape.dt)
 
         return self.memo.get(load, "series", data.model_dump_json(), rows, *shape.positions)
 
@@ -100,7 +100,8 @@ def _observed(data: SystemData, rows: int) -> Floats:
         # From a fixed length, so that a longer test part leaves the training part as it is.
         spread = flow.trajectory(_SPREAD_ROWS, data.substeps, data.seed).std(axis=0)
         draws = stream(Purpose.OBSERVATION_NOISE, data.seed).standard_normal(values.shape)
-        values += data.noise * spread * draws
+        draws *= data.noise * spread
+        values += draws
     return values
 
 

@@ -12,5 +12,12 @@ def wasserstein(first: Floats, second: Floats) -> Floats:
 
     SciPy's exact version takes as long as a small job, and as long again to import.
     """
-    one, other = (np.sort(s.T)[:, (_LEVELS * len(s)).astype(int)] for s in (first, second))
-    return np.asarray(np.abs(one - other).mean(axis=1))
+    return np.asarray(np.abs(_quantiles(first) - _quantiles(second)).mean(axis=0))
+
+
+def _quantiles(samples: Floats) -> Floats:
+    """(levels, columns). Sorting all the columns at once would copy the whole series."""
+    places, out = (_LEVELS * len(samples)).astype(int), np.empty((len(_LEVELS), samples.shape[1]))
+    for index, column in enumerate(samples.T):
+        out[:, index] = np.sort(column)[places]
+    return out
