@@ -48,10 +48,13 @@ class Ensemble:
         """Seconds a step: ours, and each peer's. Without feedback they need not even leak."""
         driver = Driver(self.loop.engine, self.loop.alpha[0], LEAK)
         ours = cpu_seconds(lambda: driver.warm_up(self.series, np.zeros(driver.features)))
-        sample = self.series[: max(1 if self.circuit.feedback else 8, self.steps // 100)]
+        # Aer pays for each call, so it gets enough rows to hide that.
+        rows = max(1, self.steps // 100) if self.circuit.feedback else max(8, self.steps // 10)
+        sample = self.series[: min(rows, 200)]
         rivals: dict[str, Callable[[], Floats]] = {"Qulacs": partial(self._driven, sample)}
         expected = next(driver.states(sample, np.zeros(driver.features)))[1]
         if not self.circuit.feedback:
+            agree(expected, self._driven(sample))
             expected = driver.engine.probabilities(sample, driver.alpha)
             rivals["Qulacs"] = partial(self.qulacs.probabilities, sample)
             rivals["Aer"] = partial(peers.aer(self.circuit, driver.alpha), sample)
@@ -163,9 +166,9 @@ def jacobians() -> Iterator[Row]:
 
 
 def aer_noisy_seconds(qubits: int, inputs: int) -> float:
-    """For one circuit, with or without gate fusion."""
+    """For one circuit, with or without gate fusion, in a batch that hides the cost of a call."""
     circuit, alpha = reservoir_circuit(qubits, inputs), random.uniform(0, 4 * np.pi, qubits)
-    sample = random.random((8, inputs))
+    sample = random.random((max(8, 2**16 // 4**qubits), inputs))
     expected = DensityMatrix(circuit, NOISE).probabilities(sample, alpha)
     rivals = [peers.aer(circuit, alpha, NOISE.p, fusion) for fusion in (True, False)]
     return min(checked(partial(rival, sample), expected) for rival in rivals) / len(sample)
