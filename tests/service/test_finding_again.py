@@ -147,6 +147,9 @@ def test_the_same_array_with_the_same_key_is_the_same_job(service):
 
 
 def test_from_the_command_line(service):
+    if service.settings.shared:
+        pytest.skip("commands make the same calls in both modes")
+
     def run(*arguments):
         return Commands(service.settings).run(*arguments)
 

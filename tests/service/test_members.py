@@ -138,6 +138,9 @@ def test_deleting_shrinks_the_embedded_file(service):
 
 
 def test_the_administrator_manages_members_from_the_command_line(service):
+    if service.settings.shared:
+        pytest.skip("commands make the same calls in both modes")
+
     def run(*arguments, token=None):
         token = token or service.http.headers["Authorization"].split()[1]
         return Commands(service.settings).run(

@@ -29,7 +29,7 @@ def test_a_search_in_rounds_on_the_workers_equals_the_librarys(service: Service,
     assert len({trial.parameters.get("reservoir.leak") for trial in job.result.trials}) == 10
     assert service.client.run(job.result.best).result.vpt == job.result.vpt
     report_job(job)
-    assert "The best of 10 trials" in capsys.readouterr().out
+    assert "the best of 10 trials" in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_dataframe_keeps_its_names_and_its_gaps(service: Service, capsys) -> None:

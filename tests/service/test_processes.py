@@ -12,6 +12,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from qrchub import Client
+from qrchub_core.planning.admission import Needs
 from qrchub_core.runs import local
 from qrchub_core.specs import parse_spec
 from qrchub_store import requests, tables
@@ -96,7 +97,9 @@ def test_a_temporary_service_runs_only_its_commands_job(
     commands = Commands(new_settings("embedded"))
     assert commands.run("jobs", "--json").stdout == "[]\n"
     with closing(open_database(commands.settings.database)) as database:
-        left_over = requests.submit(database, "admin", parse_spec(FEATURES))
+        left_over = requests.submit(
+            database, "admin", requests.Order(parse_spec(FEATURES), Needs())
+        )
 
         finished = commands.run("run", spec_file(tmp_path, SWEEP), "--json")
 

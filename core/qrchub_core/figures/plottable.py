@@ -1,13 +1,14 @@
-"""The calls for figures that a library outcome and a job on a server share."""
+"""The calls for figures that a library outcome and a job on a server share.
+
+The figures themselves load on first use, which keeps `import qrchub` quick.
+"""
 
 import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qrchub_core.figures.catalog import chart, charts
 from qrchub_core.figures.chart import MEDIA_TYPES, Chart, Format
-from qrchub_core.figures.overview import illustrated
 from qrchub_core.figures.source import LazyArrays
 from qrchub_core.specs import RESULTS, Result
 from qrchub_core.summaries.markup import Section, document, fragment
@@ -28,6 +29,8 @@ class Plottable(ABC):
 
     def figures(self) -> list[str]:
         """The names of the result's figures, the most telling first."""
+        from qrchub_core.figures.catalog import charts
+
         return [each.name for each in charts(*self._figure_source())]
 
     def plot(self, name: str | None = None) -> "Figure":
@@ -48,6 +51,9 @@ class Plottable(ABC):
 
     def section(self, figures: int | None = None) -> Section:
         """Its part of a longer report, with all of its figures or the first few."""
+        from qrchub_core.figures.catalog import charts
+        from qrchub_core.figures.overview import illustrated
+
         result, arrays = self._figure_source()
         return illustrated(result, charts(result, arrays)[:figures], self._render, self._title())
 
@@ -60,6 +66,8 @@ class Plottable(ABC):
         return f"Result of {kind}"
 
     def _chart(self, name: str | None) -> Chart:
+        from qrchub_core.figures.catalog import chart
+
         return chart(*self._figure_source(), name)
 
     def _render(self, chart: Chart, file_format: Format = "svg") -> bytes:
