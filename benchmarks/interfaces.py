@@ -41,18 +41,19 @@ LARGE = {
     "`forecast`, 8, 6, shots": fitted("forecast", 8, 6, backend={"shots": 10_000}, **LONG),
     "`forecast`, `esn`": classical("esn") | LONG,
     "`stability`, Lorenz-63, gate noise": PAPER_JOB | {"backend": NOISY, "test_steps": 15_000},
-    "`regression`, 11": {"kind": "regression", "data": {"dataset": "narma10"}, "seeds": 1}
-    | {"reservoir": {"qubits": 11}},
-    "`validate`, 9, 1": job("validate", 9, 1, seeds=1),
-    "`diagnostics`, 11, 6": job("diagnostics", 11, 6),
+    "`regression`, 8": {"kind": "regression", "data": {"dataset": "narma10"}, "seeds": 4}
+    | {"reservoir": {"qubits": 8}},
+    "`validate`, 8, 1": job("validate", 8, 1, seeds=1),
+    "`diagnostics`, 9, 6": job("diagnostics", 9, 6),
     "`predict`, 8, 6, 300,000 steps": {"kind": "predict", "model": "m", "steps": 300_000},
-    "`qerc`, digits, 11": {"kind": "qerc", "data": {"dataset": "digits"}}
-    | {"reservoir": {"qubits": 11}},
+    "`qerc`, digits, 10": {"kind": "qerc", "data": {"dataset": "digits"}}
+    | {"reservoir": {"qubits": 10}},
     "`weights`, 11": {"kind": "weights", "reservoir": {"qubits": 11}},
     "`cle_sweep`, 20 leaks": PAPER_JOB | {"kind": "cle_sweep", "seeds": 2},
     "`sweep`, 100 small forecasts": sweep(fitted("forecast", 5, 1), 100),
     "`sweep`, 2,000 points of a millisecond": sweep(job("features", 2, 1, steps=4), 2000),
-    "`tune`, 32 trials": {"kind": "tune", "data": LORENZ, "trials": 32, "seeds": 2},
+    "`tune`, 32 trials": {"kind": "tune", "data": LORENZ, "trials": 32, "seeds": 2}
+    | {"reservoir": {"qubits": 7}, "train_steps": 2200},
 }
 
 
