@@ -1,4 +1,4 @@
-"""What each interface adds to the library's time, and what large arrays and figures cost."""
+"""What each interface adds to the library's time, and what storing large arrays costs."""
 
 import json
 import sqlite3
@@ -145,24 +145,4 @@ def storing() -> Iterator[Row]:
         yield mode, f"{200 / ours:.0f} MB/s", f"{200 / raw:.0f} MB/s", f"{raw / ours:.0%}"
 
 
-def figures() -> Iterator[Row]:
-    """After another job's, so that Matplotlib is loaded and nothing is cached."""
-    yield "Job", "Figures", "Slowest as SVG", "Report", "Its size"
-    million = fitted("forecast", 5, 1, test_steps=1_000_000)
-    with lab() as it, it.rest() as http:
-
-        def fetch(path: str) -> tuple[float, int]:
-            began = time.perf_counter()
-            size = len(http.get(f"/v1/jobs/{path}").raise_for_status().content)
-            return time.perf_counter() - began, size
-
-        fetch(f"{it.client.run(PAPER_JOB, progress=False).id}/report")
-        for name, spec in (("`stability`", PAPER_JOB), ("`forecast`, a million steps", million)):
-            one, other = (it.client.run(spec, progress=False).id for _ in range(2))
-            names = http.get(f"/v1/jobs/{one}/figures").json()
-            slowest = max(fetch(f"{one}/figures/{each}.svg")[0] for each in names)
-            seconds, size = fetch(f"{other}/report")
-            yield name, len(names), duration(slowest), duration(seconds), f"{size / 1e3:,.0f} kB"
-
-
-CASES = [overhead, storing, figures]
+CASES = [overhead, storing]
