@@ -103,7 +103,8 @@ def test_a_temporary_service_runs_only_its_commands_job(
 
         finished = commands.run("run", spec_file(tmp_path, SWEEP), "--json")
 
-        assert (finished.returncode, finished.stderr) == (0, "")
+        assert finished.returncode == 0
+        assert [line.split()[0] for line in finished.stderr.splitlines()] == ["Report:"]
         assert json.loads(finished.stdout)["result"] == undisturbed(SWEEP)
         assert history(database, left_over) == ["queued"]
 
