@@ -123,10 +123,11 @@ def _succeed(transaction: Transaction, job: sa.Row[Any], success: Succeeded) -> 
     size = len(success.result_json) + arrays.reveal(transaction, success.staged_arrays)
     size += arrays.put(transaction, job.owner, job.id, success.small_arrays)
     states.apply(transaction, _SUCCEED, "finished", more=size, **Claim.of(job).proof)
-    if job.round is not None and not job.parent_id:
+    if job.parent_id:
+        return
+    if job.round is not None:
         rounds.forget_units(transaction, job.id)
-    if not job.parent_id:
-        usage.add_bytes(transaction, job.owner, size)
+    usage.add_bytes(transaction, job.owner, size)
 
 
 def _lose(transaction: Transaction, job: sa.Row[Any], loss: Lost) -> None:

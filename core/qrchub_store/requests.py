@@ -34,20 +34,19 @@ class Order:
 def submit(database: Database, owner: str, order: Order) -> str:
     """Queue a job and return its id. An idempotency key seen before returns that job's id."""
     json = order.spec.model_dump_json()
-    digest = hashlib.sha256(json.encode()).hexdigest()
     try:
         with database.write() as transaction:
-            return _queue(transaction, owner, order, json, digest)
+            return _queue(transaction, owner, order, json)
     except sa.exc.IntegrityError:
         if order.key and (earlier := submitted_before(database, owner, order.key, order.spec)):
             return earlier
         raise Conflict("A dataset or job that the spec names has just been deleted.") from None
 
 
-def _queue(transaction: Transaction, owner: str, order: Order, json: str, digest: str) -> str:
+def _queue(transaction: Transaction, owner: str, order: Order, json: str) -> str:
     job_id, size = order.id, len(json) + len(order.kept_json)
     row = {"id": job_id, "owner": owner, "kind": order.spec.kind, "version": __version__}
-    row |= {"spec_sha256": digest} | vars(order.needs) | _columns(dict(order.labels))
+    row |= {"spec_sha256": _digest(json)} | vars(order.needs) | _columns(dict(order.labels))
     origin = {"idempotency_key": order.key, "rerun_of": order.rerun_of, "stored_bytes": size}
     (job,) = states.create(transaction, [row | origin], ready=True)
     documents.add(transaction, owner, "spec", {job_id: json})
@@ -68,7 +67,7 @@ def submitted_before(database: Database, owner: str, key: str, spec: AnySpec) ->
     query = sa.select(jobs).where(jobs.c.owner == owner, jobs.c.idempotency_key == key)
     with database.read() as connection:
         job = connection.execute(query).first()
-    if job and job.spec_sha256 != hashlib.sha256(spec.model_dump_json().encode()).hexdigest():
+    if job and job.spec_sha256 != _digest(spec.model_dump_json()):
         raise KeyReused(f"This Idempotency-Key made job {job.id} from another spec. Use a new key.")
     return job.id if job else None
 
@@ -109,6 +108,10 @@ def delete(database: Database, member: str, job_id: str) -> None:
             raise Conflict(f"Job {job_id} is still being settled with IBM. Try again later.")
         inputs.refuse_if_in_use(transaction, job_id)
         usage.write_off(transaction, job)
+
+
+def _digest(json: str) -> str:
+    return hashlib.sha256(json.encode()).hexdigest()
 
 
 def _columns(labels: dict[str, Any]) -> dict[str, Any]:

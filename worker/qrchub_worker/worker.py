@@ -108,14 +108,13 @@ class Worker:
             while claim:
                 if claim.parent_id not in (None, pace.parent_id):
                     self._database.wake_worker()  # For the unit that this one has let in.
-                began = time.monotonic()
-                self._attempt(slot, claim)
-                pace = Pace.after(claim, time.monotonic() - began)
+                pace = Pace.after(claim, self._attempt(slot, claim))
                 claim = self._claim(pace)
         finally:
             self._free.put(slot)
 
-    def _attempt(self, slot: Slot, claim: Claim) -> None:
+    def _attempt(self, slot: Slot, claim: Claim) -> float:
+        """Returns the seconds that it took."""
         began, ending = time.monotonic(), None
         self._running.add(claim)
         self._share_cores()
@@ -133,6 +132,7 @@ class Worker:
         finally:
             self._running.remove(claim)
             self._share_cores()
+        return time.monotonic() - began
 
     def _share_cores(self, jobs_on_machine: int = 1) -> None:
         self._cores_each.value = max(
