@@ -80,9 +80,9 @@ def stream(work: Callable[[T], R], items: Iterable[T], room: int = 0) -> Iterato
     return _results(work, items, room, streamed=True)
 
 
-def spans(count: int, size: int) -> list[slice]:
-    """`count` rows, cut into pieces of `size`."""
-    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+def spans(count: int, size: int, start: int = 0) -> list[slice]:
+    """The rows from `start` up to `count`, cut into pieces of `size`."""
+    return [slice(first, min(first + size, count)) for first in range(start, count, size)]
 
 
 def idle(room: int = 0) -> int:

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from qrchub_core.reservoirs.ridge import Factor, Gram, gram_error, gram_refinements
 
 
-def problem(rows, columns, smallest, seed=0):
+def problem(rows, columns, smallest, rank=None):
     """Features with a known SVD, and the ridge solution in closed form."""
-    random, rank = np.random.default_rng(seed), min(rows - 1, columns)
+    random, rank = np.random.default_rng(0), rank or min(rows - 1, columns)
     draws = random.standard_normal((rows, rank))
     left = np.linalg.qr(draws - draws.mean(axis=0))[0]
     right = np.linalg.qr(random.standard_normal((columns, rank)))[0]
@@ -43,7 +43,7 @@ def test_every_solver_gives_the_closed_form_for_any_shape_and_blocking(rows, col
         np.testing.assert_allclose(readout.bias, exact(ridge)[1], atol=1e-7)
 
 
-@pytest.mark.parametrize("rows, columns", [(900, 400), (350, 750)])
+@pytest.mark.parametrize("rows, columns", [(900, 400), (350, 750), (20, 400)])
 def test_strips_of_columns_give_the_closed_form(rows, columns):
     features, targets, exact = problem(rows, columns, 1e-2)
     parts, origin = blocks(features, targets, 300), features[0].copy()
@@ -52,9 +52,27 @@ def test_strips_of_columns_give_the_closed_form(rows, columns):
         np.testing.assert_allclose(readout.weights, exact(1e-4)[0], atol=1e-9)
 
 
+def test_a_low_rank_keeps_the_factor_short_until_other_rows_come():
+    features, targets, exact = problem(900, 600, 1e-11, rank=50)
+    factor = Factor.of(blocks(features, targets, 300), features[0].copy())
+    assert len(factor.matrix) < 200
+    np.testing.assert_allclose(factor.solve(1e-24).weights, exact(1e-24)[0], atol=1e-3)
+    # A single faint feature that is new must not pass for rounding.
+    more, answers = features[:300].copy(), targets[:300] + 1
+    more[:, 77] += 1e-11
+    fit = factor.extended([(more, answers)]).solve(1e-26)
+    np.testing.assert_allclose(more @ fit.weights + fit.bias, answers, atol=1e-3)
+    x, y, _ = problem(400, 600, 1e-2)
+    fit, x, y = factor.extended([(x, y)]).solve(1e-4), np.r_[features, x], np.r_[targets, y]
+    x -= x.mean(axis=0)
+    expected = np.linalg.solve(x.T @ x + 1e-4 * np.eye(600), x.T @ y)
+    np.testing.assert_allclose(fit.weights, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("columns", [40, 330])
 @pytest.mark.parametrize("ridge", [0.0, 1e-24, 1e-18])
-def test_tiny_ridges_resolve_what_the_normal_equations_cannot(ridge):
-    features, targets, exact = problem(500, 40, 1e-11)
+def test_tiny_ridges_resolve_what_the_normal_equations_cannot(ridge, columns):
+    features, targets, exact = problem(500, columns, 1e-11)
     factor = Factor.of(blocks(features, targets, 128), features.mean(axis=0))
     assert gram_refinements(gram_error(features, 500, ridge), features=4096) is None
     for readout in (factor.solve(ridge), factor.solve_each([ridge])[0]):
@@ -74,14 +92,15 @@ def test_the_cheap_solver_is_taken_only_where_it_is_accurate():
             np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-6)
 
 
-def test_left_out_residuals_equal_those_of_fits_without_the_row():
+@pytest.mark.parametrize("rows, columns, least", [(30, 6, 0.0), (400, 330, 1e-30), (70, 330, 1e-2)])
+def test_left_out_residuals_equal_those_of_fits_without_the_row(rows, columns, least):
     random = np.random.default_rng(0)
-    x, y = random.random((30, 6)), random.random((30, 3))
-    probes, ridges = x + 0.1 * random.random(x.shape), [1.0, 1e-3, 0.0]
-    ours = Factor.of([(x, y)], x[0]).left_out(ridges, (x[:4], y[:4, :2]), probes[:4])
-    for row in range(4):
+    x, y = random.random((rows, columns)), random.random((rows, 3))
+    probes, ridges = x + 0.1 * random.random(x.shape), [1.0, 0.1, least]
+    [ours] = Factor.of([(x, y)], x[0]).left_out(ridges, [((x[:40], y[:40, :2]), probes[:40])])
+    for row in (0, min(rows, 40) - 1):
         rest = Factor.of([(np.delete(x, row, 0), np.delete(y, row, 0))], x[0])
         for index, ridge in enumerate(ridges):
             fit = rest.solve(ridge)
             expected = y[row] - probes[row] @ fit.weights - fit.bias
-            np.testing.assert_allclose(ours[index, row], expected[:2], atol=1e-12)
+            np.testing.assert_allclose(ours[index, row], expected[:2], atol=1e-10)

@@ -8,6 +8,7 @@ a QR factor of [1 | X | Y] stands for the data, and serves every β.
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import Self
 
@@ -15,11 +16,12 @@ import numpy as np
 from scipy import linalg
 
 from qrchub_core import cores
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Floats, Ints
 from qrchub_core.compiled.jit import kernel
 from qrchub_core.compiled.lapack import blas, lapack
 from qrchub_core.planning.sizes import summary_bytes
-from qrchub_core.reservoirs.factoring import NARROW, add_gram, decompose, factorise, merge
+from qrchub_core.reservoirs.decompositions import Banded, Decomposition, Predictor, Singular
+from qrchub_core.reservoirs.factoring import NARROW, Rounding, add_gram, extend, factorise, merge
 
 Block = tuple[Floats, Floats]
 """Some rows of X, and the same rows of Y."""
@@ -28,6 +30,8 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _GRAM_ERROR = 1e-7
 _REFINABLE_ERROR = 1e-2
 _REFINABLE_FEATURES = 512
+_ROUNDING = 4 * _EPSILON
+"""The relative error of computed features."""
 _STRIP = 192
 _LEFT_OUT_ROWS = 512
 _BLOCKS_IN_TURN = 6
@@ -64,19 +68,30 @@ def gram_refinements(error: float, features: int) -> int | None:
 
 @kernel
 def _shift_into(
-    features: Floats, origin: Floats, start: int, stop: int, transposed: Floats
+    features: Floats, origin: Floats, places: Ints, start: int, stop: int, transposed: Floats
 ) -> None:
     """In tiles: at power-of-two strides, NumPy's transposing copy costs as much as the QR."""
     for first in range(0, len(features), 8):
         for column in range(start, stop):
+            place = places[column]
             for row in range(first, min(first + 8, len(features))):
-                transposed[column, row] = features[row, column] - origin[column]
+                transposed[place, row] = features[row, column] - origin[column]
 
 
-def _design(block: Block, origin: Floats, used: Floats | None = None) -> Floats:
+@cache
+def _shuffled(features: int) -> Ints:
+    """Neighbouring features are alike. In this order, the first few span nearly all they can."""
+    return np.random.default_rng(0).permutation(features) if features > NARROW else _kept(features)
+
+
+def _kept(features: int) -> Ints:
+    return np.arange(features)
+
+
+def _design(block: Block, origin: Floats, places: Ints, used: Floats | None = None) -> Floats:
     """[1 | X − origin | Y] in LAPACK's order. The shift keeps the means out of the rounding.
 
-    It takes the memory of a `used` one if it can.
+    `places` says where in X each feature goes. It takes the memory of a `used` one if it can.
     """
     features, targets = np.ascontiguousarray(block[0]), block[1]
     shape = len(features), 1 + len(origin) + targets.shape[1]
@@ -85,7 +100,7 @@ def _design(block: Block, origin: Floats, used: Floats | None = None) -> Floats:
     design[:, 0], design[:, 1 + len(origin) :] = 1, targets
 
     def shift(columns: slice) -> None:
-        _shift_into(features, origin, columns.start, columns.stop, design.T[1:])
+        _shift_into(features, origin, places, columns.start, columns.stop, design.T[1:])
 
     cores.each(shift, cores.spans(len(origin), _STRIP))
     return design
@@ -99,7 +114,7 @@ def _in_turn(blocks: Iterator[Block], origin: Floats) -> Iterator[Block]:
 def _summaries(
     summarise: Callable[[Floats], Floats], blocks: Iterator[Block], origin: Floats, columns: int
 ) -> Iterator[Floats]:
-    designs = (_design(block, origin) for block in blocks)
+    designs = (_design(block, origin, _kept(len(origin))) for block in blocks)
     return cores.stream(summarise, designs, summary_bytes(len(origin), columns))
 
 
@@ -135,9 +150,19 @@ class _Summary:
     def nbytes(self) -> int:
         return self.matrix.nbytes
 
+    @property
+    def _places(self) -> Ints:
+        return _kept(len(self.origin))
+
+    @property
+    def _means(self) -> tuple[Floats, Floats]:
+        """Of the features, less the origin, and of the targets."""
+        means = self.matrix[0, 1:] / self.matrix[0, 0]
+        return means[self._places], means[len(self.origin) :]
+
     def _readout(self, weights: Floats) -> Readout:
-        means, size = self.matrix[0, 1:] / self.matrix[0, 0], len(self.origin)
-        return Readout(weights, means[size:] - (means[:size] + self.origin) @ weights)
+        features, targets = self._means
+        return Readout(weights, targets - (features + self.origin) @ weights)
 
 
 class Gram(_Summary):
@@ -146,11 +171,11 @@ class Gram(_Summary):
     @classmethod
     def of(cls, blocks: Iterable[Block], origin: Floats) -> Self:
         blocks = iter(blocks)
-        first = _in_turn(blocks, origin)
-        design = _design(next(first), origin)
+        first, places = _in_turn(blocks, origin), _kept(len(origin))
+        design = _design(next(first), origin, places)
         matrix = _gram_of(design)
         for block in first:
-            add_gram(matrix, design := _design(block, origin, design))
+            add_gram(matrix, design := _design(block, origin, places, design))
         for gram in _summaries(_gram_of, blocks, origin, len(matrix)):
             matrix += gram
         return cls(matrix, origin)
@@ -177,10 +202,14 @@ class Gram(_Summary):
 
 @dataclass(frozen=True)
 class Factor(_Summary):
-    """The R of a QR factorisation. With fewer rows than columns it is a trapezoid."""
+    """The R of a QR factorisation, with the features `_shuffled`.
+
+    It is a trapezoid if there are fewer rows than columns, or if the features span fewer dimensions
+    to within their rounding. Then the work grows with that rank.
+    """
 
     # Not a `cached_property`: before Python 3.12, threads would wait for each other's.
-    _decomposed: list[tuple[Floats, Floats, Floats, Floats]] = field(default_factory=list)
+    _decomposed: dict[object, Decomposition] = field(default_factory=dict)
 
     @classmethod
     def of(cls, blocks: Iterable[Block], origin: Floats) -> Self:
@@ -188,91 +217,81 @@ class Factor(_Summary):
 
     def extended(self, blocks: Iterable[Block]) -> Self:
         """The factor of these rows together with the earlier ones."""
-        matrix, blocks, used = self.matrix.copy(order="F"), iter(blocks), None
-        waiting: list[Floats] = []
+        matrix, blocks, design = self.matrix.copy(order="F"), iter(blocks), None
         for block in _in_turn(blocks, self.origin):
-            design = _design(block, self.origin, used)
-            if len(matrix) == design.shape[1]:
-                merge(matrix, used := design)
-                continue
-            waiting.append(design)
-            if len(matrix) + sum(map(len, waiting)) >= design.shape[1]:
-                matrix, used = _factorise(matrix, waiting), design
-        matrix = _factorise(matrix, waiting) if waiting else matrix
+            design = _design(block, self.origin, self._places, design)
+            matrix = extend(matrix, design, _rounding(*block))
         for triangle in _summaries(factorise, blocks, self.origin, matrix.shape[1]):
             if len(matrix) == matrix.shape[1]:
                 merge(matrix, triangle, upper=True)
             else:
-                matrix = _factorise(matrix, [triangle])
+                matrix = extend(matrix, triangle)
         return type(self)(matrix, self.origin)
 
     def solve(self, ridge: float) -> Readout:
         size, columns = len(self.origin), self.matrix.shape[1] - 1
         if ridge == 0 or len(self.matrix) <= columns:
             return self.solve_each([ridge])[0]
-        # The penalty is `size` more rows of data, which costs far less than an SVD.
+        # The penalty is `size` more rows of data, which costs far less than a decomposition.
         penalty = np.zeros((size, columns), order="F")
         np.fill_diagonal(penalty, math.sqrt(ridge))
         factor = np.array(self.matrix[1:, 1:], order="F")
         merge(factor, penalty, upper=True)
         triangle, targets = factor[:size, :size], factor[:size, size:]
-        return self._readout(linalg.solve_triangular(triangle, targets, check_finite=False))
+        weights = linalg.solve_triangular(triangle, targets, check_finite=False)
+        return self._readout(weights[self._places])
 
     def solve_each(self, ridges: Sequence[float]) -> list[Readout]:
-        """One SVD serves all the ridges. Ridge 0 gives the least-squares fit of least norm."""
-        _, values, right, projected = self._decomposition
-        gains = (values * self._inverses(ridge) for ridge in ridges)
-        return [self._readout(right.T @ (gain[:, None] * projected)) for gain in gains]
+        """One decomposition serves all. Ridge 0 gives the least-squares fit of least norm."""
+        fits = self._decomposition(ridges).weights(ridges)
+        return [self._readout(weights[self._places]) for weights in fits]
 
-    @np.errstate(all="ignore")
-    def left_out(self, ridges: Sequence[float], fitted: Block, probes: Floats) -> Floats:
-        """(ridges, rows, outputs): each row's residual under the fit to all the other rows.
+    def left_out(
+        self, ridges: Sequence[float], blocks: Iterable[tuple[Block, Floats]]
+    ) -> Iterator[Floats]:
+        """(ridges, rows, outputs) by blocks: each row's residual under the fit to all the others.
 
-        `fitted` holds some of this factor's rows, with their leading outputs. The fits predict
-        from `probes`, which may be the same features, or those rows without their jitter.
+        A block holds some of this factor's rows, with their leading outputs. It comes with the
+        probes that the fits predict from: the same features, or those rows without their jitter.
         """
-        (features, targets), (means, values, right, projected) = fitted, self._decomposition
-        size, outputs = len(self.origin), targets.shape[1]
-        inverses = np.array([self._inverses(ridge) for ridge in ridges])
-        # All the ridges side by side make one product, which is much faster than one for each.
-        weights = (inverses * values).T[..., None] * projected[:, None, :outputs]
-        share, out = self.matrix[0, 0] ** -2, np.empty((len(features), len(ridges), outputs))
+        predict = self._decomposition(ridges).predictor(ridges)
+        return (self._left_out(predict, *block, probes) for block, probes in blocks)
 
-        def turned(rows: Floats) -> tuple[Floats, Floats]:
-            components = (rows - self.origin - means[:size]) @ right.T
-            return components, np.tensordot(components, weights, 1)
+    def _left_out(
+        self, predict: Predictor, features: Floats, targets: Floats, probes: Floats
+    ) -> Floats:
+        (offsets, means), outputs = self._means, targets.shape[1]
+        centre, share = self.origin + offsets, self.matrix[0, 0] ** -2
 
-        def fill(rows: slice) -> None:
-            truth = targets[rows, None] - means[size : size + outputs]
-            own, own_fit = turned(features[rows])
-            other, other_fit = (own, own_fit) if probes is features else turned(probes[rows])
-            leverage, influence = (share + (own * each) @ inverses.T for each in (own, other))
-            correction = (influence / (1 - leverage))[..., None] * (truth - own_fit)
-            out[rows] = truth - other_fit + correction
+        def centred(rows: Floats) -> Floats:
+            return _design((rows, rows[:, :0]), centre, self._places)[:, 1:]
 
-        cores.each(fill, cores.spans(len(out), _LEFT_OUT_ROWS), 4 * 8 * _LEFT_OUT_ROWS * size)
-        return out.swapaxes(0, 1)
+        @np.errstate(all="ignore")
+        def residuals(rows: slice) -> Floats:
+            versions = [features] if probes is features else [features, probes]
+            fits, overlaps = predict([centred(each[rows]) for each in versions], outputs)
+            truth = targets[rows, None] - means[:outputs]
+            correction = (share + overlaps[-1]) / (1 - share - overlaps[0])
+            return np.asarray(truth - fits[-1] + correction[..., None] * (truth - fits[0]))
+
+        pieces, room = cores.spans(len(features), _LEFT_OUT_ROWS), 32 * _LEFT_OUT_ROWS * len(centre)
+        return np.concatenate(cores.each(residuals, pieces, room)).swapaxes(0, 1)
 
     @property
-    def _decomposition(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """The means, and the centred features' singular values, right vectors and Uᵀ Y."""
-        if not self._decomposed:
-            size, means = len(self.origin), self.matrix[0, 1:] / self.matrix[0, 0]
-            centred = self.matrix[1 : 1 + size, 1:]
-            left, values, right = decompose(centred[:, :size])
-            self._decomposed.append((means, values, right, left.T @ centred[:, size:]))
-        return self._decomposed[0]
+    def _places(self) -> Ints:
+        return _shuffled(len(self.origin))
 
-    def _inverses(self, ridge: float) -> Floats:
-        values = self._decomposition[1]
-        resolved = values > _EPSILON * values.max(initial=0)
-        return np.divide(1, values**2 + ridge, out=0 * values, where=resolved | (ridge > 0))
+    def _decomposition(self, ridges: Sequence[float]) -> Decomposition:
+        size = len(self.origin)
+        centred = self.matrix[1 : 1 + size, 1:]
+        kind = Banded if size > NARROW and len(centred) and min(ridges) > 0 else Singular
+        if kind not in self._decomposed:
+            self._decomposed[kind] = kind(centred, size)
+        return self._decomposed[kind]
 
 
-def _factorise(trapezoid: Floats, waiting: list[Floats]) -> Floats:
-    """Empties `waiting`, so that its blocks can be freed."""
-    parts = [trapezoid, *waiting] if len(trapezoid) else list(waiting)
-    waiting.clear()
-    stacked = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    del parts
-    return factorise(np.asfortranarray(stacked))
+def _rounding(features: Floats, targets: Floats) -> Rounding | None:
+    if features.shape[1] <= NARROW:
+        return None
+    squares = _ROUNDING**2 * float(np.vdot(features, features))
+    return Rounding(squares, targets.shape[1]) if math.isfinite(squares) else None

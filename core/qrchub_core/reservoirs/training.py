@@ -144,15 +144,17 @@ class Trainer:
 
     def _left_out(self, factor: Factor, ridges: tuple[float, ...]) -> Floats:
         """Each ridge's leave-one-out error on the rows of the factor."""
-        data, errors = self._data, []
+        data = self._data
         fitted, clean = (
             Trainer(self._driver, data, drive)._blocks(data.first_validated, Progress())
             for drive in (self._drive, data.inputs)
         )
-        for features, targets in fitted:
-            probes = features if self._drive is data.inputs else next(clean)[0]
-            gaps = factor.left_out(ridges, (features, targets[:, : len(data.variance)]), probes)
-            errors.append(squared_errors(np.zeros(1), gaps, data.variance))
+        blocks = (
+            ((x, y[:, : len(data.variance)]), x if self._drive is data.inputs else next(clean)[0])
+            for x, y in fitted
+        )
+        gaps = factor.left_out(ridges, blocks)
+        errors = [squared_errors(np.zeros(1), each, data.variance) for each in gaps]
         return np.asarray(np.hstack(errors).mean(axis=1))
 
     def _candidates(self, factor: Factor, ridges: tuple[float, ...]) -> ClosedLoop:

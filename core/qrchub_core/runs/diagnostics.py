@@ -24,6 +24,8 @@ def run(spec: DiagnosticsSpec, workspace: Workspace) -> Outcome:
     driver.warm_up(angles[:washout], state := origin.copy())
     blocks = ((states, states[:, :0]) for _, states in driver.states(angles[washout:], state))
     values = linalg.svdvals(Factor.of(blocks, origin).matrix[:, 1:])
+    # The factor leaves out what is mere rounding.
+    values = np.pad(values, (0, min(len(angles) - washout, driver.features) - len(values)))
     workspace.progress(0.3, "memory")
     memory = _memory(spec, driver, angles)
     warnings = list(series.notes)
