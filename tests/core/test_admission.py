@@ -84,7 +84,14 @@ def test_every_system_can_be_named():
     [
         {"kind": "diagnostics", "steps": 60_000},
         {"kind": "features", "steps": 40_000, "reservoir": {"qubits": 9}},
-        {"reservoir": {"qubits": 10, "input_scale": 1}, "train_steps": 3000, "seeds": 1},
+        # With ten inputs the features have full rank, which takes the most.
+        {
+            "data": {"system": "lorenz96"},
+            "reservoir": {"qubits": 10, "input_scale": 1},
+            "train_steps": 3000,
+            "test_steps": 200,
+            "seeds": 1,
+        },
         {
             "reservoir": {"qubits": 13},
             "train_steps": 400,

@@ -3,7 +3,9 @@ import pytest
 
 from qrchub_core.data.encoding import Delays
 from qrchub_core.data.reader import read_table
+from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import DataError, SpecError
+from qrchub_core.reservoirs import embedding
 from qrchub_core.reservoirs.scoring import nmse, valid_steps
 from qrchub_core.runs.local import run
 
@@ -16,6 +18,28 @@ def forecast(values, **changes):
 
 def predict(model, **fields):
     return run({"kind": "predict", "model": "m", **fields}, models={"m": model})
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"kind": "stability", "embedding": {"delays": 2, "lag": 3, "jitter": 1e-3}},
+        {"reservoir": {"qubits": 3, "architecture": "recurrent"}, "ridge": 1e-6},
+        {"kind": "regression", "targets": [2], "backend": {"shots": 100}, "ridge": 1e-6},
+    ],
+)
+def test_rows_made_on_demand_give_the_bits_of_rows_that_are_held(changes, lorenz, monkeypatch):
+    values, names, outcomes = lorenz[:1500].copy(), ["x", "y", "z"], []
+    values[700] = np.nan
+    table = Table(TableInfo(rows=len(values), columns=names, signals=names), values)
+    job = QUICK | {"data": {"dataset": "d"}, "reservoir": {"qubits": 4, "input_scale": 1}}
+    for limit in (2**40, 0):
+        monkeypatch.setattr(embedding, "HELD_INPUTS", limit)
+        outcomes.append(run(job | {"test_steps": 300} | changes, datasets={"d": table}))
+    held, made = outcomes
+    assert held.result.model_dump_json() == made.result.model_dump_json()
+    for key, array in held.arrays.items():
+        assert array.tobytes() == made.arrays[key].tobytes(), key
 
 
 def test_nmse_divides_by_the_truths_variance():

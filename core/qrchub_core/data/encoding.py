@@ -29,9 +29,9 @@ class Scaling:
         angles *= gain
         return angles
 
-    def undo(self, angles: Floats) -> Floats:
+    def undo(self, angles: Floats, out: Floats | None = None) -> Floats:
         offset, gain = self._tiled(angles)
-        values = angles / gain
+        values = np.divide(angles, gain, out=out)
         values += offset
         return values
 

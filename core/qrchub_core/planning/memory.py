@@ -80,12 +80,14 @@ def member_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
     features, inputs, tangents = _dimensions(spec, shape)
     side, outputs = min(split.train_steps, features + inputs), max(inputs, shape.targets)
     ridges = len(sizes.AUTO_RIDGES) if spec.ridge == "auto" else 1
-    by_svd = ridges > 1 or spec.ridge == 0 or split.train_steps <= features + inputs
-    solver = (features + inputs) * side * (5 if by_svd else 3) + by_svd * 5 * side**2
+    copies = 6 if ridges > 1 else 3  # A factor, and its band form while that is made.
+    solver = (features + inputs) * side * copies + (spec.ridge == 0) * side * (
+        2 * features + 5 * side
+    )
     candidates = ridges * outputs * (3 * features + 4 * sizes.MAX_VALIDATION_STEPS)
     longest = max(split.train_steps, split.test_steps)
     engine = _engine(spec.reservoir, spec.backend, features, inputs, longest, tangents)
-    return _FLOAT * (engine + solver + candidates + 2 * longest * inputs)
+    return _FLOAT * (engine + solver + candidates + split.train_steps * inputs)
 
 
 def _dimensions(spec: FittedJob, shape: Shape) -> tuple[int, int, int]:
@@ -109,7 +111,11 @@ def _ensemble_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
     readouts = 3 * spec.seeds * features * max(inputs, shape.targets)
     # The linear baseline takes delays of its own.
     embedded = inputs if shape.whole_state else max(inputs, MAX_SEARCHED_INPUTS)
-    series = max(rows, shape.rows or 0) * (3 * shape.width + 5 * embedded + 6)
+    # A recording may have gaps, which take indices, and trends, which take copies.
+    plain = shape.rows is None and getattr(spec, "difference", False) is not True
+    per_row = 2 * shape.width + 8 if plain else 5 * shape.width + 12
+    series = max(rows, shape.rows or 0) * per_row
+    series += 5 * min(rows * embedded, sizes.HELD_INPUTS)
     # Outside the fused kernels, each forecast has a copy of its readout.
     fused, starts = spec.backend.fused, getattr(spec, "starts", 0)
     state = inputs + spec.reservoir.recurrent * features + (not fused) * features * (inputs + 1)

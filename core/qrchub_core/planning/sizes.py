@@ -12,6 +12,8 @@ MAX_INTERPOLATION_TABLE = 2**22
 _MAX_COVARIANT_STEPS = 20_000
 MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
+HELD_INPUTS = 2**18
+"""Up to so many numbers, a scaled and delayed series is held. Past that, blocks are made anew."""
 FREE_RUN_STEPS = 8000
 QERC_BLOCK_ROWS = 512
 QERC_BLOCK_BYTES = 48

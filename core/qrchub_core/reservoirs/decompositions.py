@@ -139,7 +139,7 @@ class Banded:
             stack[:, own:both] = band
             # The penalty comes last, or the rounding of the larger rows would drown a tiny one.
             stack[:, both + diagonal, diagonal] = np.sqrt(ridges)[:, None]
-            reduced = np.linalg.qr(stack, mode="r")
+            reduced = np.asarray(np.linalg.qr(stack, mode="r"))
             padded = np.zeros((len(ridges), own, 2 * _BAND))
             padded[..., :both] = reduced[:, :own, :both]
             places = diagonal[:, None]

@@ -14,6 +14,7 @@ from qrchub_core.compiled.jit import kernel
 from qrchub_core.compiled.lanes import unset
 from qrchub_core.memo import Memo
 from qrchub_core.planning.sizes import block_rows, forgetting_steps
+from qrchub_core.reservoirs.embedding import Rows
 from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.specs.reservoir import Reservoir
 from qrchub_core.streams import Purpose, stream
@@ -43,16 +44,6 @@ def _leak(values: Floats, leak: float, state: Floats, out: Floats) -> None:
 
 
 @dataclass(frozen=True)
-class Followed:
-    """How readouts followed a series. Leading axes run over the readouts."""
-
-    predictions: Floats
-    """(…, time, D): after each input, the guess at the next."""
-    states: Floats
-    """(…, picks, S): the closed loop's state after the picked inputs."""
-
-
-@dataclass(frozen=True)
 class Driver:
     """One member's reservoir."""
 
@@ -67,7 +58,7 @@ class Driver:
         return self.engine.features
 
     def states(
-        self, inputs: Floats, state: Floats, out: Floats | None = None
+        self, inputs: Rows, state: Floats, out: Floats | None = None
     ) -> Iterator[tuple[slice, Floats]]:
         """Blocks of the states after each input, with their rows. Updates `state` in place.
 
@@ -81,21 +72,23 @@ class Driver:
         for rows in blocks:
             states = buffer[: rows.stop - rows.start] if out is None else out[rows]
             if engine.feedback:
-                keyed = self._keyed(inputs, rows, state)
-                states[:] = keyed.drive(inputs[rows], self.alpha, self.leak, state)
+                block = np.asarray(inputs[rows])
+                states[:] = self._keyed(block, rows, state).drive(
+                    block, self.alpha, self.leak, state
+                )
             elif in_place:
-                for done in engine.fill(inputs[rows], self.alpha, states):
+                for done in engine.fill(np.asarray(inputs[rows]), self.alpha, states):
                     _leak(states[done], self.leak, state, states[done])
             else:
                 _leak(next(measured), self.leak, state, states)
             yield rows, states
 
-    def warm_up(self, inputs: Floats, state: Floats) -> None:
+    def warm_up(self, inputs: Rows, state: Floats) -> None:
         """Take `state` through the inputs, in place, keeping nothing."""
         for _ in self.states(inputs, state):
             pass
 
-    def read(self, inputs: Floats, first: int, readout: Readout) -> Floats:
+    def read(self, inputs: Rows, first: int, readout: Readout) -> Floats:
         """(…, time, outputs): what readouts give after each input from row `first` on."""
         state, bias = np.zeros(self.features), readout.bias[..., None, :]
         self.warm_up(inputs[:first], state)
@@ -104,59 +97,68 @@ class Driver:
             out[..., rows, :] = states @ readout.weights + bias
         return out
 
-    def earliest_needed(self, first: int) -> int:
-        """The earliest row that `follow` runs, for predictions from row `first` on."""
-        return 0 if self.engine.feedback else max(0, first - forgetting_steps(self.leak))
+    def follow(self, inputs: Rows, readout: Readout, picks: Sequence[int], out: Floats) -> Floats:
+        """(…, picks, S): the closed loop's state after the picked inputs.
 
-    def follow(
-        self, inputs: Floats, first: int, readout: Readout, picks: Sequence[int]
-    ) -> Followed:
-        """Predictions from row `first` on, and the states at the picked rows.
-
-        At a row before `first`, the state's prediction is the next input itself.
+        Fills `out`, (…, time, channels), with the leading part of the guess at the next input after
+        each of the last ones. Before those, a state's guess is the next input itself.
         """
-        shape, rows_picked = readout.bias.shape, np.array(picks, np.int64)
-        weights = np.moveaxis(readout.weights, -2, 0).reshape(self.features, -1)
-        feedback = np.empty((len(picks), self.engine.feedback))
-        start = self.earliest_needed(first)
-        driving = inputs[start:]
-        outputs = np.empty((len(driving), weights.shape[1]))
-        if feedback.shape[1]:
-            for rows, states in self.states(driving, np.zeros(self.features)):
-                outputs[rows] = states @ weights + readout.bias.ravel()
-                here = (rows.start <= rows_picked) & (rows_picked < rows.stop)
-                feedback[here] = states[rows_picked[here] - rows.start]
-        else:
-            # The readout is linear, so the leak can act on its few outputs instead of on all of r.
-            # They start from the input itself, which is where a synchronised reservoir puts them.
-            def read(rows: slice) -> None:
-                outputs[rows] = self._probabilities(driving, rows) @ weights + readout.bias.ravel()
+        shape, first = readout.bias.shape, len(inputs) - out.shape[-2]
+        start = 0 if self.engine.feedback else max(0, first - forgetting_steps(self.leak))
+        picked = np.array(picks, np.int64)
+        guesses, feedback = (
+            np.empty((len(picks), *shape)),
+            np.empty((len(picks), self.engine.feedback)),
+        )
+        for rows, outputs, states in self._outputs(inputs[start:], readout):
+            begin, outputs = start + rows.start, outputs.reshape(-1, *shape)
+            here = (begin <= picked) & (picked < begin + len(outputs))
+            guesses[here], feedback[here] = (
+                outputs[picked[here] - begin],
+                states[picked[here] - begin],
+            )
+            late = np.moveaxis(outputs[max(0, first - begin) :, ..., : out.shape[-1]], 0, -2)
+            out[..., max(0, begin - first) :, :][..., : late.shape[-2], :] = late
+        guesses, early = np.moveaxis(guesses, 0, -2), picked < first
+        guesses[..., early, :] = inputs[picked[early] + 1]
+        return np.concatenate(
+            [guesses, np.broadcast_to(feedback, (*shape[:-1], *feedback.shape))], -1
+        )
 
-            cores.each(read, self._blocks(len(driving)), self.engine.room(len(driving)))
-            _leak(outputs, self.leak, np.broadcast_to(driving[0], shape).flatten(), outputs)
-        predictions = np.moveaxis(outputs[first - start :].reshape(-1, *shape), 0, -2)
-        early = rows_picked < first
-        guesses = predictions[..., np.maximum(rows_picked - first, 0), :]
-        guesses[..., early, :] = inputs[rows_picked[early] + 1]
-        feedback = np.broadcast_to(feedback, (*shape[:-1], *feedback.shape))
-        return Followed(predictions, np.concatenate([guesses, feedback], axis=-1))
+    def _outputs(self, inputs: Rows, readout: Readout) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Blocks of rows, with all the readouts' outputs side by side and what is fed back."""
+        weights = np.moveaxis(readout.weights, -2, 0).reshape(self.features, -1)
+        if self.engine.feedback:
+            for rows, states in self.states(inputs, np.zeros(self.features)):
+                yield rows, states @ weights + readout.bias.ravel(), states
+            return
+
+        def read(rows: slice) -> tuple[slice, Floats]:
+            return rows, self._probabilities(inputs, rows) @ weights + readout.bias.ravel()
+
+        # The readout is linear, so the leak can act on its few outputs instead of on all of r.
+        # They start from the input itself, which is where a synchronised reservoir puts them.
+        state = np.broadcast_to(np.asarray(inputs[:1])[0], readout.bias.shape).flatten()
+        blocks, room = self._blocks(len(inputs)), self.engine.room(len(inputs))
+        for rows, outputs in cores.stream(read, blocks, room):
+            _leak(outputs, self.leak, state, outputs)
+            yield rows, outputs, outputs[:, :0]
 
     def _blocks(self, count: int) -> list[slice]:
         return cores.spans(count, block_rows(self.features))
 
-    def _measured(self, inputs: Floats, blocks: list[slice]) -> Iterator[Floats]:
+    def _measured(self, inputs: Rows, blocks: list[slice]) -> Iterator[Floats]:
         room = self.engine.room(len(inputs))
         return cores.stream(partial(self._probabilities, inputs), blocks, room)
 
-    def _keyed(self, inputs: Floats, rows: slice, *more: Floats) -> Expansion:
+    def _keyed(self, block: Floats, rows: slice, *more: Floats) -> Expansion:
         """Members with equal angles, and blocks with equal inputs, still get their own shots."""
-        return self.engine.keyed(np.array([self.member, rows.start], float), inputs[rows], *more)
+        return self.engine.keyed(np.array([self.member, rows.start], float), block, *more)
 
-    def _probabilities(self, inputs: Floats, rows: slice) -> Floats:
+    def _probabilities(self, inputs: Rows, rows: slice) -> Floats:
+        block = np.asarray(inputs[rows])
+
         def measure() -> Floats:
-            engine = self._keyed(inputs, rows)
-            return np.ascontiguousarray(engine.probabilities(inputs[rows], self.alpha))
+            return np.ascontiguousarray(self._keyed(block, rows).probabilities(block, self.alpha))
 
-        return self.memo.get(
-            measure, self.engine.key, self.member, rows.start, self.alpha, inputs[rows]
-        )
+        return self.memo.get(measure, self.engine.key, self.member, rows.start, self.alpha, block)

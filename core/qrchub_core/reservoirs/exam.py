@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
+from qrchub_core import cores
 from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.scoring import squared_errors, valid_steps
@@ -15,6 +16,7 @@ from qrchub_core.specs.forecast import EventScore
 
 _CHUNK_STEPS = 128
 _BLOCKS = 8
+_SCORED_ROWS = 2**14
 
 Advance = Callable[[Floats, int, Ints], tuple[Floats, Floats]]
 """From states, a number of steps and each state's member, to values and the states after them."""
@@ -54,8 +56,11 @@ class Exam:
 
     def errors(self, predictions: Floats) -> Floats:
         """(members, scored rows): normalised squared errors, whose mean is the NMSE."""
-        each = [squared_errors(self.truth, rows, self.variance) for rows in predictions]
-        return np.array(each)[:, self.scored]
+        out = np.empty(predictions.shape[:2])
+        for errors, guesses in zip(out, predictions, strict=True):
+            for rows in cores.spans(len(guesses), _SCORED_ROWS):
+                errors[rows] = squared_errors(self.truth[rows], guesses[rows], self.variance)
+        return out if self.scored.all() else out[:, self.scored]
 
     def valid_steps(self, forecaster: Forecaster, progress: Progress) -> Ints:
         """(members, starts): how long each forecast follows the truth. Failed ones stop early."""

@@ -53,12 +53,12 @@ class Rounding:
     spared: int
 
     def explains(self, rows: Floats, besides: float = 0.0) -> bool:
-        left = self.squares - besides
-        for strip in cores.spans(rows.shape[1] - self.spared, _STRIP):
+        left, strips = self.squares - besides, cores.spans(rows.shape[1] - self.spared, _STRIP)
+        for strip in strips:
+            left -= float(np.einsum("ij,ij->", rows[:, strip], rows[:, strip]))
             if not left >= 0:
                 return False
-            left -= float(np.einsum("ij,ij->", rows[:, strip], rows[:, strip]))
-        return left >= 0 and rows.shape[1] > self.spared
+        return bool(strips)
 
 
 def factorise(rows: Floats, rounding: Rounding | None = None) -> Floats:
@@ -75,7 +75,7 @@ def factorise(rows: Floats, rounding: Rounding | None = None) -> Floats:
 
     def is_last(strip: slice) -> bool:
         if strip.stop >= count or not rounding:
-            return strip.stop >= count
+            return bool(strip.stop >= count)
         own = float(np.square(np.triu(rows[strip, strip])).sum())
         return rounding.explains(rows[strip.start :, strip.stop :], own)
 

@@ -14,12 +14,22 @@ from qrchub_core.data.series import Series
 from qrchub_core.memo import Memo
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
-from qrchub_core.reservoirs.driving import Driver, Followed
-from qrchub_core.reservoirs.embedding import embed
+from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.reservoirs.embedding import Rows, embed
 from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.specs.fitting import ModelSummary
 
 _DECODED_ROWS = 2**14
+
+
+@dataclass(frozen=True)
+class Followed:
+    """How the members followed a series."""
+
+    predictions: Floats
+    """(members, time, channels): after each row, the guess at the next."""
+    states: Floats
+    """(members, picks, S): the state after the picked rows."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,7 @@ class Model:
     def channels(self) -> int:
         return len(self.scaling.gain)
 
-    def encode(self, series: Series) -> Floats:
+    def encode(self, series: Series) -> Rows:
         return embed(series.changes(self.differenced), self.scaling, self.delays)
 
     def decode(self, points: Floats) -> Floats:
@@ -49,25 +59,18 @@ class Model:
         self, series: Series, first: int, picks: Sequence[int], memo: Memo, progress: Progress
     ) -> Followed:
         """Each member's guess at the next value from row `first` on, and its picked states."""
-        signal, levels = series.changes(self.differenced), series.values[:, self.differenced]
-        start = self.driver(0, memo).earliest_needed(first)
-        inputs, within = embed(signal, self.scaling, self.delays, start), np.subtract(picks, start)
-        predictions = np.empty((len(self.loop), len(signal) - first, self.channels))
+        inputs, levels = self.encode(series), series.values[:, self.differenced]
+        predictions = np.empty((len(self.loop), len(inputs) - first, self.channels))
 
         def follow(member: int, _: Progress) -> Floats:
-            readout = self.loop.member_readout(member)
-            driver = self.driver(member, memo)
-            followed = driver.follow(inputs, first - start, readout, within.clip(min=0).tolist())
-            for rows in cores.spans(predictions.shape[1], _DECODED_ROWS):
-                predictions[member, rows] = self.decode(followed.predictions[rows])
-            return np.hstack([followed.states, levels[list(picks)]])
+            readout, out = self.loop.member_readout(member), predictions[member]
+            states = self.driver(member, memo).follow(inputs, readout, picks, out)
+            for rows in cores.spans(len(out), _DECODED_ROWS):
+                out[rows] = self.decode(out[rows])
+            return np.hstack([states, levels[list(picks)]])
 
-        states = np.array(progress.each(follow, range(len(self.loop)), self._room(inputs)))
-        # Before `start`, the guess is the next input itself.
-        for index in np.flatnonzero(within < 0).tolist():
-            row = picks[index] + 1
-            guess = embed(signal[: row + 1], self.scaling, self.delays, row)
-            states[:, index, : self.loop.size] = guess
+        room = self.loop.engine.room(len(inputs))
+        states = np.array(progress.each(follow, range(len(self.loop)), room))
         predictions[..., self.differenced] += levels[first:]
         return Followed(predictions, states)
 
@@ -78,10 +81,9 @@ class Model:
         def read(member: int, _: Progress) -> Floats:
             return self.driver(member, memo).read(inputs, first, self.loop.member_readout(member))
 
-        return np.array(progress.each(read, range(len(self.loop)), self._room(inputs)))
-
-    def _room(self, inputs: Floats) -> int:
-        return self.loop.engine.room(len(inputs), 2 * inputs.nbytes)
+        return np.array(
+            progress.each(read, range(len(self.loop)), self.loop.engine.room(len(inputs)))
+        )
 
     def loop_states(self, states: Floats) -> Floats:
         return states[..., : states.shape[-1] - self.differenced.sum()]

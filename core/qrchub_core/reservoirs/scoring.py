@@ -3,11 +3,13 @@
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
+from qrchub_core.reservoirs.embedding import Rows
 
 
-def variances(values: Floats) -> Floats:
+def variances(values: Rows) -> Floats:
     """Each channel's; 1 for a constant one, so that it can be divided by."""
-    return np.where(np.ptp(values, axis=0) > 0, values.var(axis=0), 1.0)
+    columns = map(np.ascontiguousarray, values.T)  # All at once would copy the whole series.
+    return np.array([column.var() if np.ptp(column) > 0 else 1.0 for column in columns])
 
 
 def nmse(truth: Floats, prediction: Floats) -> float:

@@ -14,6 +14,7 @@ from qrchub_core.planning.sizes import MAX_VALIDATION_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.reservoirs.embedding import Rows
 from qrchub_core.reservoirs.ridge import Block, Factor, Gram, Readout, gram_error, gram_refinements
 from qrchub_core.reservoirs.scoring import squared_errors, variances
 from qrchub_core.reservoirs.validation import Choice, choose, lead_errors, validation_starts
@@ -27,9 +28,9 @@ _NOISE_FREE_ERROR = 1e-8
 class TrainingData:
     """The rows before the test part."""
 
-    inputs: Floats
+    inputs: Rows
     """(time, D), scaled and embedded."""
-    targets: Floats
+    targets: Rows
     """(time, outputs): what the state after each input should give."""
     room: Ints
     """For each target, the rows left in its run from it on, or 0 if it is not to be fitted."""
@@ -55,19 +56,23 @@ class TrainingData:
     @cached_property
     def variance(self) -> Floats:
         """Of the outputs that are scored."""
-        return variances(self.targets[self.rows, : self.fed_back or None])
+        return variances(self._fitted)[: self.fed_back or None]
 
     @cached_property
     def attractor(self) -> Attractor:
+        return Attractor(self._fitted)
+
+    @property
+    def _fitted(self) -> Rows:
         first, stop = self.rows[0], self.rows[-1] + 1
         unbroken = stop - first == len(self.rows)  # Then a view will do.
-        return Attractor(self.targets[first:stop] if unbroken else self.targets[self.rows])
+        return self.targets[first:stop] if unbroken else self.targets[self.rows]
 
 
 class Trainer:
     """Trains one member, once. The reservoir is fed `drive`: the inputs, with any jitter."""
 
-    def __init__(self, driver: Driver, data: TrainingData, drive: Floats) -> None:
+    def __init__(self, driver: Driver, data: TrainingData, drive: Rows) -> None:
         self._driver, self._data, self._drive = driver, data, drive
         self._state = np.zeros(driver.features)
         self._next_row = int(data.rows[0])
@@ -105,9 +110,9 @@ class Trainer:
         targets, room = self._data.targets[first:stop], self._data.room[first:stop]
         for rows, states in self._driver.states(self._drive[first:stop], self._state):
             if (fair := room[rows] > 0).all():
-                yield states, targets[rows]
+                yield states, np.asarray(targets[rows])
             elif fair.any():
-                yield states[fair], targets[rows][fair]
+                yield states[fair], np.asarray(targets[rows])[fair]
             progress(rows.stop / (stop - first))
 
     def _solve(self, ridge: float, progress: Progress) -> Readout:
@@ -118,7 +123,8 @@ class Trainer:
         refinements = gram_refinements(error, driver.features)
         whole, origin = chain([first], blocks), first[0].mean(axis=0)
         reservoir = (driver.engine.key, driver.member, driver.alpha, driver.leak)
-        key = (*reservoir, self._drive, data.targets, np.asarray(data.rows, float))
+        contents = (self._drive, data.targets, data.rows) if driver.memo.keeps else ()
+        key = (*reservoir, *map(np.asarray, contents))
         if refinements is None:
             return driver.memo.get(lambda: Factor.of(whole, origin), "factor", *key).solve(ridge)
         again = (Trainer(driver, data, self._drive) for _ in range(refinements))
@@ -168,11 +174,11 @@ class Trainer:
         """Each candidate's errors on the validation rows, and a state to run it freely from."""
         data, first = self._data, self._data.first_validated
         room, variance = data.room[first:], data.variance
-        truth = data.targets[first:, : len(variance)]
+        truth = np.asarray(data.targets[first:])[:, : len(variance)]
         if data.fed_back:
             picks = [*(first + validation_starts(room)), first - 1]
-            followed = self._driver.follow(data.inputs, first, loop.readout, picks)
-            outputs, states = followed.predictions[..., : data.fed_back], followed.states
+            outputs = np.empty((len(loop), *truth.shape))
+            states = self._driver.follow(data.inputs, loop.readout, picks, outputs)
             ahead = lead_errors(loop, states[:, :-1], truth, room, variance)
         else:
             outputs = self._driver.read(data.inputs, first, loop.readout)

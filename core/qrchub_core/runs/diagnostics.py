@@ -9,6 +9,7 @@ from qrchub_core.arrays import Floats
 from qrchub_core.data.encoding import Delays
 from qrchub_core.planning.sizes import AUTO_RIDGES, MAX_VALIDATION_STEPS, washout_for
 from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.reservoirs.embedding import Rows
 from qrchub_core.reservoirs.ridge import Block, Factor, Readout
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.features import driven
@@ -44,7 +45,7 @@ def run(spec: DiagnosticsSpec, workspace: Workspace) -> Outcome:
     return Outcome(result, {"singular_values": values})
 
 
-def _memory(spec: DiagnosticsSpec, driver: Driver, angles: Floats) -> Floats:
+def _memory(spec: DiagnosticsSpec, driver: Driver, angles: Rows) -> Floats:
     """Jaeger's memory function, for uniform noise over the data's range.
 
     After the training rows, some choose each delay's ridge, and the last ones score it.
@@ -52,7 +53,9 @@ def _memory(spec: DiagnosticsSpec, driver: Driver, angles: Floats) -> Floats:
     random, channels = stream(Purpose.MEMORY, spec.seed), angles.shape[1]
     warmup = spec.max_delay + min(washout_for(spec.reservoir), spec.steps)
     noise = random.random((warmup + spec.steps, channels))
-    inputs = angles.min(axis=0) + np.ptp(angles, axis=0) * noise
+    low, span = np.array([(column.min(), np.ptp(column)) for column in angles.T]).T
+    inputs = span * noise
+    inputs += low
     state, delays = np.zeros(driver.features), Delays(spec.max_delay + 1)
 
     def blocks(start: int, stop: int) -> Iterator[Block]:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from qrchub_core.arrays import Floats
 from qrchub_core.compiled.lanes import unset
-from qrchub_core.data.encoding import Scaling
+from qrchub_core.data.encoding import Delays, Scaling
 from qrchub_core.data.series import Series
 from qrchub_core.planning.layout import sized
 from qrchub_core.planning.shape import shape_of
 from qrchub_core.planning.split import feature_rows
 from qrchub_core.reservoirs.driving import Driver, member_constants
+from qrchub_core.reservoirs.embedding import Rows, embed
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import EnginePlan, Workspace, provenance
 from qrchub_core.specs import FeaturesResult, FeaturesSpec
@@ -19,7 +19,8 @@ from qrchub_core.specs.reservoir import ReservoirJob
 def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
     series, angles, driver = driven(spec, workspace, spec.steps, spec.scale)
     values, rows = series.values, len(angles)
-    driver.engine.expect(angles, driver.alpha[None], driver.leak)
+    if driver.engine.metered:
+        driver.engine.expect(np.asarray(angles), driver.alpha[None], driver.leak)
     progress = workspace.progress.part(0, 1, "driving the reservoir")
     states = unset(rows, driver.features)
     for block, _ in driver.states(angles, np.zeros(driver.features), states):
@@ -42,7 +43,7 @@ def run(spec: FeaturesSpec, workspace: Workspace) -> Outcome:
 
 def driven(
     spec: ReservoirJob, workspace: Workspace, steps: int | str, scaled: bool
-) -> tuple[Series, Floats, Driver]:
+) -> tuple[Series, Rows, Driver]:
     """At most `steps` rows of a job's series, their angles, and its first member's reservoir."""
     shape = shape_of(spec.data, workspace.context)
     series = workspace.series(spec.data, shape, feature_rows(spec.data, steps, shape))
@@ -51,7 +52,11 @@ def driven(
     reservoir = sized(spec, inputs)
     scale = 1.0 if reservoir.input_scale == "auto" else reservoir.input_scale
     start = reservoir.offset_at(scale)
-    angles = Scaling.fit(values, scale, start).apply(values) if scaled else start + values * scale
+    angles = (
+        embed(values, Scaling.fit(values, scale, start), Delays())
+        if scaled
+        else start + values * scale
+    )
     engine = workspace.engine(EnginePlan(reservoir, spec.backend, spec.seed, rows), inputs)
     alpha = member_constants(engine, reservoir, spec.seed, member=0)
     return series, angles, Driver(engine, alpha, reservoir.leak, workspace.memo)

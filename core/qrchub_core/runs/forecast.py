@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.reservoirs.exam import Exam
 from qrchub_core.reservoirs.scoring import kept_mean, spread
@@ -31,6 +32,7 @@ from qrchub_core.stability.distributions import wasserstein
 
 _CLIMATE_SAMPLES = 20_000
 _BAND = (0.05, 0.5, 0.95)
+_BAND_STEPS = 4096
 
 
 def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
@@ -86,7 +88,7 @@ def score(
     )
     arrays = {
         "forecast": sitting.paths,
-        "forecast_band": _band(sitting.paths[kept]),
+        "forecast_band": _band(sitting.paths, kept),
         "truth": exam.truth,
         "one_step": kept_mean(forecaster.one_step, kept),
         "vpt": times,
@@ -103,10 +105,13 @@ def score(
     return result.model_copy(update={"warnings": warnings}), arrays
 
 
-def _band(paths: Floats) -> Floats:
+def _band(paths: Floats, kept: list[int]) -> Floats:
     """Quantiles over members. Where one has diverged, they are NaN."""
+    band = np.empty((len(_BAND), *paths.shape[1:]))
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.asarray(np.quantile(paths, _BAND, axis=0))
+        for steps in cores.spans(paths.shape[1], _BAND_STEPS):
+            band[:, steps] = np.quantile(paths[kept, steps], _BAND, axis=0)
+    return band
 
 
 def _climate(study: Study, orbits: Floats) -> list[Climate]:

@@ -6,7 +6,6 @@ from itertools import count
 import numpy as np
 
 from qrchub_core import cores
-from qrchub_core.arrays import Floats
 from qrchub_core.data.encoding import Delays, Scaling
 from qrchub_core.planning.layout import feature_count, sized
 from qrchub_core.planning.memory import member_bytes
@@ -15,7 +14,7 @@ from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.design import Design, choose_design
 from qrchub_core.reservoirs.driving import Driver, member_constants
-from qrchub_core.reservoirs.embedding import embed
+from qrchub_core.reservoirs.embedding import Rows, embed
 from qrchub_core.reservoirs.model import Model
 from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.reservoirs.training import Trainer, TrainingData
@@ -79,7 +78,7 @@ class Learner:
         engine, leak = drivers[0].engine, drivers[0].leak
         alpha, delays = np.array([d.alpha for d in drivers]), Delays(design.delays, design.lag)
         if engine.metered:
-            engine.expect(self._inputs(design, slice(None)), alpha, leak)
+            engine.expect(np.asarray(self._inputs(design, slice(None))), alpha, leak)
 
         def fit(driver: Driver, part: Progress) -> tuple[Readout, float]:
             return self._trainer(design, data, driver).fit(self.ridges, part, self.room)
@@ -145,7 +144,7 @@ class Learner:
         scale = design.input_scale
         return Scaling.fit(self.study.extremes, scale, self.spec.reservoir.offset_at(scale))
 
-    def _inputs(self, design: Design, rows: slice) -> Floats:
+    def _inputs(self, design: Design, rows: slice) -> Rows:
         delays = Delays(design.delays, design.lag)
         return embed(self.study.signal[rows], self._scaling(design), delays)
 
@@ -157,5 +156,6 @@ class Learner:
             random = stream(Purpose.JITTER, self.spec.seed, driver.member)
             drive = random.standard_normal(drive.shape)
             drive *= design.jitter * design.input_scale
-            drive += data.inputs
+            for rows in cores.spans(len(drive), MAX_SEARCH_STEPS):
+                drive[rows] += data.inputs[rows]
         return Trainer(driver, data, drive)

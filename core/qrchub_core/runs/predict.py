@@ -29,8 +29,10 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         )
         rows = len(series.values)
     model = workspace.model(spec.model, summary, rows + spec.steps, spec.backend)
-    if series is not None:
-        model.loop.engine.expect(model.encode(series), model.loop.alpha, model.loop.leak)
+    if series is not None and model.loop.engine.metered:
+        model.loop.engine.expect(
+            np.asarray(model.encode(series)), model.loop.alpha, model.loop.leak
+        )
     if series is not None and summary.targets:
         predictions, state = model.regress(series, 0, workspace.memo, workspace.progress), None
     else:

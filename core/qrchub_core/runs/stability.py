@@ -95,6 +95,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         stored_steps=stored,
     )
     steps, convergence = lyapunov.history(orbits.growth, dt)
+    orbit = np.ascontiguousarray(orbits.points[:, :stored])
     scaling.undo_jacobians(orbits.jacobians)
     local = lyapunov.finite_time(orbits.growth[:, :stored], spec.finite_time_steps, dt)
     return Outcome(
@@ -102,7 +103,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         {
             **arrays,
             **(analysis[1] if analysis else {}),
-            "orbit": scaling.undo(orbits.points[:, :stored]),
+            "orbit": scaling.undo(orbit, out=orbit),
             "orbit_start": orbits.first_states,
             "jacobians": orbits.jacobians,
             "finite_time_exponents": local,

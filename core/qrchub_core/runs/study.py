@@ -102,6 +102,8 @@ class Study:
         One such row can cost a precise model most of its digits. They stay if less than the share
         `least` would be left.
         """
+        if not len(self.series.filled):
+            return room
         lags = np.concatenate([design.lag * np.arange(design.delays) for design in designs])
         offsets = np.add.outer(lags, np.arange(1 + self.lead + bool(self.trending)))
         clean = np.where(self.series.tainted(np.unique(offsets))[first:][: len(room)], 0, room)
@@ -120,7 +122,8 @@ class Study:
                 "lower washout_steps or the delays."
             )
         usual = variances(self.truth[self.training_rows])
-        variance: Floats = np.where(varies(truth[scored]), truth[scored].var(axis=0), usual)
+        fair = truth if scored.all() else truth[scored]
+        variance: Floats = np.where(varies(fair), variances(fair), usual)
         filled = np.isin(np.arange(self.test_start, len(self.truth)), self.series.filled)
         if not isinstance(self.spec, TrainedJob):
             return Exam(truth, scored, filled, variance, np.empty(0, np.int64), 0, threshold=0)

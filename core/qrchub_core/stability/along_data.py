@@ -6,9 +6,9 @@ They need no long closed-loop run, so they exist where every member leaves the a
 import numpy as np
 
 from qrchub_core import cores
-from qrchub_core.arrays import Floats
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
+from qrchub_core.reservoirs.embedding import Rows
 from qrchub_core.stability.conditional import driven_growth
 from qrchub_core.stability.lyapunov import Spectrum, TangentRecord, average, random_basis
 
@@ -19,9 +19,9 @@ _CHUNK_BYTES = 2**26
 
 
 def spectrum_along(
-    loop: ClosedLoop, inputs: Floats, count: int, seed: int, dt: float, progress: Progress
+    loop: ClosedLoop, inputs: Rows, count: int, seed: int, dt: float, progress: Progress
 ) -> Spectrum:
-    inputs = inputs[:_MAX_STEPS]
+    inputs = np.asarray(inputs[:_MAX_STEPS])
     if loop.recurrent:
         growth = driven_growth(loop, inputs, count, seed, progress, closed=True)
     else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.jit import kernel
+from qrchub_core.reservoirs.embedding import Rows
 from qrchub_core.specs.forecast import MemberStatus
 
 # In units of each input's training range.
@@ -26,17 +27,14 @@ _LANDMARKS = 1000
 class Attractor:
     """The region that the training inputs, (time, inputs), fill."""
 
-    def __init__(self, training: Floats) -> None:
+    def __init__(self, training: Rows) -> None:
         self._training = training
-        low, high = training.min(axis=0), training.max(axis=0)
+        low, high = _extremes(training)
         self._centre, self._range = (low + high) / 2, np.where(high > low, high - low, 1.0)
 
     def status(self, orbit: Floats) -> MemberStatus:
         """An orbit must keep near the data's range, and end by tracing out the same set."""
-        # Reducing along contiguous rows is many times faster than down three columns.
-        channels = np.ascontiguousarray(orbit.T)
-        extremes = np.array([channels.min(axis=1), channels.max(axis=1)])
-        overshoot = np.max(np.abs(extremes - self._centre) / self._range) - 0.5
+        overshoot = np.max(np.abs(_extremes(orbit) - self._centre) / self._range) - 0.5
         if not overshoot < _DIVERGENCE:
             return "diverged"
         if overshoot > _MARGIN or self._has_stopped(orbit):
@@ -62,14 +60,21 @@ class Attractor:
     @cached_property
     def _cycle(self) -> float:
         """Steps between upward crossings of the mean, in the input that has most."""
-        above = self._training > self._training.mean(axis=0)
-        return len(above) / max(1, int((above[1:] & ~above[:-1]).sum(axis=0).max()))
+        above = (column > column.mean() for column in self._training.T)
+        crossings = max(int(np.count_nonzero(each[1:] & ~each[:-1])) for each in above)
+        return len(self._training) / max(1, crossings)
 
     @cached_property
     def _usual_distance(self) -> float:
         """How far the two halves of the data are from each other."""
         floor = _NEAR * float(np.linalg.norm(self._range))
-        return max(floor, _set_distance(*np.array_split(self._training, 2)))
+        middle = -(-len(self._training) // 2)
+        return max(floor, _set_distance(self._training[:middle], self._training[middle:]))
+
+
+def _extremes(points: Rows) -> Floats:
+    """Reducing a contiguous column is many times faster than going down three at once."""
+    return np.array([(each.min(), each.max()) for each in map(np.ascontiguousarray, points.T)]).T
 
 
 @kernel
@@ -81,10 +86,10 @@ def _add_squared_distances(points: Floats, columns: Floats, out: Floats) -> None
                 out[point, other] += (points[point, axis] - columns[axis, other]) ** 2
 
 
-def _set_distance(first: Floats, second: Floats) -> float:
+def _set_distance(first: Rows, second: Rows) -> float:
     """How far a typical point of either set is from the other set."""
 
-    def one_way(source: Floats, target: Floats) -> float:
+    def one_way(source: Rows, target: Rows) -> float:
         samples, landmarks = (
             _thinned(source, _SAMPLES).copy(),
             _thinned(target, _LANDMARKS).T.copy(),
@@ -96,10 +101,9 @@ def _set_distance(first: Floats, second: Floats) -> float:
     return max(one_way(first, second), one_way(second, first))
 
 
-def _thinned(points: Floats, count: int) -> Floats:
+def _thinned(points: Rows, count: int) -> Floats:
     """Steps of the golden ratio cannot fall in step with a period of the data."""
     if len(points) <= count:
-        return points
+        return np.asarray(points)
     places = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
-    picked: Floats = points[(places * len(points)).astype(int)]
-    return picked
+    return np.asarray(points[(places * len(points)).astype(int)])

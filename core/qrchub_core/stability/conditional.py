@@ -10,6 +10,7 @@ from qrchub_core.planning.sizes import forgetting_steps
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.reservoirs.embedding import Rows
 from qrchub_core.specs.stability import EchoState
 from qrchub_core.stability.lyapunov import average
 from qrchub_core.stability.reservoir_tangents import ReservoirTangents
@@ -24,12 +25,12 @@ _STEADY_FALL = 0.5
 
 
 def conditional_exponents(
-    loop: ClosedLoop, inputs: Floats, count: int, seed: int, dt: float, progress: Progress
+    loop: ClosedLoop, inputs: Rows, count: int, seed: int, dt: float, progress: Progress
 ) -> tuple[Floats, Floats]:
     """The members' mean of the leading ones, and their errors, by the paper's Algorithm 1."""
     if not loop.recurrent:
         return np.full(count, leak_exponent(loop.leak, dt)), np.zeros(count)
-    inputs = inputs[:_MAX_STEPS]
+    inputs = np.asarray(inputs[:_MAX_STEPS])
     growth = driven_growth(loop, inputs, count, seed, progress, closed=False)
     # A tangent vector that is wiped out leaves NaN behind it.
     growth = np.nan_to_num(growth[:, len(inputs) // 5 :], nan=-np.inf, neginf=-np.inf)
@@ -66,7 +67,7 @@ def driven_growth(
     return growth
 
 
-def echo_state(driver: Driver, inputs: Floats, seed: int, dt: float) -> EchoState:
+def echo_state(driver: Driver, inputs: Rows, seed: int, dt: float) -> EchoState:
     """Drive two random states with the same stretch of input, several times over."""
     steps = min(len(inputs) // 2, 2 * forgetting_steps(driver.leak) + 300, _MAX_STEPS)
     random, rates, shares, settled = stream(Purpose.ECHO_STATES, seed), [], [], []
@@ -84,7 +85,7 @@ def echo_state(driver: Driver, inputs: Floats, seed: int, dt: float) -> EchoStat
     return EchoState(rate=float(np.mean(rates)), converges=all(settled), remaining=remaining)
 
 
-def _shares(driver: Driver, inputs: Floats, pair: Floats) -> Floats:
+def _shares(driver: Driver, inputs: Rows, pair: Floats) -> Floats:
     """The distance between the two states at the start and after each input, over the first."""
     distances = [np.linalg.norm(pair[:1] - pair[1:], axis=1)]
     for (_, one), (_, other) in zip(*(driver.states(inputs, state) for state in pair), strict=True):

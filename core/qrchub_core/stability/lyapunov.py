@@ -116,10 +116,13 @@ class TangentRecord:
         _follow(np.ascontiguousarray(jacobians), basis, *kept)
 
 
-def average(growth: Floats, dt: float) -> Spectrum:
+def average(growth: Floats, dt: float, orbits: list[int] | slice = slice(None)) -> Spectrum:
     """From local growth (orbits, steps, exponents), with the transient already dropped."""
     # Short blocks overstate the error, so there are only as many as its estimate needs.
-    sums, ends = _block_sums(growth, 1 + math.ceil(_DEGREES_OF_FREEDOM / len(growth)))
+    blocks = 1 + math.ceil(_DEGREES_OF_FREEDOM / len(growth[orbits, :0]))
+    with np.errstate(invalid="ignore"):  # Orbits that are not asked for may have diverged.
+        sums, ends = _block_sums(growth, blocks)
+    sums = sums[orbits]
     lengths = np.diff(ends, prepend=0)[:, None]
     return Spectrum(sums / (lengths * dt), sums.sum(axis=1) / (ends[-1] * dt))
 

@@ -81,7 +81,7 @@ class TangentOrbits:
         ]
 
     def spectrum(self, members: list[int], dt: float) -> Spectrum:
-        return average(self.growth[members], dt)
+        return average(self.growth, dt, members)
 
     def _stretches(self, start: int, stop: int, size: int) -> Iterator[tuple[slice, Floats]]:
         """Run on, and give the whole states of each stretch of steps."""
