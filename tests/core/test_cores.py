@@ -58,7 +58,7 @@ JOBS = {
     "aer": {"kind": "features", "data": LORENZ, "steps": 20, "backend": {"name": "aer"}},
     "qerc": {**DIGITS, "seeds": 2, "training": {"epochs": 3}},
     "qerc paper": {**DIGITS, "training": {"protocol": "paper", "epochs": 12}},
-    "weights": {"kind": "weights", "reservoir": {"model": "haar", "qubits": 8}, "seeds": 2},
+    "weights": {"kind": "weights", "reservoir": {"model": "haar", "qubits": 9}, "seeds": 2},
     "jacobians": {"kind": "jacobians", "model": "paper", "steps": 100},
 }
 

@@ -14,10 +14,11 @@ from scipy.linalg import expm
 
 from qrchub_core.backends.simulator.engine import Simulator
 from qrchub_core.memo import Memo
+from qrchub_core.qerc import dense
 from qrchub_core.qerc.chain import KickedChain
 from qrchub_core.qerc.encoding import product_states
 from qrchub_core.qerc.measuring import meter_for
-from qrchub_core.qerc.reservoirs import ready_to_apply, realise
+from qrchub_core.qerc.reservoirs import Spectrum, ready_to_apply, realise
 from qrchub_core.specs import Backend, UnitaryReservoir
 
 
@@ -151,3 +152,14 @@ def test_gate_noise_is_qiskits():
             state = state.evolve(damping, [qubit])
     found = measured(chain, angles, noise={"channel": "amplitude_damping", "p": 0.1})
     np.testing.assert_allclose(found[0], state.probabilities(), atol=1e-12)
+
+
+def test_factorisations_by_strips_equal_numpys():
+    matrix = np.random.default_rng(0).standard_normal((300, 600)).view(np.complex128)
+    unitary, triangle = np.linalg.qr(matrix)
+    expected = unitary * np.sign(np.diag(triangle))
+    np.testing.assert_allclose(dense.orthonormalised(matrix.copy()), expected, atol=1e-11)
+    np.testing.assert_allclose(dense.inverse(matrix.copy()), np.linalg.inv(matrix), atol=1e-11)
+    for hermitian in (matrix + matrix.conj().T, matrix.real + matrix.real.T):
+        rebuilt = Spectrum(*(found := dense.eigh(hermitian.copy()))).with_eigenvalues(found[0] + 0j)
+        np.testing.assert_allclose(rebuilt, hermitian, atol=1e-11)

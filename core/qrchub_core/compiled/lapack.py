@@ -45,23 +45,6 @@ def svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return left, values, right
 
 
-def eigh(matrix: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
-    """Of the Hermitian matrix with this lower triangle, which may be overwritten."""
-    size, matrix = len(matrix), np.asfortranarray(matrix)
-    values, integers = np.empty(size), np.empty(10 * size + 3, np.intc)
-    if matrix.dtype == np.float64:
-        work = np.empty(1 + 70 * size + 2 * size**2)
-        lapack("dsyevd", "V", "L", size, matrix, values, work, len(work), integers, len(integers))
-        return values, matrix
-    # For complex matrices this driver is the fastest, and needs the least room.
-    vectors, found, support = np.empty_like(matrix), *np.split(np.empty(2 * size + 1, np.intc), [1])
-    rooms = np.empty(33 * size, np.complex128), np.empty(24 * size), integers
-    sized: list[Argument] = [part for room in rooms for part in (room, len(room))]
-    every = 0.0, 1.0, 1, size, 0.0
-    lapack("zheevr", "V", "A", "L", size, matrix, *every, found, values, vectors, support, *sized)
-    return values, vectors
-
-
 @cache
 def _routine(name: str, count: int) -> Any:
     try:

@@ -6,18 +6,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import qr
 
 from qrchub_core import cores
 from qrchub_core.arrays import Complexes, Floats
-from qrchub_core.compiled.lapack import eigh
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
 from qrchub_core.qerc.chain import KickedChain, diagonal_energies
+from qrchub_core.qerc.dense import eigh, orthonormalised
 from qrchub_core.specs.unitary import UnitaryReservoir
 
 _UNITARITY_TOLERANCE = 1e-4
-_STRIP_ROWS = 192
+_STRIP = 192
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,17 @@ class Spectrum:
     def with_eigenvalues(self, eigenvalues: Complexes) -> Complexes:
         """The matrix with the same eigenvectors, in the precision of `eigenvalues`."""
         vectors = self.vectors.astype(eigenvalues.dtype, copy=False)
-        # Conjugating the scaled copy in place spares another matrix of this size.
-        scaled = vectors * eigenvalues.conj()
-        right, out = np.conjugate(scaled, out=scaled).T, np.empty(scaled.shape, scaled.dtype)
-        strips = cores.spans(len(out), _STRIP_ROWS)
-        cores.each(lambda rows: np.matmul(vectors[rows], right, out=out[rows]), strips)
+        out, hermitian = np.empty(vectors.shape, vectors.dtype), not eigenvalues.imag.any()
+
+        def fill(columns: slice) -> None:
+            rows = slice(columns.stop if hermitian else None)
+            np.matmul(
+                vectors[rows], (vectors[columns].conj() * eigenvalues).T, out=out[rows, columns]
+            )
+            if hermitian:
+                out[columns, : columns.start] = out[: columns.start, columns].conj().T
+
+        cores.each(fill, cores.spans(len(out), _STRIP)[::-1])
         return out
 
 
@@ -107,10 +112,7 @@ def _ising(spec: UnitaryReservoir) -> Spectrum:
 
 def _haar(size: int, random: np.random.Generator) -> Complexes:
     """By QR with the phases of R's diagonal put back: Mezzadri, Notices AMS 54, 592 (2007)."""
-    gaussian = random.standard_normal((size, 2 * size)).view(np.complex128).T
-    unitary, triangle = qr(gaussian, overwrite_a=True, mode="economic", check_finite=False)
-    unitary *= np.sign(np.diag(triangle))
-    return np.asarray(unitary)
+    return orthonormalised(random.standard_normal((size, 2 * size)).view(np.complex128).T)
 
 
 def _heavy_tailed(size: int, nu: float, scale: float, random: np.random.Generator) -> Spectrum:

@@ -7,8 +7,8 @@ from scipy.linalg import schur
 
 from qrchub_core import cores
 from qrchub_core.arrays import Complexes
-from qrchub_core.compiled.lapack import eigh
 from qrchub_core.qerc.chain import KickedChain
+from qrchub_core.qerc.dense import eigh, inverse
 from qrchub_core.qerc.reservoirs import Evolution, Spectrum
 
 _TURN = 1.0
@@ -46,16 +46,19 @@ def _by_cayley(unitary: Complexes) -> Spectrum | None:
     None if it comes out otherwise: an eigenvalue is at the pole, or the matrix was rounded.
     """
     diagonal = np.diag_indices(len(unitary))
-    transform = unitary * np.exp(1j * _TURN)
+    transform = np.multiply(unitary, np.exp(1j * _TURN), order="F")
     transform[diagonal] += 1
     try:
-        transform = 2j * np.linalg.inv(transform)
+        transform = inverse(transform)
     except np.linalg.LinAlgError:
         return None
+    transform *= 2j
     transform[diagonal] -= 1j
-    if not np.abs(transform - transform.conj().T).max() < _HERMITIAN:
+    mirrored = np.conjugate(transform.T, order="F")
+    if not np.abs(transform - mirrored).max() < _HERMITIAN:
         return None
-    transform += transform.conj().T
+    transform += mirrored
+    del mirrored
     real = np.abs(transform.imag).max() < _HERMITIAN
     doubled, vectors = eigh(transform.real if real else transform)
     return Spectrum(_TURN - 2 * np.arctan(doubled / 2), vectors)

@@ -6,6 +6,7 @@ G = i log U is expanded in the generalised Gell-Mann matrices. Their coefficient
 import numpy as np
 from scipy.optimize import least_squares
 
+from qrchub_core import cores
 from qrchub_core.arrays import Complexes, Floats
 from qrchub_core.qerc.reservoirs import Spectrum
 from qrchub_core.specs.weights import BINS, Distribution, Weights
@@ -30,7 +31,7 @@ def gell_mann(hermitian: Complexes) -> dict[str, Floats]:
 
 
 def summarise(weights: dict[str, Floats]) -> Weights:
-    x, y, z = (distribution(weights[axis]) for axis in "xyz")
+    x, y, z = cores.each(distribution, [weights[axis] for axis in "xyz"])
     ratios = [each.tail_ratio for each in (x, y, z) if each.tail_ratio is not None]
     return Weights(x=x, y=y, z=z, tail_ratio=sum(ratios) / 3 if len(ratios) == 3 else None)
 
