@@ -30,7 +30,7 @@ R = TypeVar("R")
 IN_TURN = sys.maxsize
 """As `room`: the pieces run one after the other, on the calling thread."""
 _FREE_ROOM = 2**21
-_ALONE_SECONDS = 0.05
+_ALONE_SECONDS = 0.01
 """A run that is over so soon would only lose by starting threads."""
 _POLL_SECONDS = 0.05
 _MAX_THREADS = 1024

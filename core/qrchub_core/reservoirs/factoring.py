@@ -129,7 +129,7 @@ def merge(trapezoid: Floats, rows: Floats, *, upper: bool = False) -> None:
         return reflect
 
     width = _STRIP if columns > NARROW else columns
-    beyond = cores.spans(columns, width, rank)
+    beyond = cores.spans(columns, 4 * width, rank)  # Only reflected, so fewer calls will do.
     _sweep(reduce, cores.spans(rank, width) + beyond, lambda strip: strip.stop == rank)
 
 

@@ -94,12 +94,14 @@ class Trainer:
             return self._solve(ridges[0], progress), ridges[0]
         factor = self._earlier_factor(progress.part(0, 0.7))
 
-        def refit() -> ClosedLoop:
-            rest = self._blocks(len(self._drive), progress.part(0.8, 1))
-            return self._candidates(factor.extended(rest), ridges)
+        def whole() -> Factor:
+            return factor.extended(self._blocks(len(self._drive), progress.part(0.8, 1)))
 
+        if not self._data.fed_back:  # No closed loop is judged, so only the winner is fitted again.
+            ridge = ridges[choose(*self._try(factor, ridges), self._data.attractor).index]
+            return whole().solve(ridge), ridge
         (_, errors, starts), loop = cores.together(
-            lambda: self._try(factor, ridges), refit, room=room
+            lambda: self._try(factor, ridges), lambda: self._candidates(whole(), ridges), room=room
         )
         best = choose(loop, errors, starts, self._data.attractor).index
         return loop.member_readout(best), ridges[best]

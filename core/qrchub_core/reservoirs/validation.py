@@ -73,7 +73,12 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
     scores = scores[finalists]
     # A good model of largely random data settles down; only an overfitted one fills its cloud.
     if errors[:, 0].min() < _LARGELY_RANDOM:
-        orbits, _ = loop.run(starts[finalists], FREE_RUN_STEPS, finalists)
-        scores += _LEAVING_PENALTY * np.array([attractor.status(o) != "ok" for o in orbits])
+        # Penalties only add, so the others need their runs only if the leaders lose the lead.
+        leaders = scores <= scores.min() + _TIE
+        for group in (leaders, ~leaders):
+            if (scores[group] <= scores.min() + _TIE).any():
+                orbits, _ = loop.run(starts[finalists[group]], FREE_RUN_STEPS, finalists[group])
+                leaves = [attractor.status(orbit) != "ok" for orbit in orbits]
+                scores[group] += _LEAVING_PENALTY * np.array(leaves)
     best = int(np.argmax(scores <= scores.min() + _TIE))
     return Choice(int(finalists[best]), float(scores[best]), float(errors[finalists[best], 0]))
