@@ -161,6 +161,8 @@ class _Summary:
         return means[self._places], means[len(self.origin) :]
 
     def _readout(self, weights: Floats) -> Readout:
+        """From weights in the matrix's order, which are put back into the features' own."""
+        weights[:] = weights[self._places]
         features, targets = self._means
         return Readout(weights, targets - (features + self.origin) @ weights)
 
@@ -239,12 +241,12 @@ class Factor(_Summary):
         merge(factor, penalty, upper=True)
         triangle, targets = factor[:size, :size], factor[:size, size:]
         weights = linalg.solve_triangular(triangle, targets, check_finite=False)
-        return self._readout(weights[self._places])
+        return self._readout(weights)
 
     def solve_each(self, ridges: Sequence[float]) -> list[Readout]:
         """One decomposition serves all. Ridge 0 gives the least-squares fit of least norm."""
         fits = self._decomposition(ridges).weights(ridges)
-        return [self._readout(weights[self._places]) for weights in fits]
+        return [self._readout(weights) for weights in fits]
 
     def left_out(
         self, ridges: Sequence[float], blocks: Iterable[tuple[Block, Floats]]
