@@ -50,6 +50,12 @@ JOBS = {
     "strips": {**FIXED, "reservoir": {"qubits": 9}, "train_steps": 4500, "ridge": 1e-20},
     "gram": {**FIXED, "reservoir": {"qubits": 9}, "seeds": 1, "ridge": 1e-11},
     "wide": {**FIXED, "reservoir": {"qubits": 10}, "train_steps": 400, "seeds": 1},
+    "band": {
+        **FORECAST,
+        "data": {**LORENZ, "noise": 0.01},
+        "reservoir": {"qubits": 10, "input_scale": 1, "uploads": 4},
+        "seeds": 1,
+    },
     "long": {**FIXED, "reservoir": {"qubits": 4}, "train_steps": 50_000, "ridge": 1e-20},
     "stability": {**STABILITY, "seeds": 10, "baselines": ["ngrc"]},
     "recurrent": {**STABILITY, "reservoir": {"qubits": 7, "architecture": "recurrent"}},

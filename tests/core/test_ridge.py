@@ -3,7 +3,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from qrchub_core.reservoirs import ridge as solvers
 from qrchub_core.reservoirs.ridge import Factor, Gram, gram_error, gram_refinements
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _small_bands():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(solvers, "_SINGULAR_FEATURES", 300)
+        yield
 
 
 def problem(rows, columns, smallest, rank=None):

@@ -32,6 +32,8 @@ _REFINABLE_ERROR = 1e-2
 _REFINABLE_FEATURES = 512
 _ROUNDING = 4 * _EPSILON
 """The relative error of computed features."""
+_SINGULAR_FEATURES = 640
+"""Up to so many, the SVD makes up for its cost when rows are left out."""
 _STRIP = 192
 _LEFT_OUT_ROWS = 512
 _BLOCKS_IN_TURN = 6
@@ -286,7 +288,9 @@ class Factor(_Summary):
     def _decomposition(self, ridges: Sequence[float]) -> Decomposition:
         size = len(self.origin)
         centred = self.matrix[1 : 1 + size, 1:]
-        kind = Banded if size > NARROW and len(centred) and min(ridges) > 0 else Singular
+        kind = (
+            Banded if size > _SINGULAR_FEATURES and len(centred) and min(ridges) > 0 else Singular
+        )
         if kind not in self._decomposed:
             self._decomposed[kind] = kind(centred, size)
         return self._decomposed[kind]
