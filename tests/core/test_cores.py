@@ -54,6 +54,7 @@ JOBS = {
         **FORECAST,
         "data": {**LORENZ, "noise": 0.01},
         "reservoir": {"qubits": 10, "input_scale": 1, "uploads": 4},
+        "embedding": {"delays": 1},
         "seeds": 1,
     },
     "long": {**FIXED, "reservoir": {"qubits": 4}, "train_steps": 50_000, "ridge": 1e-20},
