@@ -127,10 +127,13 @@ def test_the_estimate_prices_hardware(tab: Tab, service: Service) -> None:
 def test_the_list_filters_pages_and_follows_changes_by_keyboard(tab: Tab, service) -> None:
     page, names = tab.page, tab.page.locator(".title a:first-child")
     jobs = [service.client.submit(FEATURES, name=f"n{n}", tags=["many"]) for n in range(52)]
-    page.get_by_label("Tags").fill("many")
+    page.reload()
     expect(names).to_have_text([f"n{n}" for n in range(51, 1, -1)])
+    # At once, since a link of the unfiltered list would drop the filter.
+    page.get_by_label("Tags").fill("many")
     page.get_by_role("link", name="Older").press("Enter")
     expect(names).to_have_text(["n1", "n0"])
+    assert "tags=many" in page.url
 
     names.last.focus()
     jobs[0].cancel()

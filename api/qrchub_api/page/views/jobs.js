@@ -33,6 +33,7 @@ export async function jobsView({ query, me, signal }) {
 
   const drawFooter = redrawing(footer, ({ shown, next, filtered, earlier, error }) => {
     if (error) return notice("error", error);
+    if (shown === undefined) return null;
     if (!shown && !earlier.length) return filtered ? noMatch() : noJobs();
     const link = (text, after) => {
       const target = new URLSearchParams(query);
@@ -79,6 +80,7 @@ export async function jobsView({ query, me, signal }) {
       if (control.value) query.set(name, control.value);
       else query.delete(name);
       history.replaceState(null, "", `#/jobs?${query}`);
+      drawFooter({}); // Its links lead to pages of the list as it was before.
       follow(control.matches("input") ? 0.2 : 0).catch(showFailure);
     });
     return labelled(label, control);
