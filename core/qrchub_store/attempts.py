@@ -44,7 +44,10 @@ class Claim:
     kind: str
     memory_bytes: int
     claimed_at: float
+    round: int
+    position: int
     points: int
+    """For a child, these three say which units it holds."""
 
     @classmethod
     def of(cls, job: sa.Row[Any]) -> "Claim":
@@ -119,7 +122,10 @@ def record(transaction: Transaction, job: sa.Row[Any], ending: Ending) -> None:
 
 
 def _succeed(transaction: Transaction, job: sa.Row[Any], success: Succeeded) -> None:
-    documents.add(transaction, job.owner, "result", {job.id: success.result_json})
+    if success.units_done:
+        rounds.split(transaction, job, success.units_done)
+        transaction.offers_work |= success.units_done < job.points
+    documents.add(transaction, job.owner, job.id, "result", success.result_json)
     size = len(success.result_json) + arrays.reveal(transaction, success.staged_arrays)
     size += arrays.put(transaction, job.owner, job.id, success.small_arrays)
     states.apply(transaction, _SUCCEED, "finished", more=size, **Claim.of(job).proof)

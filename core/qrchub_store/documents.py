@@ -1,6 +1,5 @@
-"""The JSON that belongs to a job: its spec or unit, and its result."""
+"""The JSON that belongs to a job: its spec or units, and its result."""
 
-from collections.abc import Mapping
 from typing import Literal
 
 import sqlalchemy as sa
@@ -9,7 +8,7 @@ from qrchub_store.database import Transaction
 from qrchub_store.errors import NotFound
 from qrchub_store.tables import documents
 
-Role = Literal["spec", "unit", "result", "kept"]
+Role = Literal["spec", "units", "result", "kept"]
 """`kept` holds the points that a retry need not compute again."""
 
 _INSERT = documents.insert()
@@ -18,10 +17,8 @@ _READ = sa.select(documents.c.json).where(
 )
 
 
-def add(transaction: Transaction, owner: str, role: Role, by_job: Mapping[str, str]) -> None:
-    common = {"owner": owner, "role": role}
-    rows = [common | {"job_id": job_id, "json": json} for job_id, json in by_job.items()]
-    transaction.sql.execute(_INSERT, rows)
+def add(transaction: Transaction, owner: str, job_id: str, role: Role, json: str) -> None:
+    transaction.sql.execute(_INSERT, {"owner": owner, "job_id": job_id, "role": role, "json": json})
 
 
 def read(connection: sa.Connection, job_id: str, role: Role) -> str:

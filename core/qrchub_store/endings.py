@@ -12,6 +12,8 @@ class Succeeded:
     staged_arrays: Sequence[str] = ()
     small_arrays: Named = field(default_factory=dict)
     """These are written with the result, which saves a transaction."""
+    units_done: int = 0
+    """For a child. It hands its other units back."""
 
 
 @dataclass(frozen=True)

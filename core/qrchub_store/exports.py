@@ -55,9 +55,9 @@ def add_model(database: Database, owner: str, source: ModelImport, model: Outcom
     row = {"id": job_id, "owner": owner, "kind": source.kind, "version": __version__}
     spec, result = source.model_dump_json(), model.result.model_dump_json()
     with database.write() as transaction:
-        states.create(transaction, [row], ready=False)
-        documents.add(transaction, owner, "spec", {job_id: spec})
-        documents.add(transaction, owner, "result", {job_id: result})
+        states.create(transaction, row)
+        documents.add(transaction, owner, job_id, "spec", spec)
+        documents.add(transaction, owner, job_id, "result", result)
         size = len(spec) + len(result) + arrays.reveal(transaction, staged, job_id=job_id)
         done = {"fraction": 1, "started_at": NOW, "stored_bytes": size}
         states.end(transaction, jobs.c.id == job_id, State.SUCCEEDED, "imported", **done)

@@ -212,4 +212,5 @@ def close_if_ended(transaction: Transaction, job_id: str) -> None:
             states.end(transaction, jobs.c.id == child, State.CANCELLED, "replaced")
         inherited = {"owner": job.owner, "version": job.version, "parent_id": job_id}
         follow_up = inherited | {"id": new_id(), "kind": states.FOLLOW_UP}
-        states.create(transaction, [follow_up], ready=True)
+        states.create(transaction, follow_up)
+        transaction.offers_work = True

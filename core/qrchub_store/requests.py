@@ -48,10 +48,11 @@ def _queue(transaction: Transaction, owner: str, order: Order, json: str) -> str
     row = {"id": job_id, "owner": owner, "kind": order.spec.kind, "version": __version__}
     row |= {"spec_sha256": _digest(json)} | vars(order.needs) | _columns(dict(order.labels))
     origin = {"idempotency_key": order.key, "rerun_of": order.rerun_of, "stored_bytes": size}
-    (job,) = states.create(transaction, [row | origin], ready=True)
-    documents.add(transaction, owner, "spec", {job_id: json})
+    job = states.create(transaction, row | origin)
+    transaction.offers_work = True
+    documents.add(transaction, owner, job_id, "spec", json)
     if order.kept_json:
-        documents.add(transaction, owner, "kept", {job_id: order.kept_json})
+        documents.add(transaction, owner, job_id, "kept", order.kept_json)
     _add_tags(transaction, job, order.labels.tags)
     inputs.record(transaction, job_id, order.inputs)
     # From here on the member's row is locked, so two requests cannot both take the last room.

@@ -3,16 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter
-
 from qrchub_core.specs.sweep import Point
 from qrchub_store import documents, rounds, views
 from qrchub_store.database import Database
 from qrchub_store.errors import Conflict, NotFound
 from qrchub_store.records import JobDetail, RemoteState, State
-
-# The outermost type decides how infinities are written, and by default they would become null.
-_POINTS = TypeAdapter(list[Point], config=ConfigDict(ser_json_inf_nan="strings"))
 
 
 def source(database: Database, member: str, job_id: str) -> JobDetail:
@@ -30,14 +25,14 @@ def finished_points(database: Database, job: JobDetail) -> list[Point]:
     if job.state == State.SUCCEEDED and not result.get("failed"):
         raise Conflict(f"Nothing failed in job {job.id}. To run it all again, rerun it.")
     _refuse_paying_twice(job)
-    points = _POINTS.validate_python(result.get("points", []))
+    points = rounds.POINTS.validate_python(result.get("points", []))
     if not points:
-        points = kept_points(database, job.id) + rounds.points(database, job.id, None)
+        points = kept_points(database, job.id) + rounds.computed_points(database, job.id)
     return [point for point in points if point.error is None]
 
 
 def as_json(points: Sequence[Point]) -> str:
-    return _POINTS.dump_json(list(points)).decode() if points else ""
+    return rounds.POINTS.dump_json(list(points)).decode() if points else ""
 
 
 def _refuse_paying_twice(job: JobDetail) -> None:
@@ -54,6 +49,6 @@ def _refuse_paying_twice(job: JobDetail) -> None:
 def kept_points(database: Database, job_id: str) -> list[Point]:
     with database.read() as connection:
         try:
-            return _POINTS.validate_json(documents.read(connection, job_id, "kept"))
+            return rounds.POINTS.validate_json(documents.read(connection, job_id, "kept"))
         except NotFound:
             return []

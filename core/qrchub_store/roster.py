@@ -13,6 +13,7 @@ from qrchub_store.tables import jobs, workers
 _REMEMBERED_SECONDS = 7 * 86_400.0
 _ALIVE = workers.c.alive_until > NOW
 _MOST_MEMORY = sa.select(sa.func.max(workers.c.memory_bytes))
+_WAITING_UNITS = sa.case((jobs.c.state == State.QUEUED, jobs.c.points), else_=1)
 
 
 def report(
@@ -46,12 +47,17 @@ def status(database: Database) -> Status:
     counted = (State.QUEUED, State.RUNNING, State.WAITING)
     open_ids = sa.select(jobs.c.id).where(OPEN_BY_INDEX)
     work = sa.union_all(
-        sa.select(jobs.c.owner, jobs.c.state).where(OPEN_BY_INDEX),
-        sa.select(jobs.c.owner, jobs.c.state).where(
+        sa.select(jobs.c.owner, jobs.c.state, sa.literal_column("1").label("units")).where(
+            OPEN_BY_INDEX
+        ),
+        sa.select(jobs.c.owner, jobs.c.state, _WAITING_UNITS).where(
             jobs.c.parent_id.in_(open_ids.correlate(None)), jobs.c.state.in_(counted)
         ),
     ).subquery()
-    counts = (sa.func.count().filter(work.c.state == state).label(state) for state in counted)
+    counts = (
+        sa.func.sum(sa.case((work.c.state == state, work.c.units), else_=0)).label(state)
+        for state in counted
+    )
     shares = sa.select(work.c.owner.label("member"), *counts).group_by(work.c.owner)
     with database.read() as connection:
         alive = connection.execute(sa.select(workers).where(_ALIVE).order_by(workers.c.started_at))

@@ -1,68 +1,73 @@
-"""A parent's children: one row for each unit of work, added a round at a time."""
+"""A parent's children. Each holds a range of the units of one round.
+
+A round begins as one child with all of its units. A worker that claims a child keeps the first few,
+and the rest become a new child, which is ready at once. So a sweep can fill any number of workers,
+while its owner's other jobs still get in between.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import ConfigDict, TypeAdapter
 
-from qrchub_core.specs import SweepResult, Unit
+from qrchub_core.specs import Unit
 from qrchub_core.specs.sweep import Point
 from qrchub_store import documents, states
-from qrchub_store.database import NOW, Database, Transaction
-from qrchub_store.records import Progress, State
+from qrchub_store.database import Database, Transaction
+from qrchub_store.errors import NotFound
+from qrchub_store.records import Progress
 from qrchub_store.tables import documents as document_rows
 from qrchub_store.tables import jobs, new_id
 
-_held = jobs.alias()
-_HELD_BACK = (
-    sa.select(_held.c.id)
-    .where(_held.c.parent_id == sa.bindparam("parent"))
-    .where(_held.c.state == State.QUEUED, _held.c.ready_at.is_(None))
-    .order_by(_held.c.position)
-)
-_OFFER_NEXT = (
-    jobs.update().values(ready_at=NOW).where(jobs.c.id == _HELD_BACK.limit(1).scalar_subquery())
-)
-_ANY_UNFINISHED = sa.select(
-    sa.exists().where(jobs.c.parent_id == sa.bindparam("parent"), states.UNFINISHED)
-)
+# The outermost type decides how infinities are written, and by default they would become null.
+POINTS = TypeAdapter(list[Point], config=ConfigDict(ser_json_inf_nan="strings"))
+"""A child's result."""
+
+_UNITS = TypeAdapter(list[Unit])
+_OF_PARENT = jobs.c.parent_id == sa.bindparam("parent")
+_OF_ROUND = _OF_PARENT & (jobs.c.round == sa.bindparam("of_round"))
+_ROUNDS_UNITS = documents.select(jobs.c.id, "units").where(_OF_ROUND, jobs.c.position == 0)
+_RESULTS = documents.select(jobs.c.id, "result").where(jobs.c.round.is_not(None), _OF_PARENT)
+_OUTCOMES = sa.select(
+    *jobs.c["position", "points", "state", "error"],
+    documents.select(jobs.c.id, "result").label("result"),
+).where(_OF_ROUND)
+_KEEP = jobs.update().where(jobs.c.id == sa.bindparam("child")).values(points=sa.bindparam("kept"))
+_ANY_UNFINISHED = sa.select(sa.exists().where(_OF_PARENT, states.UNFINISHED))
 
 
 def begin(transaction: Transaction, parent: sa.Row[Any], round_: int, units: Sequence[str]) -> None:
-    """Add a child for each unit, and park the parent."""
-    by_child = {new_id(): unit for unit in units}
-    inherited = {name: getattr(parent, name) for name in ("owner", "kind", "version")}
-    inherited |= {"parent_id": parent.id, "round": round_, "memory_bytes": parent.memory_bytes}
-    rows = [inherited | {"id": child, "position": n} for n, child in enumerate(by_child)]
-    states.create(transaction, rows, ready=False)
-    documents.add(transaction, parent.owner, "unit", by_child)
-    offer_next_child(transaction, parent.id)
+    """Add the round's first child, which also stores its units, and park the parent."""
+    child = _add_child(transaction, parent, parent.id, round_, range(len(units)))
+    documents.add(transaction, parent.owner, child.id, "units", f"[{','.join(units)}]")
     transaction.offers_work = True
     reason = f"fanned out {len(units)} units"
     states.move(transaction, jobs.c.id == parent.id, states.PARKED, reason, round=round_)
 
 
-def offer_next_child(transaction: Transaction, parent_id: str) -> None:
-    """One child is ready at a time, and each that starts lets the next one in. So a sweep can fill
-    any number of workers, while its owner's other jobs still get in between."""
-    transaction.sql.execute(_OFFER_NEXT, {"parent": parent_id})
+def split(transaction: Transaction, child: sa.Row[Any], kept: int) -> None:
+    """Leave a child at most `kept` units."""
+    if child.points > kept:
+        rest = range(child.position + kept, child.position + child.points)
+        transaction.sql.execute(_KEEP, {"child": child.id, "kept": kept})
+        _add_child(transaction, child, child.parent_id, child.round, rest)
 
 
-def absorb(transaction: Transaction, child: sa.Row[Any], more: int) -> int:
-    """Give a child up to `more` of the next units too, whose own rows go. Returns its units."""
-    sql = transaction.sql
-    others = sql.scalars(_HELD_BACK.limit(more), {"parent": child.parent_id}).all()
-    if others:
-        unit_of = documents.select(jobs.c.id, "unit").scalar_subquery()
-        units = (
-            sa.select(unit_of).where(jobs.c.id.in_([child.id, *others])).order_by(jobs.c.position)
-        )
-        joined = [p for json in sql.scalars(units) for p in Unit.model_validate_json(json).points]
-        update = document_rows.update().where(document_rows.c.job_id == child.id)
-        sql.execute(update.values(json=Unit(points=joined).model_dump_json()))
-        sql.execute(jobs.delete().where(jobs.c.id.in_(others)))
-        sql.execute(jobs.update().where(jobs.c.id == child.id).values(points=1 + len(others)))
-    return 1 + len(others)
+def _add_child(
+    transaction: Transaction, like: sa.Row[Any], parent_id: str, round_: int, held: range
+) -> sa.Row[Any]:
+    row = {name: getattr(like, name) for name in ("owner", "kind", "version", "memory_bytes")}
+    row |= {"parent_id": parent_id, "round": round_, "position": held.start, "points": len(held)}
+    return states.create(transaction, row | {"id": new_id()})
+
+
+def units(database: Database, parent_id: str, round_: int) -> list[Unit]:
+    with database.read() as connection:
+        json = connection.scalar(_ROUNDS_UNITS, {"parent": parent_id, "of_round": round_})
+    if json is None:
+        raise NotFound(f"Job {parent_id!r} has no units any more.")
+    return _UNITS.validate_json(json)
 
 
 def forget_units(transaction: Transaction, parent_id: str) -> None:
@@ -77,25 +82,27 @@ def resume_parent_if_done(transaction: Transaction, parent_id: str) -> None:
         states.requeue(transaction, parked, "its units ended", fraction=1)
 
 
-def points(database: Database, parent_id: str, round_: int | None) -> list[Point]:
-    """Of one round or all. The points of a unit that has no result get its error."""
-    result = documents.select(jobs.c.id, "result").scalar_subquery()
-    unit = documents.select(jobs.c.id, "unit").scalar_subquery()
-    query = (
-        sa.select(sa.func.coalesce(result, unit), jobs.c.state, jobs.c.error)
-        .where(jobs.c.parent_id == parent_id)
-        .where(jobs.c.round.is_not(None) if round_ is None else jobs.c.round == round_)
-    )
+def points(database: Database, parent_id: str, round_: int) -> list[Point]:
+    """The points of a child that has no result get its error."""
     with database.read() as connection:
-        rows = connection.execute(query).all()
-    found: list[Point] = []
-    for json, state, error in rows:
-        if state == State.SUCCEEDED:
-            found += SweepResult.model_validate_json(json).points
-        else:
-            asked = Unit.model_validate_json(json).points
-            found += [Point(parameters=each, error=error or state) for each in asked]
+        children = connection.execute(_OUTCOMES, {"parent": parent_id, "of_round": round_}).all()
+    found = [p for child in children if child.result for p in POINTS.validate_json(child.result)]
+    if failed := [child for child in children if not child.result]:
+        asked = units(database, parent_id, round_)
+        found += [
+            Point(parameters=parameters, error=child.error or child.state)
+            for child in failed
+            for unit in asked[child.position : child.position + child.points]
+            for parameters in unit.points
+        ]
     return found
+
+
+def computed_points(database: Database, parent_id: str) -> list[Point]:
+    """Of all rounds."""
+    with database.read() as connection:
+        results = connection.scalars(_RESULTS, {"parent": parent_id}).all()
+    return [point for json in results for point in POINTS.validate_json(json)]
 
 
 def progress(connection: sa.Connection, parent: sa.Row[Any]) -> Progress:

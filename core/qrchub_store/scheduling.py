@@ -15,8 +15,8 @@ from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.records import State
 from qrchub_store.tables import jobs, members
 
-_BATCH_SECONDS = 0.25
-_MAX_BATCH = 32
+BATCH_SECONDS = 0.25
+"""After this long, a slot starts no more of the units that it holds."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Pace:
     units: int = 1
 
     @classmethod
-    def after(cls, claim: Claim, seconds: float) -> "Pace":
-        fitting = int(claim.points * _BATCH_SECONDS / max(seconds, 1e-3))
-        return cls(claim.parent_id, max(1, min(fitting, 4 * claim.points, _MAX_BATCH)))
+    def after(cls, parent_id: str | None, units_done: int, seconds: float) -> "Pace":
+        fitting = int(units_done * BATCH_SECONDS / max(seconds, 1e-3))
+        return cls(parent_id, max(1, min(fitting, 8 * units_done)))
 
 
 _own = jobs.alias()
@@ -116,12 +116,13 @@ def take(
         states.lock(transaction, jobs.c.id == job.parent_id)
     holder = {"job": job.id, "on_machine": machine, "lease": lease_seconds}
     for claimed in states.apply(transaction, _CLAIM, "claimed", **holder):
-        claim = Claim.of(claimed)
-        if claim.parent_id and claim.attempt == 1:
-            if pace and pace.parent_id == claim.parent_id and pace.units > 1:
-                claim = replace(claim, points=rounds.absorb(transaction, claimed, pace.units - 1))
-            rounds.offer_next_child(transaction, claimed.parent_id)
-        return claim
+        if not job.parent_id:
+            return Claim.of(claimed)
+        # After a loss it keeps one unit, so that a unit that crashes fails alone.
+        is_quick = pace and pace.parent_id == job.parent_id and not claimed.lost_attempts
+        kept = min(claimed.points, pace.units if pace and is_quick else 1)
+        rounds.split(transaction, claimed, kept)
+        return replace(Claim.of(claimed), points=kept)
     return None
 
 

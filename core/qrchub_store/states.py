@@ -33,8 +33,7 @@ OPEN = jobs.c.parent_id.is_(None) & UNFINISHED
 OPEN_BY_INDEX = OPEN & jobs.c.owner.in_(sa.select(members.c.name))
 """The same, for the whole lab. The index of states begins with the owner."""
 
-_CREATE = jobs.insert().values(state=State.QUEUED, created_at=NOW).returning(jobs)
-_CREATE_READY = _CREATE.values(ready_at=NOW)
+_CREATE = jobs.insert().values(state=State.QUEUED, created_at=NOW, ready_at=NOW).returning(jobs)
 _LEAVE_EVENT = events.insert().values(created_at=NOW)
 
 
@@ -43,14 +42,11 @@ def lock(transaction: Transaction, which: Condition) -> sa.Row[Any] | None:
     return transaction.sql.execute(query).first()
 
 
-def create(
-    transaction: Transaction, rows: Sequence[dict[str, Any]], *, ready: bool
-) -> Sequence[sa.Row[Any]]:
-    """Add queued jobs. Those that are not ready are held back until their turn comes."""
-    created = transaction.sql.execute(_CREATE_READY if ready else _CREATE, rows).all()
-    _leave_events(transaction, created, "submitted")
-    transaction.offers_work |= ready
-    return created
+def create(transaction: Transaction, row: dict[str, Any]) -> sa.Row[Any]:
+    """Add a queued job."""
+    job = transaction.sql.execute(_CREATE, row).one()
+    _leave_events(transaction, [job], "submitted")
+    return job
 
 
 def change(which: Condition, state: str, **values: Any) -> ReturningUpdate[Any]:

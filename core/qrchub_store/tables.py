@@ -104,7 +104,7 @@ jobs = sa.Table(
     sa.Column("version", SafeText, nullable=False),
     sa.Column("idempotency_key", SafeText),
     sa.Column("spec_sha256", SafeText),
-    # A child computes one unit of its parent. A parent's round is the latest that it began.
+    # A child holds `points` units of a round, from `position` on. A parent's round is its latest.
     _link("parent_id", "jobs.id"),
     sa.Column("round", sa.Integer),
     sa.Column("position", sa.Integer),
@@ -118,12 +118,12 @@ jobs = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
-    # From when a worker may claim it. Null for a child that is held back.
+    # From when a worker may claim it.
     sa.Column("ready_at", sa.Double),
     sa.Column("claimed_at", sa.Double),
     sa.Column("machine", SafeText),
     _count("memory_bytes"),
-    _count("points", 1),  # For a child, the units that it holds.
+    _count("points", 1),
     sa.Column("qpu_seconds", sa.Double, nullable=False, server_default=sa.text("0")),
     _count("stored_bytes"),
     _shared(),

@@ -107,7 +107,7 @@ def _figures(cluster: Cluster) -> dict[str, int]:
     refused = Counter(line.get("refused") for each in cluster.workers for line in each.logged())
     return {
         "jobs": sum(job.parent_id is None for job in every),
-        "units of sweeps": sum(job.parent_id is not None for job in every),
+        "units of sweeps": sum(job.points for job in every if job.parent_id),
         "arrays": len(rows(cluster.database, arrays)),
         "arrays over 1 MiB": len(rows(cluster.database, arrays, arrays.c.size > 2**20)),
         "attempts": sum(job.attempt for job in every),

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from qrchub_store import attempts, members, repair, requests, roster, rounds, views
 from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
-from qrchub_store.endings import FannedOut, Succeeded
+from qrchub_store.endings import FannedOut, Lost, Succeeded
 from qrchub_store.lab_records import Limits
 from qrchub_store.scheduling import Pace, Room, claim_next
 from qrchub_store.tables import jobs
@@ -51,17 +51,28 @@ def test_a_members_own_job_gets_in_between_the_units_of_a_sweep(database):
 
 
 def test_quick_units_are_taken_several_at_a_time_and_slow_ones_singly(database):
-    parent, room, pace, taken = sweep(database, "ada", 40), Room("a", 9, 9 * GIB), None, []
-    for seconds in (0.001, 0.004, 5, 0.1, 0.001, 0.001, 0.001):
+    parent, room, pace, taken = sweep(database, "ada", 60), Room("a", 9, 9 * GIB), None, []
+    for seconds in (0.001, 0.1, 5, 0.1, 0.001, 0.001, 0.001):
         held = claim_next(database, room, LEASE, pace)
-        pace = Pace.after(held, seconds)
+        pace = Pace.after(parent, held.points, seconds)
         taken.append(held.points)
 
-    assert taken == [1, 4, 16, 1, 2, 8, 8]
+    assert taken == [1, 8, 20, 1, 2, 16, 12]
     assert take(database) is None
     found = [point.parameters["n"] for point in rounds.points(database, parent, 0)]
-    assert sorted(found) == list(range(40))
-    assert views.detail(database, "ada", parent).progress.stage == "0 of 40 units done"
+    assert sorted(found) == list(range(60))
+    assert views.detail(database, "ada", parent).progress.stage == "0 of 60 units done"
+
+
+def test_units_that_broke_off_together_are_tried_again_apart(database):
+    parent, room = sweep(database, "ada", 8), Room("a", 9, 9 * GIB)
+    batch = claim_next(database, room, LEASE, Pace(parent, 8))
+    attempts.finish(database, batch, Lost("it crashed"))
+
+    again, rest = (claim_next(database, room, LEASE, Pace(parent, 8)) for _ in range(2))
+
+    assert (again.position, again.points, again.attempt) == (0, 1, 2)
+    assert (rest.position, rest.points, rest.attempt) == (1, 7, 1)
 
 
 def test_on_one_core_members_take_turns_and_their_jobs_keep_their_order(database):

@@ -28,10 +28,15 @@ def expire_leases(database: Database) -> None:
     repair.reclaim_expired_leases(database)
 
 
-def fan_out(database: Database, units: int) -> tuple[str, list[str]]:
+def fan_out(database: Database, units: int) -> tuple[str, list[Claim]]:
+    """All but the last unit are claimed."""
     parent = submit(database)
     attempts.finish(database, claim(database, parent), FannedOut(0, ['{"points": [{}]}'] * units))
-    return parent, [child.id for child in children(database, parent)]
+    return parent, [claim_last_child(database, parent) for _ in range(units - 1)]
+
+
+def claim_last_child(database: Database, parent: str) -> Claim:
+    return claim(database, children(database, parent)[-1].id)
 
 
 def test_each_change_of_state_leaves_an_event(database: Database, wake_ups: list[None]) -> None:
@@ -134,29 +139,19 @@ def test_cancel_is_final_but_leaves_an_ended_job_alone(database: Database) -> No
 
 def test_a_restart_requeues_interrupted_work_and_keeps_finished_units(database: Database) -> None:
     parent, units = fan_out(database, 3)
-    attempts.finish(database, claim(database, units[0]), Succeeded(saying("a").model_dump_json()))
-    claim(database, units[1])
+    attempts.finish(database, units[0], Succeeded("[]", units_done=1))
 
     repair.recover_after_restart(database)
 
     assert [unit.state for unit in children(database, parent)] == ["succeeded", "queued", "queued"]
-    assert claim(database, units[1]).attempt == 2
-    assert row(database, units[1]).lost_attempts == 0
-
-
-def test_each_unit_that_starts_lets_one_more_in(database: Database) -> None:
-    _, units = fan_out(database, 10)
-    assert try_claim(database, units[1]) is None
-    attempts.finish(database, claim(database, units[0]), HandedBack())
-    claim(database, units[0])
-    assert try_claim(database, units[2]) is None
-    claim(database, units[1])
+    assert claim(database, units[1].job_id).attempt == 2
+    assert row(database, units[1].job_id).lost_attempts == 0
 
 
 def test_a_parked_parent_shows_its_childrens_progress(database: Database) -> None:
     parent, units = fan_out(database, 4)
-    attempts.finish(database, claim(database, units[0]), Failed("no"))
-    attempts.heartbeat(database, claim(database, units[1]), LEASE, fraction=0.5)
+    attempts.finish(database, units[0], Failed("no"))
+    attempts.heartbeat(database, units[1], LEASE, fraction=0.5)
 
     (shown,) = views.listing(database, "ada", JobFilter(), 10, None).items
 
@@ -164,13 +159,13 @@ def test_a_parked_parent_shows_its_childrens_progress(database: Database) -> Non
     assert shown.progress == Progress(fraction=1.5 / 4, stage="1 of 4 units done")
     assert try_claim(database, parent) is None
     with pytest.raises(NotFound):
-        views.detail(database, "ada", units[0])
+        views.detail(database, "ada", units[0].job_id)
 
 
 def test_children_that_end_together_resume_the_parent_once(database: Database) -> None:
     for _ in range(5):
         parent, units = fan_out(database, 4)
-        claims = [claim(database, unit) for unit in units]
+        claims = [*units, claim_last_child(database, parent)]
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda held: attempts.finish(database, held, Failed("no")), claims))
         assert history(database, parent) == ["queued", "running", "parked", "queued"]
@@ -178,9 +173,9 @@ def test_children_that_end_together_resume_the_parent_once(database: Database) -
 
 
 def test_a_child_that_keeps_killing_workers_is_its_rounds_failure(database: Database) -> None:
-    parent, (unit,) = fan_out(database, 1)
+    parent, _ = fan_out(database, 1)
     for _ in range(attempts.MAX_INTERRUPTIONS):
-        claim(database, unit)
+        unit = claim_last_child(database, parent).job_id
         expire_leases(database)
     assert rounds.points(database, parent, 0) == [
         Point(parameters={}, error=row(database, unit).error)

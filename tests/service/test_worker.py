@@ -105,8 +105,16 @@ def test_cancelling_a_parent_stops_its_units(rig: Rig, tmp_path: Path) -> None:
     requests.cancel(rig.database, "ada", job_id)
 
     eventually(lambda: all(is_gone(int(f.name[5:])) for f in tmp_path.glob("unit-*")))
-    states = [child.state for child in children(rig.database, job_id)]
-    assert states == ["cancelled"] * 5
+    left = [(child.state, child.points) for child in children(rig.database, job_id)]
+    assert left == [("cancelled", 1), ("cancelled", 1), ("cancelled", 3)]
+
+
+def test_slow_units_behind_quick_ones_are_handed_back(rig: Rig) -> None:
+    job_id = rig.submit("quick and slow")
+    assert rig.said(job_id) == ["a"] * 40 + ["doze"] * 4
+    done = [range(c.position, c.position + c.points) for c in children(rig.database, job_id)]
+    assert sorted(unit for held in done for unit in held) == list(range(44))
+    assert all(sum(unit >= 40 for unit in held) <= 1 for held in done)
 
 
 def test_a_job_has_all_cores_only_while_it_runs_alone(rig: Rig, tmp_path: Path) -> None:

@@ -1,20 +1,24 @@
 """One attempt at a job: from its stored spec to an ending that the worker can record."""
 
 import logging
+import time
 from collections.abc import Callable
 from functools import lru_cache, partial
 
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from qrchub_core import cores
 from qrchub_core.errors import HardwareError, ScienceError
-from qrchub_core.runs.context import Outcome, Parked, RunContext
+from qrchub_core.progress import Progress
+from qrchub_core.runs.context import Outcome, Parked, RunContext, points_of
 from qrchub_core.specs import AnySpec, Unit, parse_spec
-from qrchub_store import arrays, documents
+from qrchub_store import arrays, documents, rounds
 from qrchub_store.attempts import Claim
 from qrchub_store.database import UNAVAILABLE, Database
 from qrchub_store.endings import Deferred, Ending, Failed, HandedBack, Lost, Succeeded
 from qrchub_store.errors import NotFound, Superseded
+from qrchub_store.scheduling import BATCH_SECONDS
 from qrchub_store.states import FOLLOW_UP
 from qrchub_worker.context import AwaitsUnits, Report, StoredContext
 from qrchub_worker.hardware.ibm import Ibm
@@ -39,10 +43,13 @@ def run_attempt(
         # A job that is only here to ask IBM how things stand need not be replayed.
         if claim.attempt > 1:
             tracker.await_counts()
-        spec, unit = _spec(database, claim.owners_id), _unit(database, claim)
-        context = StoredContext(database, claim, report, tracker)
+        spec = _spec(database, claim.owners_id)
+        context_with = partial(StoredContext, database, claim, tracker)
+        if claim.parent_id:
+            units = _units(database, claim.parent_id, claim.round)[claim.position :][: claim.points]
+            return _run_units(execute, spec, units, context_with, report)
         try:
-            outcome = execute(spec, context, unit)
+            outcome = execute(spec, context_with(report), None)
         except ScienceError as error:
             # Else the corrected job would pay for the same counts again.
             return Failed(f"{error} {tracker.salvage}".rstrip())
@@ -78,8 +85,22 @@ def _spec(database: Database, job_id: str) -> AnySpec:
         return parse_spec(from_json(documents.read(connection, job_id, "spec")))
 
 
-def _unit(database: Database, claim: Claim) -> Unit | None:
-    if not claim.parent_id:
-        return None
-    with database.read() as connection:
-        return Unit.model_validate_json(documents.read(connection, claim.job_id, "unit"))
+_units = lru_cache(maxsize=1)(rounds.units)
+
+
+def _run_units(
+    execute: Execute,
+    spec: AnySpec,
+    units: list[Unit],
+    context_with: Callable[[Report], RunContext],
+    report: Report,
+) -> Succeeded:
+    """Those that start in time. Quick units may be followed by slow ones, and others wait."""
+    deadline, outcomes = time.monotonic() + BATCH_SECONDS, []
+    with cores.running():
+        for unit, part in Progress(report).over(units):
+            outcomes.append(execute(spec, context_with(part), unit))
+            if time.monotonic() > deadline:
+                break
+    json = rounds.POINTS.dump_json(points_of(outcomes)).decode()
+    return Succeeded(json, units_done=len(outcomes))

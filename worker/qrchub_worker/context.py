@@ -28,7 +28,7 @@ class AwaitsUnits(Parked):
 
 
 class StoredContext(StoredCatalog):
-    def __init__(self, database: Database, claim: Claim, report: Report, tracker: Tracker) -> None:
+    def __init__(self, database: Database, claim: Claim, tracker: Tracker, report: Report) -> None:
         super().__init__(database, claim.owner, admitted=claim.owners_id)
         self._claim = claim
         self._report = report

@@ -11,7 +11,7 @@ from functools import partial
 from qrchub_store import attempts, roster, scheduling
 from qrchub_store.attempts import Claim
 from qrchub_store.database import UNAVAILABLE, Database
-from qrchub_store.endings import cause_of
+from qrchub_store.endings import Succeeded, cause_of
 from qrchub_store.errors import Superseded
 from qrchub_store.scheduling import Pace
 from qrchub_store.settings import IbmSettings, ServiceSettings
@@ -107,14 +107,13 @@ class Worker:
             pace = Pace()
             while claim:
                 if claim.parent_id not in (None, pace.parent_id):
-                    self._database.wake_worker()  # For the unit that this one has let in.
-                pace = Pace.after(claim, self._attempt(slot, claim))
+                    self._database.wake_worker()  # For the units that it has left.
+                pace = self._attempt(slot, claim)
                 claim = self._claim(pace)
         finally:
             self._free.put(slot)
 
-    def _attempt(self, slot: Slot, claim: Claim) -> float:
-        """Returns the seconds that it took."""
+    def _attempt(self, slot: Slot, claim: Claim) -> Pace:
         began, ending = time.monotonic(), None
         self._running.add(claim)
         self._share_cores()
@@ -132,7 +131,8 @@ class Worker:
         finally:
             self._running.remove(claim)
             self._share_cores()
-        return time.monotonic() - began
+        units_done = ending.units_done if isinstance(ending, Succeeded) else 0
+        return Pace.after(claim.parent_id, units_done, time.monotonic() - began)
 
     def _share_cores(self, jobs_on_machine: int = 1) -> None:
         self._cores_each.value = max(

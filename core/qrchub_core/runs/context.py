@@ -5,9 +5,9 @@ service then frees the worker, and later replays the run from its start: calls t
 answered return what was stored.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from numpy.typing import NDArray
 
@@ -17,7 +17,7 @@ from qrchub_core.exports.tabular import Tabular
 from qrchub_core.figures.plottable import Plottable
 from qrchub_core.figures.source import LazyArrays, in_memory
 from qrchub_core.planning.catalog import Catalog
-from qrchub_core.specs import Result, Unit
+from qrchub_core.specs import Result, SweepResult, Unit
 from qrchub_core.specs.sweep import Point
 
 
@@ -31,6 +31,11 @@ class Outcome(Tabular, Plottable):
 
     def _figure_source(self) -> tuple[Result, LazyArrays]:
         return self.result, in_memory(self.arrays)
+
+
+def points_of(units: Iterable[Outcome]) -> list[Point]:
+    """Of the outcomes of units, in order."""
+    return [point for unit in units for point in cast(SweepResult, unit.result).points]
 
 
 class Parked(BaseException):

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from qrchub_core.planning.grid import point_spec
 from qrchub_core.planning.hardware.plans import hardware_plans, plan_of
-from qrchub_core.runs.context import Outcome, RunContext
+from qrchub_core.runs.context import Outcome, RunContext, points_of
 from qrchub_core.runs.device_session import MAP_ARRAY, DeviceSession
-from qrchub_core.runs.sweep import points_of, run_unit
+from qrchub_core.runs.sweep import run_unit
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import (
     AnySpec,

@@ -14,10 +14,9 @@ from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.errors import HardwareError
 from qrchub_core.planning.admission import admit, quote
 from qrchub_core.progress import Progress
-from qrchub_core.runs.context import Outcome
+from qrchub_core.runs.context import Outcome, points_of
 from qrchub_core.runs.dispatch import execute
 from qrchub_core.runs.samples import sample_count
-from qrchub_core.runs.sweep import points_of
 from qrchub_core.specs import AnySpec, Estimate, Result, Unit, parse_spec
 from qrchub_core.specs.labelled import LabelledData
 from qrchub_core.specs.sweep import Point

@@ -1,9 +1,8 @@
 """Run a `sweep` job: the parent fans units out, and each unit runs its points."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
-from typing import cast
 
 from numpy.linalg import LinAlgError
 
@@ -38,11 +37,6 @@ def run_unit(
         except (ScienceError, LinAlgError) as error:
             points.append(Point(parameters=parameters, error=str(error)))
     return Outcome(_result(points))
-
-
-def points_of(units: Iterable[Outcome]) -> list[Point]:
-    """Of what `run_unit` gave, in order."""
-    return [point for unit in units for point in cast(SweepResult, unit.result).points]
 
 
 def gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:

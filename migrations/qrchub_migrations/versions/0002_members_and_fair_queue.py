@@ -1,6 +1,8 @@
 """Add members, tokens, workers, tags and sharing, and let workers choose the next job."""
 
+import json
 import time
+from itertools import groupby
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,6 +28,7 @@ def upgrade() -> None:
     _add_tables()
     _add_columns()
     _fill_in()
+    _gather_units()
     _replace_indexes()
 
 
@@ -128,6 +131,36 @@ def _fill_in() -> None:
             " FROM arrays JOIN datasets ON datasets.array_id = arrays.id))"
         ).bindparams(now=time.time())
     )
+
+
+def _gather_units() -> None:
+    """A round's units move to its first child, and a child's result becomes a list of points."""
+    op.execute(
+        "UPDATE jobs SET ready_at = created_at"
+        " WHERE parent_id IS NOT NULL AND state = 'queued' AND ready_at IS NULL"
+    )
+    connection = op.get_bind()
+    of_units = sa.text(
+        "SELECT parent_id, round, job_id, json FROM documents JOIN jobs ON jobs.id = job_id"
+        " WHERE role = :role AND round IS NOT NULL AND parent_id IS NOT NULL"
+        " ORDER BY parent_id, round, position"
+    )
+    rewrite = sa.text(
+        "UPDATE documents SET role = :new, json = :json WHERE job_id = :job AND role = :old"
+    )
+    units = connection.execute(of_units, {"role": "unit"}).all()
+    for _, group in groupby(units, lambda row: (row.parent_id, row.round)):
+        rows = list(group)
+        joined = f"[{','.join(row.json for row in rows)}]"
+        connection.execute(
+            rewrite, {"job": rows[0].job_id, "old": "unit", "new": "units", "json": joined}
+        )
+    op.execute("DELETE FROM documents WHERE role = 'unit'")
+    for row in connection.execute(of_units, {"role": "result"}).all():
+        points = json.dumps(json.loads(row.json)["points"])
+        connection.execute(
+            rewrite, {"job": row.job_id, "old": "result", "new": "result", "json": points}
+        )
 
 
 def _replace_indexes() -> None:

@@ -15,6 +15,7 @@ from qrchub_core.runs.context import Outcome, RunContext
 from qrchub_core.specs import AnySpec, SweepResult, Unit, parse_spec
 from qrchub_core.specs.base import Provenance
 from qrchub_core.specs.sweep import Point
+from qrchub_store.scheduling import BATCH_SECONDS
 
 
 def scripted(script: str, folder: Path | str = "none") -> AnySpec:
@@ -78,6 +79,8 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
             assert context.fan_out([]) == []
             second = _words(context.fan_out(_units(first[0] + first[2])))
             return Outcome(saying(*first, *second))
+        case "quick and slow":
+            return Outcome(saying(*_words(context.fan_out(_units(*["a"] * 40, *["doze"] * 4)))))
         case "blocked units":
             context.fan_out(_units(*["block"] * 5))
     return Outcome(saying())
@@ -103,6 +106,8 @@ def _point(parameters: Any, folder: Path) -> Point:
     if parameters["do"] == "block":
         (folder / f"unit-{os.getpid()}").touch()
         _await(folder / "go")
+    if parameters["do"] == "doze":
+        time.sleep(BATCH_SECONDS)
     return Point(parameters=parameters, error=parameters["do"])
 
 
