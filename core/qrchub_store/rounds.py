@@ -29,10 +29,14 @@ _OF_PARENT = jobs.c.parent_id == sa.bindparam("parent")
 _OF_ROUND = _OF_PARENT & (jobs.c.round == sa.bindparam("of_round"))
 _ROUNDS_UNITS = documents.select(jobs.c.id, "units").where(_OF_ROUND, jobs.c.position == 0)
 _RESULTS = documents.select(jobs.c.id, "result").where(jobs.c.round.is_not(None), _OF_PARENT)
-_OUTCOMES = sa.select(
-    *jobs.c["position", "points", "state", "error"],
-    documents.select(jobs.c.id, "result").label("result"),
-).where(_OF_ROUND)
+_OUTCOMES = (
+    sa.select(
+        *jobs.c["position", "points", "state", "error"],
+        documents.select(jobs.c.id, "result").label("result"),
+    )
+    .where(_OF_ROUND)
+    .order_by(jobs.c.position)
+)
 _KEEP = jobs.update().where(jobs.c.id == sa.bindparam("child")).values(points=sa.bindparam("kept"))
 _ANY_UNFINISHED = sa.select(sa.exists().where(_OF_PARENT, states.UNFINISHED))
 
@@ -83,18 +87,18 @@ def resume_parent_if_done(transaction: Transaction, parent_id: str) -> None:
 
 
 def points(database: Database, parent_id: str, round_: int) -> list[Point]:
-    """The points of a child that has no result get its error."""
+    """In order. Those of a child that has no result get its error."""
     with database.read() as connection:
         children = connection.execute(_OUTCOMES, {"parent": parent_id, "of_round": round_}).all()
-    found = [p for child in children if child.result for p in POINTS.validate_json(child.result)]
-    if failed := [child for child in children if not child.result]:
-        asked = units(database, parent_id, round_)
-        found += [
-            Point(parameters=parameters, error=child.error or child.state)
-            for child in failed
-            for unit in asked[child.position : child.position + child.points]
-            for parameters in unit.points
-        ]
+    asked = [] if all(child.result for child in children) else units(database, parent_id, round_)
+    found: list[Point] = []
+    for child in children:
+        if child.result:
+            found += POINTS.validate_json(child.result)
+            continue
+        for unit in asked[child.position : child.position + child.points]:
+            error = child.error or child.state
+            found += [Point(parameters=each, error=error) for each in unit.points]
     return found
 
 

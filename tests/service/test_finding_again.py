@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 import qrchub
+from qrchub_core.runs import local
 from qrchub_core.specs.changes import changed
 from qrchub_store import tables
 from qrchub_store.database import open_database
@@ -72,6 +73,8 @@ def test_a_rerun_keeps_all_that_is_not_changed(service):
         ({"data.dataset": "d", "data.dt": 3}, {"data": {"dataset": "d", "dt": 3}}),
         ({"grid": {"seed": [1]}}, {"grid": {"seed": [1]}}),
         ({"grid.a.b": [2], "grid.seed": [1]}, {"grid": {"a.b": [2], "seed": [1]}}),
+        ({"a": {"b": 3}, "grid.c": [1]}, {"a": {"b": 3}, "grid": {"c": [1]}}),
+        ({"a.b": "auto"}, {"a": {"b": "auto"}}),
         ({"backend.noise.p": 0.1}, {"backend": {"shots": 5, "noise": {"p": 0.1}}}),
         ({"backend": {"shots": None}}, {"backend": {"shots": None, "noise": None}}),
     ],
@@ -80,6 +83,18 @@ def test_changes(changes, expected):
     spec = {"data": {"system": "a", "dt": 1}, "grid": {"a.b": [1]}}
     spec["backend"] = {"shots": 5, "noise": None}
     assert changed(spec, changes) == spec | expected
+
+
+def test_a_search_goes_as_in_the_library_and_its_rerun_keeps_to_a_given_value(service):
+    spec = {"kind": "tune", "data": {"system": "lorenz63"}, "reservoir": {"qubits": 3}, "seeds": 1}
+    spec |= {"train_steps": 300, "test_steps": 100, "trials": 18, "ridge": 1e-8}
+    job = service.client.run(spec, progress=False)
+    assert job.result.trials == local.run(spec).result.trials
+
+    fixed = job.rerun({"reservoir.leak": 0.625, "trials": 2}).wait(progress=False)
+
+    assert fixed.result.best.reservoir.leak == 0.625
+    assert service.client.estimate(spec | {"baselines": ["esn"]}).points == 36
 
 
 def seeds(count):

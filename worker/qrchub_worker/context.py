@@ -1,6 +1,5 @@
 """The `RunContext` of a job that runs in the service."""
 
-import itertools
 import json
 from collections.abc import Callable, Sequence
 
@@ -33,7 +32,7 @@ class StoredContext(StoredCatalog):
         self._claim = claim
         self._report = report
         self._measurer = Measurer(database, claim, tracker, self)
-        self._rounds = itertools.count()
+        self._round = 0
 
     def progress(self, fraction: float, stage: str) -> None:
         self._report(fraction, stage)
@@ -41,10 +40,18 @@ class StoredContext(StoredCatalog):
     def measure(self, requests: Sequence[Request]) -> list[Measurement]:
         return self._measurer.measure(requests)
 
+    def recall(self, count: int) -> list[Point] | None:
+        found = rounds.points(self._database, self._claim.job_id, self._round)
+        if len(found) != count:  # It is new, or a retry has kept some of its points.
+            return None
+        self._round += 1
+        return found
+
     def fan_out(self, units: Sequence[Unit]) -> list[Point]:
         if self._claim.parent_id:
             raise RuntimeError("a unit cannot fan out")
-        database, job_id, round_ = self._database, self._claim.job_id, next(self._rounds)
+        database, job_id, round_ = self._database, self._claim.job_id, self._round
+        self._round += 1
         found = reruns.kept_points(database, job_id) + rounds.points(database, job_id, round_)
         known = {_key(point.parameters): point for point in found}
         missing = ([p for p in unit.points if _key(p) not in known] for unit in units)

@@ -31,6 +31,7 @@ from qrchub_core.specs.estimate import Estimate
 from qrchub_core.specs.forecast import TrainedJob
 from qrchub_core.specs.reservoir import ReservoirJob
 from qrchub_core.specs.sweep import SingleSpec
+from qrchub_core.specs.tune import MAX_TRIALS
 
 MAX_JACOBIAN_BYTES = 2**31
 
@@ -57,7 +58,11 @@ def admit(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Needs:
 def point_count(spec: AnySpec) -> int:
     if isinstance(spec, SweepSpec | CleSweepSpec):
         return math.prod(map(len, spec.grid.values()))
-    return spec.trials if isinstance(spec, TuneSpec) else 1
+    if not isinstance(spec, TuneSpec):
+        return 1
+    lists = [len(axis) for axis in spec.search.values() if isinstance(axis, list)]
+    own = min(math.prod(lists), MAX_TRIALS) if spec.method == "grid" else spec.trials
+    return own + spec.trials * len(spec.baselines)
 
 
 def quote(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> Estimate:

@@ -60,3 +60,6 @@ class RunContext(Catalog, Protocol):
 
     def fan_out(self, units: Sequence[Unit]) -> list[Point]:
         """The points of one round of this job's units, in order, each from `dispatch.execute`."""
+
+    def recall(self, count: int) -> list[Point] | None:
+        """In a replay, the next round's points if all `count` are stored. It replaces `fan_out`."""

@@ -92,6 +92,9 @@ class _LocalContext:
                 self.measurements[request.key] = Measurement(number, counts, request.backend.device)
         return [self.measurements[request.key] for request in requests]
 
+    def recall(self, count: int) -> None:
+        return None
+
     def fan_out(self, units: Sequence[Unit]) -> list[Point]:
         return points_of(
             execute(self.spec, replace(self, report=part), unit)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 from qrchub_core.errors import ScienceError
 from qrchub_core.planning.grid import point_spec
@@ -14,7 +13,7 @@ from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import Baseline, ForecastSpec, TuneResult, TuneSpec, Unit, ValidateResult
 from qrchub_core.specs.sweep import Parameters, Point
-from qrchub_core.specs.tune import Span, Trial
+from qrchub_core.specs.tune import Trial
 
 # Fixed, so that the search goes the same way on any number of workers.
 _ROUND = 8
@@ -23,36 +22,33 @@ _RANDOM_TRIALS = 16
 
 
 class _Search:
-    """One model's trials. A guided search is Optuna's TPE."""
+    """One model's trials. A guided search is Optuna's TPE.
+
+    A round's points follow from the trials so far alone, so a replay need not draw them again.
+    """
 
     def __init__(self, model: int, space: Space, spec: TuneSpec) -> None:
-        import optuna  # Only this kind needs it, and it is slow to import.
-
-        self.model, self.space, self.trials = model, space, list[Trial]()
+        self.model, self.space, self.trials, self._seed = model, space, list[Trial](), spec.seed
         self.size = len(space.grid()) if space.exhaustive else spec.trials
-        self._waiting: list[optuna.Trial | None] = []
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(
-            seed=(spec.seed + model) % 2**32, n_startup_trials=min(_RANDOM_TRIALS, self.size // 3)
-        )
-        self._study = optuna.create_study(sampler=sampler)
+
+    @property
+    def due(self) -> int:
+        """The size of the next round: 0 once the search is over."""
+        left = self.size - len(self.trials)
+        most = max(_ROUND, math.ceil(self.size / _MAX_ROUNDS))
+        return left if self.space.exhaustive else min(left, most)
 
     def ask(self) -> list[Parameters]:
-        """The next round's points: none once the search is over."""
-        done = len(self.trials)
+        if not self.due:
+            return []
         if self.space.exhaustive:
-            return [self.space.fixed | point for point in self.space.grid()[done:]]
-        count = min(self.size - done, max(_ROUND, math.ceil(self.size / _MAX_ROUNDS)))
-        plain = self.space.tries_defaults and not done
-        self._waiting = [None if plain and not n else self._study.ask() for n in range(count)]
-        return [self.space.fixed | (self._draw(trial) if trial else {}) for trial in self._waiting]
+            return [self.space.fixed | point for point in self.space.grid()]
+        defaults: list[Parameters] = [{}] if self.space.tries_defaults and not self.trials else []
+        drawn = self._draw(self.due - len(defaults))
+        return [self.space.fixed | point for point in defaults + drawn]
 
     def tell(self, points: list[Point]) -> None:
-        trials = [self._trial(point) for point in points]
-        for waiting, trial in zip(self._waiting, trials, strict=False):
-            if waiting:
-                self._study.tell(waiting, math.inf if trial.rejected else trial.score)
-        self.trials += trials
+        self.trials += map(self._trial, points)
 
     def best(self) -> Parameters:
         usable = [trial for trial in self.trials if not trial.rejected]
@@ -60,16 +56,15 @@ class _Search:
             raise ScienceError(f"Every setting was rejected. The last: {self.trials[-1].rejected}")
         return min(usable, key=lambda trial: trial.score or 0.0).parameters
 
-    def _draw(self, trial: Any) -> Parameters:
-        point: Parameters = {}
-        for name, axis in self.space.axes.items():
-            if not isinstance(axis, Span):
-                point[name] = axis[trial.suggest_categorical(name, range(len(axis)))]
-            elif isinstance(axis.low, int) and isinstance(axis.high, int):
-                point[name] = trial.suggest_int(name, axis.low, axis.high, log=axis.log)
-            else:
-                point[name] = trial.suggest_float(name, axis.low, axis.high, log=axis.log)
-        return point
+    def _draw(self, count: int) -> list[Parameters]:
+        from qrchub_core.runs.suggesting import suggest  # Optuna is slow to import.
+
+        scored = [
+            (trial.parameters, math.inf if trial.rejected or trial.score is None else trial.score)
+            for trial in self.trials[self.space.tries_defaults :]
+        ]
+        key = (self._seed, self.model, len(self.trials))
+        return suggest(self.space.axes, scored, count, key, min(_RANDOM_TRIALS, self.size // 3))
 
     def _trial(self, point: Point) -> Trial:
         result, fields = point.result, {"model": self.model, "parameters": point.parameters}
@@ -88,14 +83,15 @@ def run(spec: TuneSpec, workspace: Workspace) -> Outcome:
     context = workspace.context
     shape = as_prepared(spec.data, shape_of(spec.data, context), context)
     searches = [_Search(n, space, spec) for n, space in enumerate(search_spaces(spec, shape))]
-    while any(rounds := [search.ask() for search in searches]):
+    while due := sum(search.due for search in searches):
         share = sum(len(s.trials) for s in searches) / sum(search.size for search in searches)
         workspace.progress(0.9 * share, "searching")
-        units = [Unit(points=[point]) for points in rounds for point in points]
-        points = context.fan_out(units)
-        for search, asked in zip(searches, rounds, strict=True):
-            search.tell(points[: len(asked)])
-            del points[: len(asked)]
+        points = context.recall(due) or context.fan_out(
+            [Unit(points=[point]) for search in searches for point in search.ask()]
+        )
+        for search in searches:
+            own, points = points[: search.due], points[search.due :]
+            search.tell(own)
 
     best, *rivals = (point_spec(spec.forecast, search.best()) for search in searches)
     baselines = [Baseline(**{f: getattr(r, f) for f in Baseline.model_fields}) for r in rivals]

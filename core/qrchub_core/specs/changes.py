@@ -1,6 +1,6 @@
 """A spec made from another by changing some of its fields."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qrchub_core.errors import SpecError
@@ -15,11 +15,29 @@ def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
     """Changes are nested or dotted: {"reservoir": {"leak": 0.3}} is {"reservoir.leak": 0.3}.
 
     All else stays, except that data from a new source keeps nothing of the old, and that a grid or
-    search that is given whole replaces the old one.
+    search that is given whole replaces the old one. A field that gets a value leaves the grid or
+    the search, which would overwrite it.
     """
     if not isinstance(changes, Mapping):
         raise SpecError.at("", 'Give the changes as an object, such as {"reservoir.leak": 0.3}.')
-    return _changed(document, changes, ())
+    result = _changed(document, changes, ())
+    given = dict(_flattened(changes))
+    for group in (result.keys() - changes.keys()) & set(_KEYED_BY_FIELD):
+        prefix = "base." if "base" in result else ""
+        result[group] = {
+            name: axis
+            for name, axis in _group(result, group).items()
+            if given.get(prefix + name, "auto") == "auto" or f"{group}.{name}" in given
+        }
+    return result
+
+
+def _flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in changes.items():
+        if isinstance(value, dict) and not name.startswith(_KEYED_BY_FIELD):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
 def _changed(
