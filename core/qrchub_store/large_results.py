@@ -7,6 +7,8 @@ tables needs it. So only the latest is kept, and only for a minute.
 import threading
 from collections.abc import Callable
 
+from pydantic_core import from_json
+
 from qrchub_core.specs import Result
 
 LARGE_BYTES = 2**20
@@ -21,11 +23,11 @@ def parsed(job_id: str, model: type[Result], read: Callable[[], str]) -> Result:
     if (result := _kept.get(job_id)) is not None:
         return result
     if len(json := read()) < LARGE_BYTES:
-        return model.model_validate_json(json)
+        return model.model_validate(from_json(json))
     with _parsing:
         if (result := _kept.get(job_id)) is None:
             _kept.clear()
-            result = _kept[job_id] = model.model_validate_json(json)
+            result = _kept[job_id] = model.model_validate(from_json(json))
             # A cache with a time to live would hold the memory until its next use.
             forgetting = threading.Timer(_KEPT_SECONDS, _kept.pop, (job_id, None))
             forgetting.daemon = True

@@ -49,6 +49,6 @@ def _refuse_paying_twice(job: JobDetail) -> None:
 def kept_points(database: Database, job_id: str) -> list[Point]:
     with database.read() as connection:
         try:
-            return rounds.POINTS.validate_json(documents.read(connection, job_id, "kept"))
+            return rounds.parse_points(documents.read(connection, job_id, "kept"))
         except NotFound:
             return []

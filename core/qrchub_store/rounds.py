@@ -10,6 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic import ConfigDict, TypeAdapter
+from pydantic_core import from_json
 
 from qrchub_core.specs import Unit
 from qrchub_core.specs.sweep import Point
@@ -86,6 +87,11 @@ def resume_parent_if_done(transaction: Transaction, parent_id: str) -> None:
         states.requeue(transaction, parked, "its units ended", fraction=1)
 
 
+def parse_points(json: str) -> list[Point]:
+    # Straight from JSON, trying each kind of result in turn takes three times as long.
+    return POINTS.validate_python(from_json(json))
+
+
 def points(database: Database, parent_id: str, round_: int) -> list[Point]:
     """In order. Those of a child that has no result get its error."""
     with database.read() as connection:
@@ -94,7 +100,7 @@ def points(database: Database, parent_id: str, round_: int) -> list[Point]:
     found: list[Point] = []
     for child in children:
         if child.result:
-            found += POINTS.validate_json(child.result)
+            found += parse_points(child.result)
             continue
         for unit in asked[child.position : child.position + child.points]:
             error = child.error or child.state
@@ -106,7 +112,7 @@ def computed_points(database: Database, parent_id: str) -> list[Point]:
     """Of all rounds."""
     with database.read() as connection:
         results = connection.scalars(_RESULTS, {"parent": parent_id}).all()
-    return [point for json in results for point in POINTS.validate_json(json)]
+    return [point for json in results for point in parse_points(json)]
 
 
 def progress(connection: sa.Connection, parent: sa.Row[Any]) -> Progress:
