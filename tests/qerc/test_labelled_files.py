@@ -71,6 +71,21 @@ def test_every_saving_of_a_table_gives_the_same_classifier(classify, saving):
     assert found.curves.train_loss == pytest.approx(expected.curves.train_loss, rel=1e-4)
 
 
+def test_columns_of_true_and_false_are_features(classify):
+    flagged = FLOWERS.copy()
+    flagged.insert(1, "wide", X[:, 1] > 3)
+    trained = classify(read(flagged.to_csv(index=False).replace("True", "TRUE")))
+    expected = classify(read(flagged.astype({"wide": int}).to_csv(index=False))).result
+    assert trained.result.model.columns == list(flagged.columns[:-1])
+    assert trained.result.curves == expected.curves
+
+    spec = {"kind": "predict", "model": "m", "data": {"dataset": "new"}}
+    unlabelled = {"new": read(flagged.iloc[:, :-1].to_csv(index=False))}
+    assert len(run(spec, datasets=unlabelled, models={"m": trained}).arrays["predictions"]) == 150
+    only_labels = classify(read(flagged.iloc[:, :-1].to_csv(index=False))).result
+    assert only_labels.model.classes == ["False", "True"]
+
+
 def test_new_rows_are_matched_by_column_name(classify):
     trained = classify(read(FLOWERS.to_csv(index=False)), training={})
 

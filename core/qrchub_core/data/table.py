@@ -18,6 +18,12 @@ class LabelColumn(Record):
     """Among the numeric and label columns together, in file order."""
     labels: list[int | float | str]
 
+    @property
+    def truths(self) -> list[bool] | None:
+        """What each label stands for, if all are True or False. Then it can be a feature too."""
+        words = [str(label).casefold() for label in self.labels]
+        return [word == "true" for word in words] if set(words) <= {"true", "false"} else None
+
 
 class Flaws(Record):
     """Where a recording is imperfect. The warnings give the lines."""

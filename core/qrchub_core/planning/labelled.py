@@ -31,11 +31,11 @@ def training_layout(data: LabelledData, info: TableInfo) -> Layout:
     if data.labels is None:
         label = _default_label(info) if data.label is None else named(data.label, info, "label")
     chosen = [named(column, info, "columns") for column in data.columns or ()]
-    usual = {*info.signals, *info.further_features} - {label}
-    features = chosen or [name for name in info.columns if name in usual]
+    usual = {*info.signals, *info.further_features, *_switches(info)} - {label}
+    features = chosen or [name for name in possible_features(info) if name in usual]
     if label in features:
         raise SpecError.at("data.columns", f"The label {label!r} cannot be a feature too.")
-    if text := set(features) - set(info.columns):
+    if text := set(features) - set(possible_features(info)):
         raise SpecError.at("data.columns", f"Column {min(text)!r} is text. Features are numbers.")
     if not features:
         raise SpecError.at("data.dataset", "It has no column of numbers besides the label.")
@@ -46,11 +46,12 @@ def matching_layout(wanted: Layout, info: TableInfo, field: str) -> Layout:
     """The same columns in other data: by name, or by position where no name is shared."""
     names = {name.casefold(): name for name in _all_columns(info)} | {n: n for n in info.columns}
     label = names.get(wanted.label.casefold()) if wanted.label else None
-    if label is None and len(info.label_columns) == 1 and _numbered(info.columns):
-        label = info.label_columns[0].name
+    if label is None and len(classes := _class_columns(info)) == 1 and _numbered(info.columns):
+        label = None if classes[0] in wanted.features else classes[0]
     found = [names.get(name) or names.get(name.casefold()) for name in wanted.features]
-    features = [name for name in found if name in info.columns]
-    numbers = [name for name in info.columns if name != label]
+    possible = dict.fromkeys(possible_features(info))
+    features = [name for name in found if name and name in possible]
+    numbers = [name for name in possible if name != label]
     # Numbers are no names: columns 0 to 63 of a wider image are other pixels.
     if _numbered(wanted.features) or not features:
         whole = wanted.features == [str(i) for i in range(len(wanted.features))]
@@ -98,7 +99,7 @@ def named(column: str | int, info: TableInfo, field: str) -> str:
 
 def _default_label(info: TableInfo, field: str = "data.label") -> str:
     names = _all_columns(info)
-    candidates = _called(names, *LABEL_NAMES) or [column.name for column in info.label_columns]
+    candidates = _called(names, *LABEL_NAMES) or _class_columns(info)
     if len(candidates) != 1:
         raise SpecError.at(
             field,
@@ -106,6 +107,20 @@ def _default_label(info: TableInfo, field: str = "data.label") -> str:
             "for the last), or labels, the id of an upload that holds them.",
         )
     return candidates[0]
+
+
+def possible_features(info: TableInfo) -> list[str]:
+    text = {column.name for column in info.label_columns if not column.truths}
+    return [name for name in _all_columns(info) if name not in text]
+
+
+def _switches(info: TableInfo) -> list[str]:
+    return [column.name for column in info.label_columns if column.truths]
+
+
+def _class_columns(info: TableInfo) -> list[str]:
+    """Columns of True and False only for want of others."""
+    return [column.name for column in info.label_columns if not column.truths] or _switches(info)
 
 
 def _all_columns(info: TableInfo) -> list[str]:

@@ -75,7 +75,7 @@ def classifying_layout(spec: PredictSpec, model: ClassifierSummary, info: TableI
     if spec.data is None or spec.data.columns is None:
         return labelled.matching_layout(wanted, info, "data")
     features = [labelled.named(column, info, "columns") for column in spec.data.columns]
-    if len(features) != len(model.columns) or not set(features) <= set(info.columns):
+    if len(features) != len(model.columns) or set(features) - set(labelled.possible_features(info)):
         raise SpecError.at("data.columns", f"List {len(model.columns)} numeric columns.")
     return Layout(features, None)
 

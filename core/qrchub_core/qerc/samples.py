@@ -50,9 +50,17 @@ def labelling(table: Table, column: str) -> Labelling:
 
 
 def feature_values(table: Table, features: list[str]) -> NDArray[Any]:
-    places = {name: place for place, name in enumerate(table.info.columns)}
-    whole = features == table.info.columns
-    values = table.values if whole else table.values[:, [places[name] for name in features]]
+    values, names, wanted = table.values, table.info.columns, set(features)
+    switches = {
+        column.name: np.array([np.nan, *column.truths])[table.codes[:, place]]
+        for place, column in enumerate(table.info.label_columns)
+        if column.name in wanted and column.truths and table.codes is not None
+    }
+    if switches:
+        values, names = np.column_stack([values, *switches.values()]), [*names, *switches]
+    if features != names:
+        places = {name: place for place, name in enumerate(names)}
+        values = values[:, [places[name] for name in features]]
     if (
         values.dtype.kind == "f"
         and not -_LARGEST < float(values.min()) <= float(values.max()) < _LARGEST

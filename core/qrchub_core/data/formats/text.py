@@ -100,15 +100,17 @@ def _read_cells(
 
 def _parse(texts: list[str], layout: Layout, numeric: list[int], mark: str) -> list[Any]:
     rows, delimiter = delimited(texts, layout.separator)
-    body = "\n".join(rows).encode()
+    body = io.BytesIO()
+    body.writelines(f"{row}\n".encode() for row in rows)
 
     # Since pandas 3.1 the float converter rounds correctly, so values come back bit for bit.
     def read(types: dict[int, Any]) -> pd.DataFrame:
         missing: dict[Any, list[str]] = {
             i: list(MISSING) for i in numeric if types.get(i) is not object
         }
+        body.seek(0)
         return pd.read_csv(
-            io.BytesIO(body),
+            body,
             sep=delimiter,
             names=range(layout.width),
             usecols=range(layout.width),
@@ -119,7 +121,7 @@ def _parse(texts: list[str], layout: Layout, numeric: list[int], mark: str) -> l
             skipinitialspace=True,
             skip_blank_lines=False,
             decimal=mark,
-            low_memory=False,
+            low_memory=len(types) == layout.width,  # In parts, it would infer a type for each part.
         )
 
     as_text = {i: object for i in range(layout.width) if i not in numeric}
