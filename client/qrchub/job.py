@@ -144,7 +144,7 @@ class Job(Tabular, Plottable, Generic[R]):
                 left = max(0, deadline - time.monotonic())
                 self._fetch(min(left, 0.3 if show else 30), patience=min(left, RESTART_SECONDS))
                 if show:
-                    show(self.detail)
+                    show(self.progress.fraction, self.progress.stage or self.state)
                 if not left and not self.state.final:
                     raise NotFinished(f"Job {self.id} is still {self.state} after {timeout} s.")
         return self

@@ -1,22 +1,32 @@
-"""A job's progress, on standard error."""
+"""A job's progress, on standard error or in a notebook's cell."""
 
+import html
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
 
+from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from qrchub.terminal import plain_console
 from qrchub_core.summaries.wording import printable
-from qrchub_store.records import JobSummary
+
+Redraw = Callable[[float, str], None]
+"""Takes the fraction and the stage."""
+
+_NOTHING = {"text/html": ""}
+
+
+def progress_bar(title: str, wanted: bool) -> AbstractContextManager[Redraw | None]:
+    """Yields None if nobody would see a bar. It goes away at the end."""
+    console = plain_console(stderr=True)
+    if wanted and console.is_jupyter:
+        return _in_notebook(title)
+    return _in_terminal(title, console) if wanted and console.is_terminal else nullcontext()
 
 
 @contextmanager
-def progress_bar(title: str, wanted: bool) -> Iterator[Callable[[JobSummary], None] | None]:
-    """Yields the function that redraws the bar, or None if nobody would see one."""
-    console = plain_console(stderr=True)
-    if not (wanted and (console.is_terminal or console.is_jupyter)):
-        yield None
-        return
+def _in_terminal(title: str, console: Console) -> Iterator[Redraw]:
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -29,6 +39,19 @@ def progress_bar(title: str, wanted: bool) -> Iterator[Callable[[JobSummary], No
     )
     task = bar.add_task(printable(title), total=1, stage="")
     with bar:
-        yield lambda job: bar.update(
-            task, completed=job.progress.fraction, stage=printable(job.progress.stage or job.state)
-        )
+        yield lambda fraction, stage: bar.update(task, completed=fraction, stage=printable(stage))
+
+
+@contextmanager
+def _in_notebook(title: str) -> Iterator[Redraw]:
+    """Rich's own bar would need ipywidgets, which a notebook may lack."""
+    output = import_module("IPython.display").display(_NOTHING, raw=True, display_id=True)
+
+    def redraw(fraction: float, stage: str) -> None:
+        bar = f'<progress value="{fraction}"></progress> {fraction:.0%}'
+        output.update({"text/html": f"{html.escape(title)} {bar} {html.escape(stage)}"}, raw=True)
+
+    try:
+        yield redraw
+    finally:
+        output.update(_NOTHING, raw=True)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jupyter_client.manager import run_kernel
 from typer.testing import CliRunner
 
 import qrchub
 from qrchub.cli import app
 from qrchub_core.figures.chart import Chart
-from support.service import FEATURES, running_service
+from support.service import ENDLESS, FEATURES, running_service
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MARKUP = "<script>alert(1)</script>"
@@ -128,6 +129,28 @@ def test_notebooks_show_jobs_datasets_and_lists(service, job):
     for html in (job._repr_html_(), dataset._repr_html_()):
         assert "&lt;script&gt;" in html and "<script" not in html
     assert "waves.csv" in service.client.datasets()._repr_html_()
+
+
+def test_a_real_kernel_shows_progress_then_the_job_and_its_plot(service, job):
+    cell = f"""
+import contextlib, qrchub
+client = qrchub.Client({service.url!r}, {service.http.headers["Authorization"].split()[1]!r})
+endless = client.submit({ENDLESS!r})
+with contextlib.suppress(qrchub.NotFinished):
+    endless.wait(timeout=0)
+endless.cancel()
+display(client.job({job.id!r}), client.job({job.id!r}).plot())
+"""
+    messages = []
+    with run_kernel(startup_timeout=200) as kernel:
+        reply = kernel.execute_interactive(cell, output_hook=messages.append, timeout=200)
+    assert reply["content"]["status"] == "ok", reply["content"]
+    assert [each["content"] for each in messages if each["msg_type"] == "stream"] == []
+    _, bar, cleared, shown, plot = (
+        m["content"]["data"] for m in messages if "data" in m["content"]
+    )
+    assert "<progress" in bar["text/html"] and not cleared["text/html"]
+    assert "<img" in shown["text/html"] and "image/png" in plot
 
 
 def test_a_failed_job_shows_its_error_and_has_no_figures(service, specs):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from qrchub import InvalidInput, ReadOptions, cli
+from qrchub.cli.output import table
 from qrchub.reproductions import BY_NAME
 from qrchub.reproductions.reproduction import Reproduction, Row
 from support.service import ENDLESS, FEATURES, SMALL, STABILITY, Service
@@ -59,6 +60,15 @@ def qrchub(
         return Finished(ended.value.code, *capsys.readouterr())
 
     return run
+
+
+def test_a_wide_table_comes_in_parts_with_its_numbers_whole(capsys, monkeypatch) -> None:
+    monkeypatch.setenv("COLUMNS", "40")
+    numbers = [f"-0.000{n}234" for n in range(1, 9)]
+    table(["point", *"abcdefgh"], [["first", *numbers]])
+    printed = capsys.readouterr().out
+    assert [word for word in printed.split() if word.startswith("-")] == numbers
+    assert printed.count("first") == 4 and max(map(len, printed.splitlines())) <= 40
 
 
 def test_the_demo_sets_the_inferred_spectrum_beside_the_true_one(qrchub: Qrchub) -> None:

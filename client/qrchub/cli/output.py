@@ -11,6 +11,9 @@ from qrchub.terminal import plain_console
 from qrchub_core.summaries.listings import Listing
 from qrchub_core.summaries.wording import Cell, printable, text
 
+_LONGEST_WORD = 24
+_GAP = 2
+
 
 def say(text: str = "") -> None:
     plain_console().print(printable(text), soft_wrap=True)
@@ -34,13 +37,33 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
 
 def print_listing(listing: Listing) -> None:
+    """One too wide for its numbers to stay whole comes in parts, each with the first column."""
+    console = plain_console()
+    columns = list(zip(listing.headings, *listing.rows, strict=True)) if listing.rows else []
+    part: list[Sequence[str]] = []
+    for column in columns:
+        if len(part) > 1 and sum(map(_least_width, [*part, column])) > console.width:
+            console.print(_grid(part))
+            part = part[:1]
+        part.append(column)
+    if part:
+        console.print(_grid(part))
+
+
+def _least_width(column: Sequence[str]) -> int:
+    longest = max((len(word) for cell in column for word in cell.split()), default=0)
+    return min(longest, _LONGEST_WORD) + _GAP
+
+
+def _grid(columns: Sequence[Sequence[str]]) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in listing.headings:
-        grid.add_column(heading, overflow="fold")
-    for row in listing.rows:
+    headings, *rows = zip(*columns, strict=True)
+    for heading, column in zip(headings, columns, strict=True):
+        is_whole = max(map(len, column)) + _GAP <= _least_width(column)
+        grid.add_column(heading, overflow="fold", no_wrap=is_whole)
+    for row in rows:
         grid.add_row(*row)
-    if listing.rows:
-        plain_console().print(grid)
+    return grid
 
 
 def facts(named: Mapping[str, Cell]) -> None:
