@@ -1,14 +1,14 @@
 """The files through which a server and the clients of the same user find each other."""
 
-import os
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
+
+from qrchub.whole_file import PRIVATE, drafted
 
 
 class LocalServer(BaseModel):
@@ -72,7 +72,5 @@ class DataDir:
             return self.token_file.read_text().strip()
 
     def _write_private(self, target: Path, text: str) -> None:
-        descriptor, draft = tempfile.mkstemp(dir=self.path)  # Readable by its owner only.
-        with os.fdopen(descriptor, "w") as file:
-            file.write(text)
-        Path(draft).replace(target)
+        with drafted(target, PRIVATE) as file:
+            file.write(text.encode())

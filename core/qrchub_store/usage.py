@@ -3,8 +3,8 @@
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import ByteSize
 
+from qrchub_core.summaries.wording import size
 from qrchub_store import states
 from qrchub_store.database import Database, Transaction
 from qrchub_store.errors import Forbidden, OverLimit
@@ -41,8 +41,8 @@ def add_to_job(transaction: Transaction, owner: str, job_id: str, more: int) -> 
 def charge_units(transaction: Transaction, parent: sa.Row[Any]) -> None:
     """A job that was cancelled or has failed keeps the results of its units, for a retry."""
     kept = sa.select(sa.func.sum(jobs.c.stored_bytes)).where(jobs.c.parent_id == parent.id)
-    if size := transaction.sql.scalar(kept):
-        add_to_job(transaction, parent.owner, parent.id, int(size))
+    if total := transaction.sql.scalar(kept):
+        add_to_job(transaction, parent.owner, parent.id, int(total))
 
 
 def check_room(database: Database, member: str, *, more_bytes: int = 1, points: int = 0) -> None:
@@ -56,8 +56,8 @@ def check_room(database: Database, member: str, *, more_bytes: int = 1, points: 
 def check_storage(member: sa.Row[Any], more: int = 0) -> None:
     if member.storage_limit is not None and member.stored_bytes + more > member.storage_limit:
         raise OverLimit(
-            f"With this you would store {_size(member.stored_bytes + more)}, and your limit is "
-            f"{_size(member.storage_limit)}. Delete jobs or datasets, or ask the administrator."
+            f"With this you would store {size(member.stored_bytes + more)}, and your limit is "
+            f"{size(member.storage_limit)}. Delete jobs or datasets, or ask the administrator."
         )
 
 
@@ -126,7 +126,3 @@ def _promised_seconds(connection: sa.Connection, member: str) -> float:
         jobs.c.owner == member, states.OPEN, jobs.c.qpu_seconds > 0
     )
     return sum(max(0.0, seconds) for seconds in connection.scalars(left))
-
-
-def _size(count: int) -> str:
-    return ByteSize(count).human_readable(separator=" ")

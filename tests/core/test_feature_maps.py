@@ -96,7 +96,7 @@ def test_a_users_circuit_learns_a_map_and_its_exponent(architecture):
         (HEAD + "gate g0(t) x { ry(t) x; }\n" + SQUARING + "g60(a) q[0];", "expands to more than"),
         (HEAD + "ry(a * 9**9**9**9) q[0];", "cannot be read"),
         (HEAD + "input bit[999999999] c; ry(a) q[0];", "cannot be read"),
-        (HEAD + "ry(" + "(" * 5000 + "a" + ")" * 5000 + ") q[0];", "cannot be read"),
+        (HEAD + "ry(" + "(" * 5000 + "a" + ")" * 5000 + ") q[0];", "nested over 64"),
         (HEAD.replace("stdgates.inc", "other.inc") + "ry(a) q[0];", "cannot be read"),
     ],
     ids=lambda value: value[-20:],

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from qrchub_core.specs.base import MAX_INPUTS, MAX_QUBITS
 MAX_GATES = 5000
 _MAX_PRODUCT_INPUTS = 8
 _MAX_BITS = 1024
+_MAX_NESTING = 64
 _MAX_EXPANSION = 20_000
 _NEEDS_INPUTS = f"Declare and use 1 to {MAX_INPUTS} inputs, each as `input float a;`."
 
@@ -37,6 +38,9 @@ class UserCircuit:
 @lru_cache(maxsize=16)
 def read_qasm(text: str) -> UserCircuit:
     """Raises SpecError."""
+    # The parser would take seconds to run out of stack.
+    if max(accumulate((mark in "([{") - (mark in ")]}") for mark in text)) > _MAX_NESTING:
+        raise _refusal(f"Its brackets are nested over {_MAX_NESTING} deep.")
     load_qiskit()
     import openqasm3
     import qiskit

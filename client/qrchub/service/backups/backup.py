@@ -1,7 +1,6 @@
 """Writing a backup. It changes nothing in the database, and does not migrate it."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ import sqlalchemy as sa
 from qrchub.errors import QrchubError
 from qrchub.service.backups import archive, schema
 from qrchub.service.opening import existing_database
+from qrchub.whole_file import PRIVATE, drafted
 from qrchub_core import __version__
 from qrchub_migrations import revision_of
 from qrchub_store.database import whole
@@ -61,19 +61,18 @@ def _new_file(path: Path) -> Iterator[IO[bytes]]:
     _refuse_if_taken(path)
     if not path.parent.is_dir():
         raise QrchubError(f"There is no folder {path.parent}.")
-    descriptor, draft = tempfile.mkstemp(".partial", ".qrchub-", path.parent)
+    with drafted(path, PRIVATE, _name_anew) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _name_anew(draft: Path, path: Path) -> None:
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        try:
-            os.link(draft, path)  # Unlike a rename, it never replaces a file.
-        except OSError:  # Some file systems have no links.
-            _refuse_if_taken(path)
-            Path(draft).rename(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+        os.link(draft, path)  # Unlike a rename, it never replaces a file.
+    except OSError:  # Some file systems have no links.
+        _refuse_if_taken(path)
+        draft.rename(path)
 
 
 def _refuse_if_taken(path: Path) -> None:
