@@ -3,7 +3,7 @@
 from qrchub_core.backends.density.engine import DensityMatrix
 from qrchub_core.backends.engine import Engine
 from qrchub_core.backends.interpolation import Interpolated, pays_off
-from qrchub_core.backends.shots import Sampled
+from qrchub_core.backends.sampled import Sampled
 from qrchub_core.backends.simulator.engine import Simulator
 from qrchub_core.circuits.circuit import FeatureMap
 from qrchub_core.memo import Memo

@@ -8,13 +8,12 @@ import numpy as np
 from qrchub_core.arrays import Complexes, Floats, Singles
 from qrchub_core.backends.choice import engine_for
 from qrchub_core.backends.engine import Engine
-from qrchub_core.backends.shots import frequencies
+from qrchub_core.backends.shots import Shots
 from qrchub_core.memo import Memo
 from qrchub_core.planning.sizes import QERC_BLOCK_ROWS, chain_runs_by_gates
 from qrchub_core.qerc.chain import KickedChain
 from qrchub_core.qerc.encoding import product_states
 from qrchub_core.specs.reservoir import Backend
-from qrchub_core.streams import Purpose, stream
 
 Reservoir = KickedChain | Complexes
 """A circuit, or a unitary matrix in single precision."""
@@ -41,7 +40,7 @@ def meter_for(
         reservoir.qubits, reservoir.periods
     ):
         reservoir = reservoir.unitary().astype(np.complex64)
-    return _Ideal(reservoir, backend.shots, stream(Purpose.SHOTS, seed, member))
+    return _Ideal(reservoir, Shots(backend.shots, seed, member) if backend.shots else None)
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,7 @@ class _Ideal:
     """State vectors in single precision, whose error is far below what the network notices."""
 
     reservoir: Reservoir
-    shots: int | None
-    random: np.random.Generator
+    shots: Shots | None
 
     @property
     def block_rows(self) -> int:
@@ -91,4 +89,6 @@ class _Ideal:
             exact = np.square(evolved.real) + np.square(evolved.imag)
         if self.shots is None:
             return exact
-        return frequencies(exact.astype(np.float64), self.shots, self.random)
+        frequencies = exact.astype(np.float64)
+        self.shots.sample(frequencies)
+        return frequencies

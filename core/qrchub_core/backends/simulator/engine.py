@@ -1,12 +1,14 @@
 """The simulator's Python face: it lays arrays out for the kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.engine import Engine, LoopMap, drive_by_loop, runs_of
+from qrchub_core.backends.shots import Shots
 from qrchub_core.backends.simulator import kernels
 from qrchub_core.backends.simulator.kernels import OUTPUT_GROUP
 from qrchub_core.backends.simulator.program import compile_program
@@ -19,6 +21,8 @@ _PIECE_WORK = 2**21
 """Amplitudes times passes: about a millisecond, and results that are still in the cache."""
 _LOOP_PIECE_WORK = 2**26
 _CACHED_WEIGHTS = 2**17
+_DRAW_WORK = 128
+"""What a draw of shots costs for each outcome, counted in passes."""
 
 
 class Simulator(Engine):
@@ -31,6 +35,7 @@ class Simulator(Engine):
         self._program = compile_program(feature_map)
         self._size = len(self._program.places)
         self._work = self._size * (4 + len(self._program.walks))
+        self._sampled_work = self._work + _DRAW_WORK * self.features
         self.scratch_bytes = 8 * WIDTH * self._size
 
     def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
@@ -70,7 +75,7 @@ class Simulator(Engine):
         sets = _table(constants[None], self._program.constants)
 
         def iterate(point: Floats, before: Floats) -> None:
-            for steps in self._stretches(len(inputs)):
+            for steps in _stretches(len(inputs), self._work):
                 rest = _NO_WEIGHTS, _NO_ROWS, forced[steps], before[:, steps]
                 kernels.iterate(self._program, point, sets, leak, *rest)
                 cores.adjust()
@@ -89,32 +94,54 @@ class Simulator(Engine):
                 if packed_for != layout:
                     packed_for, packed = layout, self._packed(weights, owners, layout[1])
                 points, constants = self._rows(states[rows], loop.constants[lanes])
-                self._iterate(points, constants, loop.leak, packed, loop.bias[lanes], out[rows])
+                rest = loop.leak, packed, loop.bias[lanes], _NO_ROWS
+                iterate = partial(kernels.iterate, self._program, points, constants, *rest)
+                _in_stretches(iterate, out[rows], self._work)
                 states[rows] = points
 
         outputs = loop.bias.shape[1]
         groups = self._groups(members, outputs)
-        size = max(1, 4 * _PIECE_WORK // (WIDTH * self._work * max(1, out.shape[1])))
+        pieces = _loop_pieces(len(groups), out.shape[1], self._work)
         readouts = 1 if self._size * outputs >= _CACHED_WEIGHTS else WIDTH
         room = self.scratch_bytes + 2 * 8 * self._size * (outputs + WIDTH) * readouts
-        cores.each(run, [groups[some] for some in cores.spans(len(groups), size)], room)
+        cores.each(run, [groups[some] for some in pieces], room)
 
-    def _iterate(
-        self,
-        points: Floats,
-        constants: Floats,
-        leak: float,
-        packed: Floats,
-        bias: Floats,
-        out: Floats,
+    def sampled_drive(
+        self, inputs: Floats, constants: Floats, leak: float, state: Floats, shots: Shots
+    ) -> Floats:
+        """`drive`, with frequencies in place of probabilities."""
+        forced = _table(inputs, self._program.inputs - self.feedback)
+        sets, (generator,) = _table(constants[None], self._program.constants), shots.generators(1)
+        unread = np.empty((1, 0, self.features)), np.zeros_like(forced[:1]), np.zeros(1, np.int64)
+
+        def iterate(point: Floats, before: Floats) -> None:
+            for steps in _stretches(len(inputs), self._sampled_work):
+                rest = *unread, forced[steps], shots.count, generator, before[:, steps]
+                kernels.iterate_sampled(self._program, point, sets, leak, *rest)
+                cores.adjust()
+
+        return drive_by_loop(inputs, state, iterate)
+
+    def sampled_loop(
+        self, loop: LoopMap, states: Floats, members: Ints, out: Floats, shots: Shots
     ) -> None:
-        for steps in self._stretches(out.shape[1]):
-            part = out[:, steps]
-            whole = part if part.flags.c_contiguous else np.empty(part.shape)
-            kernels.iterate(self._program, points, constants, leak, packed, bias, _NO_ROWS, whole)
-            if whole is not part:
-                part[:] = whole
-            cores.adjust()
+        """`closed_loop`, with frequencies in place of probabilities."""
+        weights = _table(self._readouts(loop.weights).mT, self.features)
+        bias = _table(loop.bias, self._program.inputs - self.feedback)
+        groups = self._groups(members, bias.shape[1])
+        generators = shots.generators(len(groups))
+
+        def run(some: slice) -> None:
+            for rows, generator in zip(groups[some], generators[some], strict=True):
+                owners = np.array(members[rows], np.int64)
+                points, constants = self._rows(states[rows], loop.constants[owners])
+                rest = loop.leak, weights, bias, owners, _NO_ROWS, shots.count, generator
+                iterate = partial(kernels.iterate_sampled, self._program, points, constants, *rest)
+                _in_stretches(iterate, out[rows], self._sampled_work)
+                states[rows] = points
+
+        pieces = _loop_pieces(len(groups), out.shape[1], self._sampled_work)
+        cores.each(run, pieces, 3 * self.scratch_bytes)
 
     def _groups(self, members: Ints, outputs: int) -> list[slice]:
         """The orbits that run side by side. A few are done sooner solo, one after the other."""
@@ -151,9 +178,6 @@ class Simulator(Engine):
     def _pieces(self, rows: int, states: int) -> list[slice]:
         return cores.spans(rows, WIDTH * max(1, _PIECE_WORK // (WIDTH * states * self._work)))
 
-    def _stretches(self, steps: int) -> list[slice]:
-        return cores.spans(steps, max(1, _LOOP_PIECE_WORK // self._work))
-
     def _rows(self, inputs: Floats, constants: Floats) -> tuple[Floats, Floats]:
         program = self._program
         return _table(inputs, program.inputs), _table(np.atleast_2d(constants), program.constants)
@@ -174,6 +198,25 @@ class Simulator(Engine):
         if weights.shape[1] != self.features:
             raise ValueError(f"expected weights for {self.features} features, got {weights.shape}")
         return np.require(weights, np.float64, ["C", "W"])
+
+
+def _loop_pieces(groups: int, steps: int, work: int) -> list[slice]:
+    return cores.spans(groups, max(1, 4 * _PIECE_WORK // (WIDTH * work * max(1, steps))))
+
+
+def _stretches(steps: int, work: int) -> list[slice]:
+    return cores.spans(steps, max(1, _LOOP_PIECE_WORK // work))
+
+
+def _in_stretches(iterate: Callable[[Floats], None], out: Floats, work: int) -> None:
+    """Have `iterate` fill `out`, (orbits, steps, S), one contiguous stretch after another."""
+    for steps in _stretches(out.shape[1], work):
+        part = out[:, steps]
+        whole = part if part.flags.c_contiguous else np.empty(part.shape)
+        iterate(whole)
+        if whole is not part:
+            part[:] = whole
+        cores.adjust()
 
 
 def _tangent_work(rows: int, directions: int) -> int:

@@ -12,11 +12,13 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
+from qrchub_core.backends.multinomial import draw
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
 from qrchub_core.compiled.jit import ZERO, helper, kernel, routine
 from qrchub_core.compiled.lanes import (
     WIDTH,
     Lanes,
+    dot,
     fma,
     load,
     splat,
@@ -526,3 +528,86 @@ def iterate(
     for lane in range(len(points)):
         for index in range(program.inputs):
             points[lane, index] = values[index * WIDTH + lane]
+
+
+@helper
+def _square_solo(places: Ints, state: Floats, squares: Floats) -> None:
+    for outcome in range(len(places)):
+        amplitude = state[np.uint64(places[outcome] // WIDTH)]
+        squares[outcome] = amplitude * amplitude
+
+
+@routine
+def _fold(squares: Floats, length: int, features: int, rows: Floats) -> None:
+    """Sum over the qubits that hold imaginary parts or padding. `rows` may share their memory."""
+    for row in range(len(rows)):
+        for outcome in range(rows.shape[1]):
+            probability, copy = 0.0, outcome if outcome < features else length
+            while copy < length:
+                probability, copy = probability + squares[row * length + copy], copy + features
+            rows[row, outcome] = probability
+
+
+@routine
+def _advance(
+    points: Floats,
+    leak: float,
+    weights: Floats,
+    bias: Floats,
+    owners: Ints,
+    rows: Floats,
+    out: Floats,
+    step: int,
+) -> None:
+    size = bias.shape[1]
+    for row in range(len(points)):
+        for index in range(out.shape[2]):
+            out[row, step, index] = points[row, index]
+        for index in range(weights.shape[1]):
+            target = dot(weights[owners[row], index], rows[row]) + bias[owners[row], index]
+            points[row, index] = (1 - leak) * points[row, index] + leak * target
+        feedback = points[row, size:]
+        for outcome in range(len(feedback)):
+            feedback[outcome] = (1 - leak) * feedback[outcome] + leak * rows[row, outcome]
+
+
+@kernel
+def iterate_sampled(
+    program: Program,
+    points: Floats,
+    constants: Floats,
+    leak: float,
+    weights: Floats,
+    bias: Floats,
+    owners: Ints,
+    forced: Floats,
+    shots: int,
+    generator: Floats,
+    out: Floats,
+) -> None:
+    """`iterate`, with the frequencies of so many shots in place of p.
+
+    Weights are (members, D or 0, N) and the bias is (members, D). Point i belongs to `owners[i]`.
+    """
+    size, features, places = program.inputs - program.feedback, weights.shape[2], program.places
+    count, length, width = len(points), len(places), max(features, WIDTH)
+    values = vectors(program.inputs + program.constants + 1)
+    trig, state, squares = vectors(2 * len(program.term_starts)), vectors(length), vectors(length)
+    states, rows = state.reshape(1, len(state)), squares[: count * width].reshape(count, width)
+    _reset(values, 1.0)
+    _gather(constants, ZERO, values, program.inputs)
+    for step in range(out.shape[1]):
+        for index in range(forced.shape[1]):
+            points[0, index] = forced[step, index]
+        _gather(points, ZERO, values, ZERO)
+        _set_trig(program, values, trig, step == 0)
+        if count == 1:
+            _evolve_solo(program, trig, state)
+            _square_solo(places, state, squares)
+        else:
+            _evolve(program, trig, states)
+            _emit_products(places, state, state, squares, ZERO, length, count)
+        if length != features:
+            _fold(squares, length, features, rows)
+        draw(rows, shots, generator)
+        _advance(points, leak, weights, bias, owners, rows, out, step)
