@@ -1,16 +1,18 @@
 """The simulators on one thread, beside their bounds and their peers. Outputs must agree."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import machine
 import numpy as np
 import peers
-from peers import agree
+from peers import agree, agree_statistically
 from timing import Row, cpu_seconds, duration, times
 
 from qrchub_core.arrays import Floats
 from qrchub_core.backends.density.engine import DensityMatrix
+from qrchub_core.backends.sampled import Sampled
 from qrchub_core.backends.simulator.engine import Simulator
 from qrchub_core.backends.simulator.program import PASS_QUBITS, compile_program
 from qrchub_core.circuits.circuit import FeatureMap
@@ -25,7 +27,10 @@ LEAK = 0.21
 MEMBERS = 10
 NOISE = Noise(channel="depolarizing", p=0.01)
 MAX_RECURRENT_QUBITS = 14
+SHOTS = (100, 1000, 10_000, 1_000_000)
 random = np.random.default_rng(0)
+
+Measure = Callable[[Floats], Floats]
 
 
 class Ensemble:
@@ -51,10 +56,11 @@ class Ensemble:
         # Aer pays for each call, so it gets enough rows to hide that.
         rows = max(1, self.steps // 100) if self.circuit.feedback else max(8, self.steps // 10)
         sample = self.series[: min(rows, 200)]
-        rivals: dict[str, Callable[[], Floats]] = {"Qulacs": partial(self._driven, sample)}
+        driven = partial(self._driven, sample, self.qulacs.probabilities)
+        rivals: dict[str, Callable[[], Floats]] = {"Qulacs": driven}
         expected = next(driver.states(sample, np.zeros(driver.features)))[1]
         if not self.circuit.feedback:
-            agree(expected, self._driven(sample))
+            agree(expected, driven())
             expected = driver.engine.probabilities(sample, driver.alpha)
             rivals["Qulacs"] = partial(self.qulacs.probabilities, sample)
             rivals["Aer"] = partial(peers.aer(self.circuit, driver.alpha), sample)
@@ -66,7 +72,8 @@ class Ensemble:
         long, short = max(1, self.steps // 4), max(1, self.steps // 100)
         ours = cpu_seconds(partial(self.loop.run, self.starts, long), 2) / long
         expected = self.loop.run(self.starts, short)[1][0]
-        return ours, MEMBERS * checked(partial(self._free, short), expected) / short
+        theirs = partial(self._free, short, self.qulacs.probabilities)
+        return ours, MEMBERS * checked(theirs, expected) / short
 
     def with_jacobians(self) -> tuple[float, float]:
         loop, long, short = self.loop, self.steps // 8, max(2, self.steps // 400)
@@ -86,17 +93,62 @@ class Ensemble:
         their_seconds = MEMBERS * checked(theirs, ours(short)[0]) / short
         return cpu_seconds(partial(ours, long)) / long, their_seconds
 
-    def _driven(self, rows: Floats) -> Floats:
+    def under_shots(self, shots: int) -> tuple[float, float, float, float]:
+        """Seconds for an open-loop step and for a closed-loop step of all members: ours, theirs."""
+        exact, alpha, feedback = self.loop.engine, self.loop.alpha[0], self.circuit.feedback
+        assert isinstance(exact, Simulator)
+        engine = Sampled(exact, shots, 0, None)
+        loop, driver = replace(self.loop, engine=engine), Driver(engine, alpha, LEAK)
+        long, short = (
+            max(8 if feedback else 64, self.steps // 40),
+            min(100, max(4, self.steps // 100)),
+        )
+        series = random.random((max(long, self.steps), loop.size))
+        points = random.random((short, self.starts.shape[1]))
+        expected = exact.probabilities(points, alpha)
+        agree_statistically(engine.probabilities(points, alpha), expected, shots)
+        self._check_loop(loop, shots)
+
+        def by_numpy(rows: Floats) -> Floats:
+            return random.multinomial(shots, self.qulacs.probabilities(rows)) / shots
+
+        ways = [by_numpy, partial(self.qulacs.sampled, shots=shots)][: 1 + (shots <= 10_000)]
+        for way in ways:
+            agree_statistically(way(points), expected, shots)
+        their_open = min(
+            cpu_seconds(
+                partial(self._driven, series[:short], way) if feedback else partial(way, points)
+            )
+            for way in ways
+        )
+        return (
+            cpu_seconds(lambda: driver.warm_up(series, np.zeros(driver.features))) / len(series),
+            their_open / short,
+            cpu_seconds(partial(loop.run, self.starts, long)) / long,
+            MEMBERS * min(cpu_seconds(partial(self._free, short, way)) for way in ways) / short,
+        )
+
+    def _check_loop(self, loop: ClosedLoop, shots: int) -> None:
+        """A step under shots strays from the exact one as far as it should."""
+        starts, members = self.starts[:1].repeat(200, axis=0), np.zeros(200, np.int64)
+        exact = self.loop.engine.probabilities(starts[:1], self.loop.alpha[0])[0]
+        weights = self.loop.readout.weights[0, :, 0]
+        spread = LEAK * np.sqrt((exact @ weights**2 - (exact @ weights) ** 2) / shots)
+        sampled, mean = (each.run(starts, 1, members)[1][:, 0] for each in (loop, self.loop))
+        errors = (sampled - mean) / spread
+        assert abs(errors.mean()) < 0.4 and 0.7 < errors.std() < 1.3
+
+    def _driven(self, rows: Floats, measure: Measure) -> Floats:
         states = np.zeros((len(rows) + 1, self.circuit.features))
         for step, row in enumerate(rows):
-            probabilities = self.qulacs.probabilities(np.append(row, states[step])[None])[0]
+            probabilities = measure(np.append(row, states[step])[None])[0]
             states[step + 1] = (1 - LEAK) * states[step] + LEAK * probabilities
         return states[1:]
 
-    def _free(self, steps: int) -> Floats:
+    def _free(self, steps: int, measure: Measure) -> Floats:
         point, readout = self.starts[0].copy(), self.loop.member_readout(0)
         for _ in range(steps):
-            probabilities = self.qulacs.probabilities(point[None])[0]
+            probabilities = measure(point[None])[0]
             target = probabilities @ readout.weights + readout.bias
             if self.circuit.feedback:
                 target = np.append(target, probabilities)
@@ -183,4 +235,20 @@ def noise() -> Iterator[Row]:
         yield f"{qubits}, {inputs}", duration(ours), times(aer_noisy_seconds(qubits, inputs) / ours)
 
 
-CASES = [rates, open_loop, grid, jacobians, noise]
+def shots() -> Iterator[Row]:
+    """Times as fast as the peer, for each number of shots."""
+    yield "n, D", "Step, µs", "Open loop", "Closed loop", "Recurrent, open", "Recurrent, closed"
+    for qubits, inputs in [(4, 1), (7, 3), (9, 10), (11, 6), (13, 20)]:
+        columns = []
+        for recurrent in (False, True):
+            ensemble = Ensemble(qubits, inputs, recurrent)
+            ours, theirs, closed, qulacs = np.transpose([ensemble.under_shots(n) for n in SHOTS])
+            if not recurrent:
+                columns.append([f"{float(f'{1e6 * seconds:.2g}'):g}" for seconds in ours])
+            columns += [
+                [f"{ratio:.0f}" for ratio in each] for each in (theirs / ours, qulacs / closed)
+            ]
+        yield f"{qubits}, {inputs}", *map(" / ".join, columns)
+
+
+CASES = [rates, open_loop, grid, jacobians, noise, shots]

@@ -1,6 +1,6 @@
 """The public simulators that we time ourselves against, each used its fastest way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -53,6 +53,13 @@ class Qulacs:
         # Qulacs's parametric RY turns the other way.
         return self._run(-inputs[:, self._sources])
 
+    def sampled(self, inputs: Floats, shots: int) -> Floats:
+        """Frequencies from Qulacs's own sampling."""
+        out = np.empty((len(inputs), 1 << self._state.get_qubit_count()))
+        for index, state in enumerate(self._states(-inputs[:, self._sources])):
+            out[index] = np.bincount(state.sampling(shots), minlength=out.shape[1])
+        return out / shots
+
     def with_derivatives(self, point: Floats) -> tuple[Floats, Floats]:
         """Probabilities, and their (features, inputs) derivatives by parameter shift."""
         shifts = np.pi / 2 * np.eye(len(self._sources))
@@ -66,20 +73,37 @@ class Qulacs:
         return 1 + 2 * len(self._sources)
 
     def _run(self, angles: Floats) -> Floats:
+        out = np.empty((len(angles), 1 << self._state.get_qubit_count()))
+        for index, state in enumerate(self._states(angles)):
+            out[index] = state.get_vector().real
+        return np.square(out, out=out)
+
+    def _states(self, angles: Floats) -> Iterator[qulacs.QuantumState]:
         circuit, state = self._circuit, self._state
-        out = np.empty((len(angles), 1 << state.get_qubit_count()))
         set_parameter = circuit.set_parameter
-        for row, values in zip(out, angles.tolist(), strict=True):
+        for values in angles.tolist():
             for index, value in enumerate(values):
                 set_parameter(index, value)
             state.set_zero_state()
             circuit.update_quantum_state(state)
-            row[:] = state.get_vector().real
-        return np.square(out, out=out)
+            yield state
 
 
 def agree(ours: Floats, theirs: Floats) -> None:
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-11)
+
+
+def agree_statistically(frequencies: Floats, probabilities: Floats, shots: int) -> None:
+    """The counts are whole and complete, and as far from their means as multinomial ones are."""
+    counts = frequencies * shots
+    np.testing.assert_allclose(counts, counts.round(), rtol=0, atol=1e-6)
+    np.testing.assert_allclose(counts.sum(axis=1), shots)
+    squares, cubes = ((probabilities**power).sum(axis=1) for power in (2, 3))
+    distance = shots * ((frequencies - probabilities) ** 2).sum()
+    variance = (
+        2 * (1 - 1 / shots) * (squares - 2 * cubes + squares**2) + 4 * (cubes - squares**2) / shots
+    )
+    assert abs(distance - (1 - squares).sum()) < 6 * np.sqrt(variance.sum())
 
 
 def aer(

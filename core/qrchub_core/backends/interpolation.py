@@ -12,10 +12,14 @@ import numpy as np
 
 from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.backends.engine import Engine, LoopMap
+from qrchub_core.backends.engine import Engine, LoopMap, runs_of
+from qrchub_core.backends.loop_step import advance
+from qrchub_core.backends.multinomial import draw
+from qrchub_core.backends.shots import Shots, in_whole_vectors
 from qrchub_core.circuits.circuit import FeatureMap
 from qrchub_core.circuits.degrees import degrees, point_count
-from qrchub_core.compiled.jit import kernel
+from qrchub_core.compiled.jit import helper, kernel
+from qrchub_core.compiled.lanes import WIDTH, fma, load, splat, store
 from qrchub_core.memo import Memo
 from qrchub_core.planning.sizes import MEMO_BYTES, block_rows
 
@@ -35,7 +39,8 @@ class Interpolated(Engine):
     def __init__(self, source: Engine, shared: Memo) -> None:
         super().__init__(source.feature_map, source.key)
         self._source, self._shared = source, shared
-        self._orders = [np.arange(-k, k + 1) for k in degrees(source.feature_map) or []]
+        self._degrees = np.array(degrees(source.feature_map) or [], np.int64)
+        self._orders = [np.arange(-k, k + 1) for k in self._degrees]
         self._tables = Memo(MEMO_BYTES)
         self.concurrent, self.scratch_bytes = source.concurrent, source.scratch_bytes
 
@@ -63,8 +68,19 @@ class Interpolated(Engine):
         folded = np.array(
             [(self._table(loop.constants[m]) @ loop.weights[m]).T.copy() for m in used]
         )
-        each = np.array([orders[-1] for orders in self._orders])
-        _iterate(each, folded, loop.bias[used], loop.leak, owners, states, out)
+        _iterate(self._degrees, folded, loop.bias[used], loop.leak, owners, states, out)
+
+    def sampled_loop(
+        self, loop: LoopMap, states: Floats, members: Ints, out: Floats, shots: Shots
+    ) -> None:
+        """`closed_loop`, with frequencies in place of probabilities."""
+        weights, bias = np.array(loop.weights.mT, order="C"), np.array(loop.bias, order="C")
+        runs = runs_of(members, slice(0, len(members)))
+        for rows, generator in zip(runs, shots.generators(len(runs)), strict=True):
+            owners = np.array(members[rows], np.int64)
+            table = in_whole_vectors(self._table(loop.constants[owners[0]]))
+            rest = loop.leak, owners, shots.count, generator, states[rows], out[rows]
+            _iterate_sampled(self._degrees, table, weights, bias, *rest)
 
     def _waves(self, inputs: Floats) -> list[Floats]:
         return [_cas(column, orders) for column, orders in zip(inputs.T, self._orders, strict=True)]
@@ -102,6 +118,22 @@ class Interpolated(Engine):
         return np.ascontiguousarray(table).reshape(-1, self.feature_map.features)
 
 
+@helper
+def _set_basis(each_degree: Ints, state: Floats, wave: Floats, basis: Floats) -> None:
+    basis[0], size = 1.0, 1
+    for index, degree in enumerate(each_degree):
+        width = 2 * degree + 1
+        for order in range(degree + 1):
+            cosine, sine = np.cos(order * state[index]), np.sin(order * state[index])
+            wave[degree + order], wave[degree - order] = cosine + sine, cosine - sine
+        # Backwards, so that the Kronecker product can grow in place.
+        for old in range(size - 1, -1, -1):
+            value = basis[old]
+            for position in range(width):
+                basis[old * width + position] = value * wave[position]
+        size *= width
+
+
 @kernel
 def _iterate(
     each_degree: Ints,
@@ -118,23 +150,40 @@ def _iterate(
         for step in range(out.shape[1]):
             for index in range(out.shape[2]):
                 out[orbit, step, index] = state[index]
-            basis[0], size = 1.0, 1
-            for index, degree in enumerate(each_degree):
-                width = 2 * degree + 1
-                for order in range(degree + 1):
-                    cosine, sine = np.cos(order * state[index]), np.sin(order * state[index])
-                    wave[degree + order], wave[degree - order] = cosine + sine, cosine - sine
-                # Backwards, so that the Kronecker product can grow in place.
-                for old in range(size - 1, -1, -1):
-                    value = basis[old]
-                    for position in range(width):
-                        basis[old * width + position] = value * wave[position]
-                size *= width
+            _set_basis(each_degree, state, wave, basis)
             for index, row in enumerate(folded[owners[orbit]]):
                 total = bias[owners[orbit], index]
-                for point in range(size):
+                for point in range(len(basis)):
                     total += row[point] * basis[point]
                 state[index] = (1 - leak) * state[index] + leak * total
+
+
+@kernel
+def _iterate_sampled(
+    each_degree: Ints,
+    table: Floats,
+    weights: Floats,
+    bias: Floats,
+    leak: float,
+    owners: Ints,
+    shots: int,
+    generator: Floats,
+    states: Floats,
+    out: Floats,
+) -> None:
+    """For the orbits of one member. Its `table` is (points, N), padded to whole vectors."""
+    (points, width), wave = table.shape, np.empty(2 * each_degree.max() + 1)
+    basis, rows = np.empty(points), np.empty((len(states), width))
+    for step in range(out.shape[1]):
+        for orbit in range(len(states)):
+            _set_basis(each_degree, states[orbit], wave, basis)
+            for at in range(0, width, WIDTH):
+                sums = splat(0.0)
+                for point in range(points):
+                    sums = fma(splat(basis[point]), load(table, point * width + at), sums)
+                store(rows, orbit * width + at, sums)
+        draw(rows, shots, generator)
+        advance(states, leak, weights, bias, owners, rows, out, step)
 
 
 def _nodes(orders: Ints) -> Floats:

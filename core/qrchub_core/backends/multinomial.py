@@ -34,16 +34,16 @@ HAT_MARGIN = 1.01
 
 
 @helper
-def _inverted(mean: Lanes, chance: Lanes) -> Lanes:
+def _inverted(mean: Lanes, share: Lanes) -> Lanes:
     """Poisson counts: how many partial sums of the series of e^mean lie below a share of it."""
-    one, rest = splat(1.0), chance * exp(mean)
+    one = splat(1.0)
     count, term, partial = splat(0.0), one, one
     for some in range(len(_RECIPROCALS)):
         for index in range(4):
-            count = if_below(partial, rest, count + one, count)
+            count = if_below(partial, share, count + one, count)
             term = term * (mean * splat(_RECIPROCALS[some, index]))
             partial = partial + term
-        if not below(partial, rest):
+        if not below(partial, share):
             break
     return count
 
@@ -79,14 +79,16 @@ def _proposed(mean: Lanes, u: Lanes, v: Lanes) -> Lanes:
 @routine
 def _poisson(means: Floats, generator: Floats, counts: Floats, tries: Floats, queue: Ints) -> None:
     """Fill `counts`. The last two are room."""
-    waiting, limit = 0, splat(LARGE_MEAN)
+    waiting, limit, zero = 0, splat(LARGE_MEAN), splat(0.0)
+    # In a loop of their own, these do not wait for the unpredictable branches of the next.
+    for vector in range(len(means) // WIDTH):
+        mean = load(means, vector * WIDTH)
+        store(counts, vector * WIDTH, if_below(mean, limit, uniform(generator) * exp(mean), zero))
     for vector in range(len(means) // WIDTH):
         at = vector * WIDTH
         mean = load(means, at)
         small = below(mean, limit)
-        if small:
-            mean = if_below(mean, limit, mean, splat(0.0))
-            store(counts, at, _inverted(mean, uniform(generator)))
+        store(counts, at, _inverted(mean, load(counts, at)))
         if small != _ALL_LANES:
             for lane in range(WIDTH):
                 queue[np.uint64(waiting)] = at + lane

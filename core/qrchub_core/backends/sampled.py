@@ -7,6 +7,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.engine import Engine, LoopMap
+from qrchub_core.backends.interpolation import Interpolated
 from qrchub_core.backends.parameter_shift import shifted_tangents
 from qrchub_core.backends.shots import Shots
 from qrchub_core.backends.simulator.engine import Simulator
@@ -59,7 +60,7 @@ class Sampled(Engine):
         return super().drive(inputs, constants, leak, state)
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
-        if isinstance(self._source, Simulator):
+        if isinstance(self._source, Simulator | Interpolated):
             self._source.sampled_loop(loop, states, members, out, self._shots)
         else:
             super().closed_loop(loop, states, members, out)

@@ -23,11 +23,14 @@ class Shots:
 
     def sample(self, rows: Floats) -> None:
         """Replace each row of probabilities by frequencies."""
-        outcomes = rows.shape[1]
-        if rows.dtype == np.float64 and rows.flags.c_contiguous and not outcomes % WIDTH:
-            draw(rows, self.count, self._generator)
-            return
-        padded = np.zeros((len(rows), outcomes + -outcomes % WIDTH))
-        padded[:, :outcomes] = rows
+        padded = in_whole_vectors(rows)
         draw(padded, self.count, self._generator)
-        rows[:] = padded[:, :outcomes]
+        if padded is not rows:
+            rows[:] = padded[:, : rows.shape[1]]
+
+
+def in_whole_vectors(rows: Floats) -> Floats:
+    """As the kernels need them: contiguous, and padded with outcomes that never occur."""
+    if missing := -rows.shape[1] % WIDTH:
+        rows = np.hstack([rows, np.zeros((len(rows), missing))])
+    return np.ascontiguousarray(rows, np.float64)

@@ -12,13 +12,13 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
+from qrchub_core.backends.loop_step import advance
 from qrchub_core.backends.multinomial import draw
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
 from qrchub_core.compiled.jit import ZERO, helper, kernel, routine
 from qrchub_core.compiled.lanes import (
     WIDTH,
     Lanes,
-    dot,
     fma,
     load,
     splat,
@@ -548,29 +548,6 @@ def _fold(squares: Floats, length: int, features: int, rows: Floats) -> None:
             rows[row, outcome] = probability
 
 
-@routine
-def _advance(
-    points: Floats,
-    leak: float,
-    weights: Floats,
-    bias: Floats,
-    owners: Ints,
-    rows: Floats,
-    out: Floats,
-    step: int,
-) -> None:
-    size = bias.shape[1]
-    for row in range(len(points)):
-        for index in range(out.shape[2]):
-            out[row, step, index] = points[row, index]
-        for index in range(weights.shape[1]):
-            target = dot(weights[owners[row], index], rows[row]) + bias[owners[row], index]
-            points[row, index] = (1 - leak) * points[row, index] + leak * target
-        feedback = points[row, size:]
-        for outcome in range(len(feedback)):
-            feedback[outcome] = (1 - leak) * feedback[outcome] + leak * rows[row, outcome]
-
-
 @kernel
 def iterate_sampled(
     program: Program,
@@ -585,11 +562,8 @@ def iterate_sampled(
     generator: Floats,
     out: Floats,
 ) -> None:
-    """`iterate`, with the frequencies of so many shots in place of p.
-
-    Weights are (members, D or 0, N) and the bias is (members, D). Point i belongs to `owners[i]`.
-    """
-    size, features, places = program.inputs - program.feedback, weights.shape[2], program.places
+    """`iterate`, with frequencies in place of p, and weights as in `advance`."""
+    features, places = weights.shape[2], program.places
     count, length, width = len(points), len(places), max(features, WIDTH)
     values = vectors(program.inputs + program.constants + 1)
     trig, state, squares = vectors(2 * len(program.term_starts)), vectors(length), vectors(length)
@@ -610,4 +584,4 @@ def iterate_sampled(
         if length != features:
             _fold(squares, length, features, rows)
         draw(rows, shots, generator)
-        _advance(points, leak, weights, bias, owners, rows, out, step)
+        advance(points, leak, weights, bias, owners, rows, out, step)
