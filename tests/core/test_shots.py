@@ -157,18 +157,33 @@ def test_loops_with_the_most_shots_follow_the_exact_ones(circuit, noise):
         assert 0 < np.abs(sampled - exact).max() < 1e-4
 
 
+@pytest.mark.parametrize("resumable", [False, True])
 @pytest.mark.parametrize("noise", [None, NOISE])
-def test_every_orbit_and_step_has_shots_of_its_own(noise):
+def test_every_orbit_and_step_has_shots_of_its_own(noise, resumable):
+    leak = 0.5
     # The readout hands on one outcome's frequency, too faintly to move the probabilities.
-    loop, shots, faint = loop_of(reservoir_circuit(3, 1), 3, 1.0, shots=400, noise=noise), 400, 1e-9
+    loop, shots, faint = (
+        loop_of(reservoir_circuit(3, 1), 3, leak, shots=400, noise=noise),
+        400,
+        1e-9,
+    )
     loop.alpha[:], loop.readout.bias[:] = loop.alpha[0], 0
     p = loop.engine.exact.probabilities(np.zeros((1, 1)), loop.alpha[0])[0]
     loop.readout.weights[:] = faint * np.eye(8)[p.argmax(), :, None]
-    orbits, _ = loop.run(np.zeros((17, 1)), 2001, np.arange(17) % 3)
-    counts = np.rint(orbits[:, 1:, 0] / faint * shots)
+    orbits, _ = loop.run(np.zeros((17, 1)), 2001, np.arange(17) % 3, resumable=resumable)
+    counts = np.rint((orbits[:, 1:, 0] - (1 - leak) * orbits[:, :-1, 0]) / leak / faint * shots)
     assert stats.chi2.sf(*binomial_misfit(counts.ravel(), shots, p.max())) > RARE
     correlations = np.corrcoef(np.vstack([counts[:, 1:], counts[:, :-1]]))
     assert np.abs(correlations - np.eye(34)).max() < 6 / np.sqrt(2000)
+
+
+@pytest.mark.parametrize("circuit, noise", CIRCUITS)
+def test_a_resumable_loop_gets_the_same_shots_in_one_call_or_two(circuit, noise):
+    loop = loop_of(circuit, 9, shots=300, noise=noise)
+    starts = np.full((9, circuit.encoder.inputs), 0.1)
+    _, halfway = loop.run(starts, 3, resumable=True)
+    second, _ = loop.run(halfway, 4, resumable=True)
+    np.testing.assert_array_equal(second, loop.run(starts, 7, resumable=True)[0][:, 3:])
 
 
 def test_a_loop_gets_the_same_shots_however_its_steps_are_cut(monkeypatch):

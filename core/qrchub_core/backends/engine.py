@@ -135,6 +135,10 @@ class Expansion(ABC):
             if self.feedback:
                 states[:, size:] += loop.leak * probabilities
 
+    def resumable_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
+        """`closed_loop`, where several calls give the same bits as one for all of their steps."""
+        self.closed_loop(loop, states, members, out)
+
 
 class Engine(Expansion):
     """A feature map on a backend."""

@@ -13,7 +13,7 @@ import numpy as np
 from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.engine import Engine, LoopMap, runs_of
-from qrchub_core.backends.loop_step import advance
+from qrchub_core.backends.loop_step import advance, derive
 from qrchub_core.backends.multinomial import draw
 from qrchub_core.backends.shots import Shots, in_whole_vectors
 from qrchub_core.circuits.circuit import FeatureMap
@@ -79,7 +79,15 @@ class Interpolated(Engine):
         for rows, generator in zip(runs, shots.generators(len(runs)), strict=True):
             owners = np.array(members[rows], np.int64)
             table = in_whole_vectors(self._table(loop.constants[owners[0]]))
-            rest = loop.leak, owners, shots.count, generator, states[rows], out[rows]
+            rest = (
+                loop.leak,
+                owners,
+                shots.count,
+                shots.by_state,
+                generator,
+                states[rows],
+                out[rows],
+            )
             _iterate_sampled(self._degrees, table, weights, bias, *rest)
 
     def _waves(self, inputs: Floats) -> list[Floats]:
@@ -167,13 +175,15 @@ def _iterate_sampled(
     leak: float,
     owners: Ints,
     shots: int,
-    generator: Floats,
+    by_state: bool,
+    origin: Floats,
     states: Floats,
     out: Floats,
 ) -> None:
     """For the orbits of one member. Its `table` is (points, N), padded to whole vectors."""
     (points, width), wave = table.shape, np.empty(2 * each_degree.max() + 1)
     basis, rows = np.empty(points), np.empty((len(states), width))
+    generator = np.empty(len(origin)) if by_state else origin
     for step in range(out.shape[1]):
         for orbit in range(len(states)):
             _set_basis(each_degree, states[orbit], wave, basis)
@@ -182,6 +192,8 @@ def _iterate_sampled(
                 for point in range(points):
                     sums = fma(splat(basis[point]), load(table, point * width + at), sums)
                 store(rows, orbit * width + at, sums)
+        if by_state:
+            derive(origin, states, generator)
         draw(rows, shots, generator)
         advance(states, leak, weights, bias, owners, rows, out, step)
 

@@ -1,8 +1,30 @@
 """The step of a loop whose features are rows in memory, for the kernels that draw shots."""
 
+import numpy as np
+
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.compiled.jit import routine
+from qrchub_core.compiled.jit import helper, routine
 from qrchub_core.compiled.lanes import dot
+
+
+@helper
+def _mixed(word: np.uint64) -> np.uint64:
+    """One step of SplitMix64 (Steele, Lea and Flood, 2014), as a hash."""
+    word += np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return word ^ word >> np.uint64(31)
+
+
+@routine
+def derive(origin: Floats, points: Floats, generator: Floats) -> None:
+    """Set `generator` to a state that only `origin`, another generator, and the points fix."""
+    key = np.uint64(0)
+    for value in points.flat:
+        key = _mixed(key ^ np.float64(value).view(np.uint64))
+    for index in range(len(origin)):
+        word = _mixed(key ^ np.float64(origin[index]).view(np.uint64))
+        generator[index] = np.uint64(word).view(np.float64)
 
 
 @routine

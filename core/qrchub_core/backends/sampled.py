@@ -15,6 +15,9 @@ from qrchub_core.compiled.lanes import unset
 from qrchub_core.memo import digest
 from qrchub_core.planning.sizes import block_rows
 
+_Fused = Simulator | Interpolated
+"""Their kernels draw shots within a closed loop."""
+
 
 class Sampled(Engine):
     """Counts drawn from an exact engine's probabilities.
@@ -60,10 +63,19 @@ class Sampled(Engine):
         return super().drive(inputs, constants, leak, state)
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
-        if isinstance(self._source, Simulator | Interpolated):
+        if isinstance(self._source, _Fused):
             self._source.sampled_loop(loop, states, members, out, self._shots)
         else:
             super().closed_loop(loop, states, members, out)
+
+    def resumable_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
+        # Only the states pass from call to call, so they alone may key each step's shots.
+        if isinstance(self._source, _Fused):
+            shots = Shots(self._shots.count, self._seed, by_state=True)
+            self._source.sampled_loop(loop, states, members, out, shots)
+        else:
+            for step in range(out.shape[1]):
+                self.keyed(states).closed_loop(loop, states, members, out[:, step : step + 1])
 
     def _measure(self, engine: Engine, inputs: Floats, constants: Floats) -> Floats:
         out = unset(len(inputs), self.features)

@@ -10,10 +10,13 @@ from qrchub_core.streams import Purpose, stream
 
 
 class Shots:
-    """Each use moves the stream on, so only one thread may have it."""
+    """Each use moves the stream on, so only one thread may have it.
 
-    def __init__(self, count: int, seed: int, key: int = 0) -> None:
-        self.count = count
+    `by_state` tells the kernels of loops to derive each step's generator from the step's states.
+    """
+
+    def __init__(self, count: int, seed: int, key: int = 0, by_state: bool = False) -> None:
+        self.count, self.by_state = count, by_state
         self._random = stream(Purpose.SHOTS, seed, key)
         (self._generator,) = self.generators(1)
 

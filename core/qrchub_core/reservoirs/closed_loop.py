@@ -48,17 +48,25 @@ class ClosedLoop:
         return Readout(self.readout.weights[member], self.readout.bias[member])
 
     def run(
-        self, states: Floats, steps: int, members: Ints | None = None, *, whole: bool = False
+        self,
+        states: Floats,
+        steps: int,
+        members: Ints | None = None,
+        *,
+        whole: bool = False,
+        resumable: bool = False,
     ) -> tuple[Floats, Floats]:
         """Orbits (orbits, steps, D) that begin with `states`, and the states that follow them.
 
-        By default there is one orbit a member. A `whole` orbit holds all of each state.
+        By default there is one orbit a member. A `whole` orbit holds all of each state. A
+        `resumable` one gets the same shots wherever a call ends and the next goes on.
         """
         members = np.arange(len(self)) if members is None else members
         loop = LoopMap(self.leak, self.alpha, self.readout.weights, self.readout.bias)
         states = np.array(states)
         orbits = np.empty((len(states), steps, states.shape[1] if whole else self.size))
-        self.engine.keyed(states).closed_loop(loop, states, members, orbits)
+        iterate = self.engine.resumable_loop if resumable else self.engine.keyed(states).closed_loop
+        iterate(loop, states, members, orbits)
         return orbits, states
 
     def jacobians(self, member: int, points: Floats) -> Floats:

@@ -89,7 +89,7 @@ class Model:
     @np.errstate(over="ignore", invalid="ignore")
     def forecast(self, states: Floats, steps: int, members: Ints) -> tuple[Floats, Floats]:
         """Values (forecasts, steps, channels) in closed loop, and the states that follow them."""
-        orbits, after = self.loop.run(self.loop_states(states), steps, members)
+        orbits, after = self.loop.run(self.loop_states(states), steps, members, resumable=True)
         values = self.levelled(self.decode(orbits), states)
         return values, np.hstack([after, values[:, -1, self.differenced]])
 

@@ -70,12 +70,8 @@ def _follow_and_forecast(
         predictions[:, :rows] = followed.predictions
         _, state = model.forecast(followed.states[:, 0], 1, members)
     progress = workspace.progress.part(share, 1, "forecasting")
-    # Shots are keyed by the state that a call starts from. So that it cannot matter where one job
-    # ends and the next goes on, each step is then a call.
-    engine = model.loop.engine
-    chunk = _CHUNK_STEPS if engine.exact is engine else 1
-    for first, _ in progress.over(range(rows, rows + spec.steps, chunk)):
-        steps = min(chunk, rows + spec.steps - first)
+    for first, _ in progress.over(range(rows, rows + spec.steps, _CHUNK_STEPS)):
+        steps = min(_CHUNK_STEPS, rows + spec.steps - first)
         predictions[:, first : first + steps], state = model.forecast(state, steps, members)
     return predictions, state
 

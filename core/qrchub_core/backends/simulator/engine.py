@@ -116,7 +116,14 @@ class Simulator(Engine):
 
         def iterate(point: Floats, before: Floats) -> None:
             for steps in _stretches(len(inputs), self._sampled_work):
-                rest = *unread, forced[steps], shots.count, generator, before[:, steps]
+                rest = (
+                    *unread,
+                    forced[steps],
+                    shots.count,
+                    shots.by_state,
+                    generator,
+                    before[:, steps],
+                )
                 kernels.iterate_sampled(self._program, point, sets, leak, *rest)
                 cores.adjust()
 
@@ -135,7 +142,16 @@ class Simulator(Engine):
             for rows, generator in zip(groups[some], generators[some], strict=True):
                 owners = np.array(members[rows], np.int64)
                 points, constants = self._rows(states[rows], loop.constants[owners])
-                rest = loop.leak, weights, bias, owners, _NO_ROWS, shots.count, generator
+                rest = (
+                    loop.leak,
+                    weights,
+                    bias,
+                    owners,
+                    _NO_ROWS,
+                    shots.count,
+                    shots.by_state,
+                    generator,
+                )
                 iterate = partial(kernels.iterate_sampled, self._program, points, constants, *rest)
                 _in_stretches(iterate, out[rows], self._sampled_work)
                 states[rows] = points

@@ -12,7 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
-from qrchub_core.backends.loop_step import advance
+from qrchub_core.backends.loop_step import advance, derive
 from qrchub_core.backends.multinomial import draw
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
 from qrchub_core.compiled.jit import ZERO, helper, kernel, routine
@@ -559,7 +559,8 @@ def iterate_sampled(
     owners: Ints,
     forced: Floats,
     shots: int,
-    generator: Floats,
+    by_state: bool,
+    origin: Floats,
     out: Floats,
 ) -> None:
     """`iterate`, with frequencies in place of p, and weights as in `advance`."""
@@ -568,6 +569,7 @@ def iterate_sampled(
     values = vectors(program.inputs + program.constants + 1)
     trig, state, squares = vectors(2 * len(program.term_starts)), vectors(length), vectors(length)
     states, rows = state.reshape(1, len(state)), squares[: count * width].reshape(count, width)
+    generator = np.empty(len(origin)) if by_state else origin
     _reset(values, 1.0)
     _gather(constants, ZERO, values, program.inputs)
     for step in range(out.shape[1]):
@@ -583,5 +585,7 @@ def iterate_sampled(
             _emit_products(places, state, state, squares, ZERO, length, count)
         if length != features:
             _fold(squares, length, features, rows)
+        if by_state:
+            derive(origin, points, generator)
         draw(rows, shots, generator)
         advance(points, leak, weights, bias, owners, rows, out, step)
