@@ -99,10 +99,8 @@ class Ensemble:
         assert isinstance(exact, Simulator)
         engine = Sampled(exact, shots, 0, None)
         loop, driver = replace(self.loop, engine=engine), Driver(engine, alpha, LEAK)
-        long, short = (
-            max(8 if feedback else 64, self.steps // 40),
-            min(100, max(4, self.steps // 100)),
-        )
+        long = max(8 if feedback else 64, self.steps // 40)
+        short = min(100, max(4, self.steps // 100))
         series = random.random((max(long, self.steps), loop.size))
         points = random.random((short, self.starts.shape[1]))
         expected = exact.probabilities(points, alpha)

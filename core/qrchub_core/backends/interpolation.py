@@ -79,16 +79,9 @@ class Interpolated(Engine):
         for rows, generator in zip(runs, shots.generators(len(runs)), strict=True):
             owners = np.array(members[rows], np.int64)
             table = in_whole_vectors(self._table(loop.constants[owners[0]]))
-            rest = (
-                loop.leak,
-                owners,
-                shots.count,
-                shots.by_state,
-                generator,
-                states[rows],
-                out[rows],
-            )
-            _iterate_sampled(self._degrees, table, weights, bias, *rest)
+            readout = weights, bias, loop.leak, owners
+            drawing = shots.count, shots.by_state, generator
+            _iterate_sampled(self._degrees, table, *readout, *drawing, states[rows], out[rows])
 
     def _waves(self, inputs: Floats) -> list[Floats]:
         return [_cas(column, orders) for column, orders in zip(inputs.T, self._orders, strict=True)]

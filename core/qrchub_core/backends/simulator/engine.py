@@ -111,19 +111,13 @@ class Simulator(Engine):
     ) -> Floats:
         """`drive`, with frequencies in place of probabilities."""
         forced = _table(inputs, self._program.inputs - self.feedback)
-        sets, (generator,) = _table(constants[None], self._program.constants), shots.generators(1)
+        sets = _table(constants[None], self._program.constants)
+        drawing = shots.count, shots.by_state, shots.generators(1)[0]
         unread = np.empty((1, 0, self.features)), np.zeros_like(forced[:1]), np.zeros(1, np.int64)
 
         def iterate(point: Floats, before: Floats) -> None:
             for steps in _stretches(len(inputs), self._sampled_work):
-                rest = (
-                    *unread,
-                    forced[steps],
-                    shots.count,
-                    shots.by_state,
-                    generator,
-                    before[:, steps],
-                )
+                rest = *unread, forced[steps], *drawing, before[:, steps]
                 kernels.iterate_sampled(self._program, point, sets, leak, *rest)
                 cores.adjust()
 
@@ -142,16 +136,8 @@ class Simulator(Engine):
             for rows, generator in zip(groups[some], generators[some], strict=True):
                 owners = np.array(members[rows], np.int64)
                 points, constants = self._rows(states[rows], loop.constants[owners])
-                rest = (
-                    loop.leak,
-                    weights,
-                    bias,
-                    owners,
-                    _NO_ROWS,
-                    shots.count,
-                    shots.by_state,
-                    generator,
-                )
+                drawing = shots.count, shots.by_state, generator
+                rest = loop.leak, weights, bias, owners, _NO_ROWS, *drawing
                 iterate = partial(kernels.iterate_sampled, self._program, points, constants, *rest)
                 _in_stretches(iterate, out[rows], self._sampled_work)
                 states[rows] = points
