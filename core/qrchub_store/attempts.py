@@ -100,6 +100,10 @@ def record(transaction: Transaction, job: sa.Row[Any], ending: Ending) -> None:
     match ending:
         case Succeeded():
             _succeed(transaction, job, ending)
+        case Failed(reason) | Lost(reason) if job.parent_id and job.points > 1:
+            rounds.scatter(transaction, job)
+            lost = job.lost_attempts + isinstance(ending, Lost)
+            states.requeue(transaction, this_job, reason, lost_attempts=lost)
         case Failed(message):
             _fail(transaction, job, message)
         case FannedOut(round_, units_json):

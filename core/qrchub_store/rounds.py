@@ -59,6 +59,13 @@ def split(transaction: Transaction, child: sa.Row[Any], kept: int) -> None:
         _add_child(transaction, child, child.parent_id, child.round, rest)
 
 
+def scatter(transaction: Transaction, child: sa.Row[Any]) -> None:
+    """Give each unit a child of its own, so that the one that is at fault fails alone."""
+    transaction.sql.execute(_KEEP, {"child": child.id, "kept": 1})
+    for unit in range(child.position + 1, child.position + child.points):
+        _add_child(transaction, child, child.parent_id, child.round, range(unit, unit + 1))
+
+
 def _add_child(
     transaction: Transaction, like: sa.Row[Any], parent_id: str, round_: int, held: range
 ) -> sa.Row[Any]:

@@ -118,9 +118,7 @@ def take(
     for claimed in states.apply(transaction, _CLAIM, "claimed", **holder):
         if not job.parent_id:
             return Claim.of(claimed)
-        # After a loss it keeps one unit, so that a unit that crashes fails alone.
-        is_quick = pace and pace.parent_id == job.parent_id and not claimed.lost_attempts
-        kept = min(claimed.points, pace.units if pace and is_quick else 1)
+        kept = min(claimed.points, pace.units if pace and pace.parent_id == job.parent_id else 1)
         rounds.split(transaction, claimed, kept)
         return replace(Claim.of(claimed), points=kept)
     return None

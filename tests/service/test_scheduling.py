@@ -3,10 +3,12 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from qrchub_store import attempts, members, repair, requests, roster, rounds, views
 from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
-from qrchub_store.endings import FannedOut, Lost, Succeeded
+from qrchub_store.endings import Failed, FannedOut, Lost, Succeeded
 from qrchub_store.lab_records import Limits
 from qrchub_store.scheduling import Pace, Room, claim_next
 from qrchub_store.tables import jobs
@@ -64,15 +66,16 @@ def test_quick_units_are_taken_several_at_a_time_and_slow_ones_singly(database):
     assert views.detail(database, "ada", parent).progress.stage == "0 of 60 units done"
 
 
-def test_units_that_broke_off_together_are_tried_again_apart(database):
+@pytest.mark.parametrize("ending", [Lost("it crashed"), Failed("It reached the limit.")])
+def test_units_that_went_wrong_together_are_tried_again_apart(database, ending):
     parent, room = sweep(database, "ada", 8), Room("a", 9, 9 * GIB)
     batch = claim_next(database, room, LEASE, Pace(parent, 8))
-    attempts.finish(database, batch, Lost("it crashed"))
+    attempts.finish(database, batch, ending)
 
-    again, rest = (claim_next(database, room, LEASE, Pace(parent, 8)) for _ in range(2))
+    again = [claim_next(database, room, LEASE, Pace(parent, 8)) for _ in range(8)]
 
-    assert (again.position, again.points, again.attempt) == (0, 1, 2)
-    assert (rest.position, rest.points, rest.attempt) == (1, 7, 1)
+    assert sorted((held.position, held.points) for held in again) == [(n, 1) for n in range(8)]
+    assert take(database, cores=9) is None
 
 
 def test_on_one_core_members_take_turns_and_their_jobs_keep_their_order(database):

@@ -117,6 +117,11 @@ def test_slow_units_behind_quick_ones_are_handed_back(rig: Rig) -> None:
     assert all(sum(unit >= 40 for unit in held) <= 1 for held in done)
 
 
+def test_a_unit_that_meets_a_bug_fails_alone(rig: Rig) -> None:
+    said = rig.said(rig.submit("a bug among quick ones"))
+    assert "KeyError" in said.pop(20) and said == ["a"] * 40
+
+
 def test_a_job_has_all_cores_only_while_it_runs_alone(rig: Rig, tmp_path: Path) -> None:
     def says(job_id: str, cores: int) -> bool:
         return eventually(lambda: rig.job(job_id).progress.stage == f"on {cores} cores")

@@ -81,6 +81,10 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
             return Outcome(saying(*first, *second))
         case "quick and slow":
             return Outcome(saying(*_words(context.fan_out(_units(*["a"] * 40, *["doze"] * 4)))))
+        case "a bug among quick ones":
+            return Outcome(
+                saying(*_words(context.fan_out(_units(*["a"] * 20, "bug", *["a"] * 20))))
+            )
         case "blocked units":
             context.fan_out(_units(*["block"] * 5))
     return Outcome(saying())
@@ -106,6 +110,8 @@ def _point(parameters: Any, folder: Path) -> Point:
     if parameters["do"] == "block":
         (folder / f"unit-{os.getpid()}").touch()
         _await(folder / "go")
+    if parameters["do"] == "bug":
+        raise KeyError("oops")
     if parameters["do"] == "doze":
         time.sleep(BATCH_SECONDS)
     return Point(parameters=parameters, error=parameters["do"])
