@@ -80,8 +80,10 @@ def test_columns_of_true_and_false_are_features(classify):
     assert trained.result.curves == expected.curves
 
     spec = {"kind": "predict", "model": "m", "data": {"dataset": "new"}}
-    unlabelled = {"new": read(flagged.iloc[:, :-1].to_csv(index=False))}
-    assert len(run(spec, datasets=unlabelled, models={"m": trained}).arrays["predictions"]) == 150
+    for header in (True, False):
+        unlabelled = {"new": read(flagged.iloc[:, :-1].to_csv(index=False, header=header))}
+        predicted = run(spec, datasets=unlabelled, models={"m": trained})
+        assert len(predicted.arrays["predictions"]) == 150
     only_labels = classify(read(flagged.iloc[:, :-1].to_csv(index=False))).result
     assert only_labels.model.classes == ["False", "True"]
 

@@ -46,10 +46,11 @@ def matching_layout(wanted: Layout, info: TableInfo, field: str) -> Layout:
     """The same columns in other data: by name, or by position where no name is shared."""
     names = {name.casefold(): name for name in _all_columns(info)} | {n: n for n in info.columns}
     label = names.get(wanted.label.casefold()) if wanted.label else None
-    if label is None and len(classes := _class_columns(info)) == 1 and _numbered(info.columns):
-        label = None if classes[0] in wanted.features else classes[0]
-    found = [names.get(name) or names.get(name.casefold()) for name in wanted.features]
     possible = dict.fromkeys(possible_features(info))
+    if label is None and len(classes := _class_columns(info)) == 1 and _numbered(info.columns):
+        is_needed = classes[0] in possible and len(possible) == len(wanted.features)
+        label = None if is_needed or classes[0] in wanted.features else classes[0]
+    found = [names.get(name) or names.get(name.casefold()) for name in wanted.features]
     features = [name for name in found if name and name in possible]
     numbers = [name for name in possible if name != label]
     # Numbers are no names: columns 0 to 63 of a wider image are other pixels.
