@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 import qrchub
+from qrchub_core.errors import SpecError
 from qrchub_core.specs.changes import changed
 from qrchub_store import tables
 from qrchub_store.database import open_database
@@ -73,6 +74,7 @@ def test_a_rerun_keeps_all_that_is_not_changed(service):
         ({"grid": {"seed": [1]}}, {"grid": {"seed": [1]}}),
         ({"grid.a.b": [2], "grid.seed": [1]}, {"grid": {"a.b": [2], "seed": [1]}}),
         ({"a": {"b": 3}, "grid.c": [1]}, {"a": {"b": 3}, "grid": {"c": [1]}}),
+        ({"a.b": 3}, {"a": {"b": 3}, "grid": {"a.b": [3]}}),
         ({"a.b": "auto"}, {"a": {"b": "auto"}}),
         ({"backend.noise.p": 0.1}, {"backend": {"shots": 5, "noise": {"p": 0.1}}}),
         ({"backend": {"shots": None}}, {"backend": {"shots": None, "noise": None}}),
@@ -82,6 +84,12 @@ def test_changes(changes, expected):
     spec = {"data": {"system": "a", "dt": 1}, "grid": {"a.b": [1]}}
     spec["backend"] = {"shots": 5, "noise": None}
     assert changed(spec, changes) == spec | expected
+
+
+@pytest.mark.parametrize("changes", [{"base.a.b.c": 1}, {"base": {"a": None}}])
+def test_a_change_that_the_grid_would_overwrite_is_refused(changes):
+    with pytest.raises(SpecError, match=r"grid\.a\.b would overwrite"):
+        changed({"base": {}, "grid": {"a.b": [{}]}}, changes)
 
 
 def test_the_rerun_of_a_search_keeps_to_a_given_value(service):

@@ -16,20 +16,34 @@ def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
 
     All else stays, except that data from a new source keeps nothing of the old, and that a grid or
     search that is given whole replaces the old one. A field that gets a value leaves the grid or
-    the search, which would overwrite it.
+    the search, which would overwrite it. The last one stays, with only that value.
     """
     if not isinstance(changes, Mapping):
         raise SpecError.at("", 'Give the changes as an object, such as {"reservoir.leak": 0.3}.')
     result = _changed(document, changes, ())
     given = dict(_flattened(changes))
-    for group in (result.keys() - changes.keys()) & set(_KEYED_BY_FIELD):
-        prefix = "base." if "base" in result else ""
-        result[group] = {
-            name: axis
-            for name, axis in _group(result, group).items()
-            if given.get(prefix + name, "auto") == "auto" or f"{group}.{name}" in given
-        }
+    for group in (document.keys() - changes.keys()) & set(_KEYED_BY_FIELD):
+        fixed = _fixed_axes(document, group, given)
+        left = {name: axis for name, axis in _group(result, group).items() if name not in fixed}
+        # An empty grid is refused, and an empty search stands for all the usual fields.
+        result[group] = left or {name: [value] for name, value in fixed.items()}
     return result
+
+
+def _fixed_axes(document: Mapping[str, Any], group: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The values that are given for a grid's or a search's fields. Raises SpecError."""
+    prefix, fixed = "base." if "base" in document else "", {}
+    for name in _group(document, group):
+        if f"{group}.{name}" in given:
+            continue
+        field = prefix + name
+        for other in given:
+            if other.startswith(f"{field}.") or field.startswith(f"{other}."):
+                remedy = f"Give the whole {group} anew."
+                raise SpecError.at(other[:200], f"{group}.{name} would overwrite this. {remedy}")
+        if given.get(field, "auto") != "auto":
+            fixed[name] = given[field]
+    return fixed
 
 
 def _flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
