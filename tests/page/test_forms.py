@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +13,7 @@ from qrchub_core.presets import PRESETS
 from qrchub_core.specs import KINDS, parse_spec
 from support.browsing import Tab
 from support.service import FEATURES, STABILITY, Service, rest, running_service
+from support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +146,46 @@ def test_the_list_filters_pages_and_follows_changes_by_keyboard(tab: Tab, servic
     expect(names).to_have_text(["n0"])
     page.get_by_label("Search").fill("absent")
     expect(page.get_by_text("No job matches")).to_be_visible()
+
+
+def held_back(tab: Tab, pattern: str, action: Callable[[], object]) -> Callable[[], None]:
+    """The server answers the next such request at once. The function passes that answer on."""
+    held = []
+    tab.page.route(
+        pattern, lambda route: route.continue_() if held else held.append((route, route.fetch()))
+    )
+    action()
+    eventually(lambda: tab.page.evaluate("true") and held)  # Routes are handled during calls.
+    ((route, response),) = held
+    return lambda: route.fulfill(response=response)
+
+
+def test_a_view_that_is_being_left_takes_no_second_click(tab: Tab, service: Service) -> None:
+    job = service.client.submit(FEATURES, name="twice", tags=["twice"]).cancel()
+    tab.go(f"jobs/{job.id}", "twice")
+    answer = held_back(tab, "**/outline", lambda: tab.press("Retry"))
+    tab.page.locator("button", has_text="Retry").click(force=True)
+    answer()
+    expect(tab.page.locator(".meta .state")).to_have_text("Queued")
+    assert sum(url.endswith("/retry") for url in tab.requests) == 1
+
+
+def test_a_late_answer_neither_undoes_a_change_nor_leads_away(tab: Tab, service: Service) -> None:
+    job = service.client.submit(FEATURES, name="old").cancel()
+    tab.go(f"jobs/{job.id}", "old")
+    answer_sharing = held_back(tab, "**/outline", lambda: tab.press("Share"))
+    sharing = tab.page.locator("button[aria-busy]").element_handle()
+    tab.press("Rename or tag")
+    tab.page.get_by_label("Job name").fill("new")
+    tab.press("Save")
+    expect(tab.title).to_have_text("new")
+    answer_sharing()
+    tab.page.wait_for_function("button => !button.ariaBusy", arg=sharing)
+    assert tab.title.inner_text() == "new"
+
+    answer_retry = held_back(tab, "**/retry", lambda: tab.press("Retry"))
+    retrying = tab.page.locator("button[aria-busy]").element_handle()
+    tab.go("lab", "Lab")
+    answer_retry()
+    tab.page.wait_for_function("button => !button.ariaBusy", arg=retrying)
+    assert tab.page.url.endswith("#/lab")

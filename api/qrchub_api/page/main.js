@@ -36,14 +36,16 @@ async function show() {
   current.abort();
   const { signal } = (current = new AbortController());
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  main.ariaBusy = "true";
+  // The old view stays in sight until the new one has loaded, but it has been left.
+  [main.ariaBusy, main.inert] = ["true", true];
   const content = await contentOfAddress(signal).catch(
     unlessAborted((error) => deadEnd(error.message)),
   );
   if (signal.aborted) return;
   for (const part of document.querySelectorAll("[data-signed-in]")) part.hidden = !me;
   document.querySelector("#member").textContent = me?.name ?? "";
-  fill(main, content).ariaBusy = null;
+  fill(main, content);
+  [main.ariaBusy, main.inert] = [null, false];
   document.title = `${main.querySelector("h1").textContent} · qrchub`;
   scrollTo(0, 0);
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });

@@ -42,6 +42,18 @@ export function superseding(outer) {
   };
 }
 
+/** Gives a function that loads and shows, unless a later call's answer is shown already. */
+export function inOrder(load, show) {
+  let [asked, shown] = [0, 0];
+  return async (...given) => {
+    const turn = ++asked;
+    const answer = await load(...given);
+    if (turn < shown) return;
+    shown = turn;
+    show(answer);
+  };
+}
+
 /** For `catch`: reports an error, unless it only says that the work is no longer wanted. */
 export const unlessAborted = (report) => (error) => {
   // A bug in the page also belongs in the console, with its trace.

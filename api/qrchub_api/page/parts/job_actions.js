@@ -8,10 +8,17 @@ import { labelled } from "./blocks.js";
 
 export const mayChange = (me, item) => me.administrator || item.owner === me.name;
 
+/** Goes on with the answer only if the member is still in the same view. */
+async function unlessLeft(request, goOn) {
+  const { hash } = location;
+  const answer = await request;
+  if (location.hash === hash) goOn(answer);
+}
+
 export const retryButton = (job) =>
-  button("Retry", async () => {
-    location.hash = `#/jobs/${(await post(`/v1/jobs/${job.id}/retry`)).id}`;
-  });
+  button("Retry", () =>
+    unlessLeft(post(`/v1/jobs/${job.id}/retry`), ({ id }) => (location.hash = `#/jobs/${id}`)),
+  );
 
 export function shareButton(path, { shared }, refresh) {
   return button(shared ? "Make private" : "Share", async () => {
@@ -23,9 +30,8 @@ export function shareButton(path, { shared }, refresh) {
 
 export function deleteButton(path, title, consequence, nextAddress) {
   const work = async () => {
-    await remove(path);
+    await unlessLeft(remove(path), () => location.replace(nextAddress));
     toast("Deleted.");
-    location.replace(nextAddress);
   };
   const options = { confirm: "Delete", decline: "Keep it", style: "danger", work };
   return button("Delete", () => ask(`Delete ${title}?`, h("p", consequence), options));

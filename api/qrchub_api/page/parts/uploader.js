@@ -40,8 +40,9 @@ export function uploader({ forms, signal, actionsFor, onstored }) {
       fill(reading, h("div.progress", bar, words));
       options.showErrors([]);
       const query = options.value();
-      await upload("/v1/datasets", file, { query, signal: nextSignal(), onprogress }).then(
-        accept,
+      const latest = nextSignal();
+      await upload("/v1/datasets", file, { query, signal: latest, onprogress }).then(
+        (dataset) => accept(dataset, latest),
         unlessAborted((error) => {
           fill(reading, notice("error", error.message));
           options.showErrors(error.errors);
@@ -50,12 +51,14 @@ export function uploader({ forms, signal, actionsFor, onstored }) {
       );
     }
 
-    async function accept(dataset) {
-      // The new reading takes the old one's place, unless a job has begun to use that.
-      if (stored) await remove(`/v1/datasets/${stored.id}`).catch(() => {});
+    async function accept(dataset, latest) {
+      const old = stored;
       stored = dataset;
-      fill(reading, datasetPreview(dataset), h("div.actions", actionsFor(dataset)));
+      // The new reading takes the old one's place, unless a job has begun to use that.
+      if (old) await remove(`/v1/datasets/${old.id}`).catch(() => {});
       onstored?.();
+      if (latest.aborted) return;
+      fill(reading, datasetPreview(dataset), h("div.actions", actionsFor(dataset)));
     }
 
     read();

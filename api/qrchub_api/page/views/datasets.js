@@ -3,6 +3,7 @@
 import { get, loadForms } from "../lib/api.js";
 import { fill, h, redrawing } from "../lib/dom.js";
 import { bytes, count, moment } from "../lib/format.js";
+import { inOrder } from "../lib/timing.js";
 import { button, toastError } from "../parts/actions.js";
 import { heading, section, table } from "../parts/blocks.js";
 import { datasetPreview, usesOf } from "../parts/dataset_preview.js";
@@ -24,16 +25,19 @@ export async function datasetsView({ signal }) {
   const forms = await loadForms(signal);
   const list = h("div.stack");
 
-  async function load(before = [], cursor = null) {
+  const load = inOrder(async (before = [], cursor = null) => {
     const page = await get("/v1/datasets", { query: { scope: "all", cursor }, signal });
-    const all = [...before, ...page.items];
+    return { all: [...before, ...page.items], next: page.next_cursor };
+  }, draw);
+
+  function draw({ all, next }) {
     fill(
       list,
       all.length ? table("Datasets", HEADINGS, all.map(row)) : h("p.muted", "None yet."),
-      page.next_cursor &&
+      next &&
         h(
           "div.actions",
-          button("Show older", () => load(all, page.next_cursor)),
+          button("Show older", () => load(all, next)),
         ),
     );
   }

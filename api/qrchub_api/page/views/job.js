@@ -5,7 +5,7 @@ import { fill, h, redrawing } from "../lib/dom.js";
 import { followJob } from "../lib/events.js";
 import { bytes, capitalised, moment, runTime, titleOf } from "../lib/format.js";
 import { settingText, settingsOf } from "../lib/settings.js";
-import { unlessAborted } from "../lib/timing.js";
+import { inOrder, unlessAborted } from "../lib/timing.js";
 import { facts, folded, heading, later, notice, section } from "../parts/blocks.js";
 import { jobActions } from "../parts/job_actions.js";
 import { progressBar, stateBadge, tagLinks } from "../parts/job_marks.js";
@@ -33,10 +33,7 @@ export async function jobView({ id, me, signal }) {
     drawHardware(job.remote_jobs);
   }
 
-  async function refresh() {
-    draw(await get(`/v1/jobs/${id}/outline`, { signal }));
-  }
-
+  const refresh = inOrder(() => get(`/v1/jobs/${id}/outline`, { signal }), draw);
   const showFailure = unlessAborted((error) => fill(outcome, notice("error", error.message)));
 
   function onChange(latest) {
