@@ -13,6 +13,7 @@ from qrchub_core.specs.changes import changed
 from qrchub_store import tables
 from qrchub_store.database import open_database
 from support.commands import Commands
+from support.holding import held_after_one_unit
 from support.inspection import children
 from support.service import ENDLESS, FEATURES
 from support.waiting import eventually
@@ -133,17 +134,17 @@ def test_a_retry_computes_only_the_failed_points(service, store):
 
 
 def test_a_retry_of_a_cancelled_sweep_goes_on_from_its_finished_units(service, store):
-    job = service.client.submit(seeds(3000))
-    eventually(lambda: job.refresh().progress.fraction > 0.02)
-    with pytest.raises(qrchub.Conflict, match="has not ended"):
-        job.retry()
-    job.cancel()
-    left = sum(unit.points for unit in children(store, job.id) if unit.state == "cancelled")
+    with held_after_one_unit():
+        job = service.client.submit(seeds(300))
+        eventually(lambda: job.refresh().progress.stage == "1 of 300 units done")
+        with pytest.raises(qrchub.Conflict, match="has not ended"):
+            job.retry()
+        job.cancel()
 
     resumed = job.retry().wait()
 
-    assert 0 < sum(unit.points for unit in children(store, resumed.id)) == left < 3000
-    assert [point.parameters["seed"] for point in resumed.result.points] == list(range(3000))
+    assert sum(unit.points for unit in children(store, resumed.id)) == 299
+    assert [point.parameters["seed"] for point in resumed.result.points] == list(range(300))
     assert resumed.result.failed == 0
 
 

@@ -10,6 +10,7 @@ from qrchub import Client
 from qrchub_store import tables
 from qrchub_store.database import open_database
 from support.commands import Commands
+from support.holding import held_after_one_unit
 from support.inspection import rows
 from support.members import enrolling
 from support.service import ENDLESS, FEATURES, SMALL
@@ -75,14 +76,12 @@ def test_a_dataset_cannot_be_pulled_from_under_anothers_job(member):
     with pytest.raises(qrchub.InvalidInput, match="dataset"):
         bob.submit(sweep, dataset)
     ada.share_dataset(dataset.id)
-    endless = bob.submit(sweep | {"grid": {"seed": list(range(3000))}}, dataset)
-    short = bob.submit(sweep, dataset)
+    with held_after_one_unit():
+        short = bob.submit(sweep, dataset)
+        ada.share_dataset(dataset.id, False)
+        with pytest.raises(qrchub.Conflict, match=bob.me().name):
+            ada.delete_dataset(dataset.id)
 
-    ada.share_dataset(dataset.id, False)
-    with pytest.raises(qrchub.Conflict, match=bob.me().name):
-        ada.delete_dataset(dataset.id)
-
-    endless.cancel()
     assert short.wait().result.failed == 0
     with pytest.raises(qrchub.InvalidInput, match="dataset"):
         short.rerun()

@@ -3,7 +3,7 @@
 import json
 import signal
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from qrchub_store import requests, tables
 from qrchub_store.database import open_database
 from qrchub_store.settings import ServiceSettings
 from support.commands import Commands, is_gone
-from support.inspection import history, rows
+from support.inspection import children, history, let_time_pass, rows
 from support.service import ENDLESS, FEATURES, SMALL, await_end, rest, run_by_rest
 from support.waiting import eventually
 
@@ -27,6 +27,10 @@ NewSettings = Callable[..., ServiceSettings]
 
 SWEEP = SMALL | {"kind": "cle_sweep", "grid": {"reservoir.leak": [0.3, 1], "seed": [0, 1, 2, 3]}}
 SERVE = ("serve", "--port", "0")
+DELAY_SECOND_UNIT = """
+    CREATE TRIGGER delay AFTER INSERT ON jobs WHEN NEW.position = 1
+    BEGIN UPDATE jobs SET ready_at = ready_at + 1000 WHERE id = NEW.id; END
+"""
 
 
 def undisturbed(spec: dict[str, Any]) -> Any:
@@ -72,23 +76,38 @@ def test_results_are_equal_by_every_route_on_one_and_two_workers(
 def test_a_sweep_survives_a_restart_of_the_server(
     new_settings: NewSettings, stop: signal.Signals
 ) -> None:
-    spec = SWEEP | {"test_steps": 30_000}
     # The lease outlasts the test, so it is the restart that must resume the work.
     commands = Commands(new_settings("embedded", lease_seconds=10_000))
-    with commands.background(*SERVE) as server, rest(commands.await_server()) as http:
-        path = http.post("/v1/jobs", json=spec).headers["location"]
-        eventually(lambda: http.get(path).json()["progress"]["stage"][:1] in list("1234567"))
-        slots = psutil.Process(server.pid).children()
-        server.send_signal(stop)
-        assert server.wait() == (0 if stop == signal.SIGINT else -stop)
-    eventually(lambda: all(is_gone(slot.pid) for slot in slots))
+    with ExitStack() as stack:
+        server = stack.enter_context(commands.background(*SERVE))
+        http = stack.enter_context(rest(commands.await_server()))
+        database = stack.enter_context(closing(open_database(commands.settings.database)))
+        with database.write() as transaction:
+            transaction.sql.exec_driver_sql(DELAY_SECOND_UNIT)
+        job_id = http.post("/v1/jobs", json=SWEEP).json()["id"]
 
-    with closing(open_database(commands.settings.database)) as database:
+        def states() -> list[str]:
+            return [child.state for child in children(database, job_id)[:2]]
+
+        eventually(lambda: states() == ["succeeded", "queued"])
+        started = psutil.Process(server.pid).children()
+        (slot,) = [each for each in started if "--multiprocessing-fork" in each.cmdline()]
+        slot.suspend()  # So the second unit is still running when the server stops.
+        try:
+            let_time_pass(database, 1000)
+            eventually(lambda: states() == ["succeeded", "running"])
+            server.send_signal(stop)
+            assert server.wait() == (0 if stop == signal.SIGINT else -stop)
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                slot.resume()
+        eventually(lambda: all(is_gone(each.pid) for each in started))
+
         assert rows(database, tables.jobs)[0].state == "parked"
         with commands.background(*SERVE), rest(commands.await_server()) as http:
-            expected = undisturbed(spec)  # While the server starts.
-            assert await_end(http, path.split("/")[-1])["result"] == expected
-        assert rows(database, tables.jobs)[1].attempt == 1
+            expected = undisturbed(SWEEP)  # While the server starts.
+            assert await_end(http, job_id)["result"] == expected
+        assert [child.attempt for child in children(database, job_id)[:2]] == [1, 2]
 
 
 def test_a_temporary_service_runs_only_its_commands_job(

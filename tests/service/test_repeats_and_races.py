@@ -1,6 +1,5 @@
 """Requests that come twice, or at the same moment."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -15,6 +14,7 @@ from qrchub_store import datasets, members, requests, usage
 from qrchub_store.database import open_database
 from qrchub_store.inputs import Inputs
 from support import steps
+from support.holding import held_after_one_unit
 from support.members import WAVE, enrolling
 from support.service import FEATURES, SMALL
 from support.waiting import eventually
@@ -50,12 +50,12 @@ def test_a_retry_keeps_points_that_hold_infinities(service):
 
 
 def test_a_cancelled_sweeps_units_are_charged_once(service):
-    sweep = {"kind": "sweep", "base": FEATURES, "grid": {"seed": list(range(10_000))}}
-    with enrolling(service.client, service.url) as add:
+    sweep = {"kind": "sweep", "base": FEATURES, "grid": {"seed": [0, 1]}}
+    with enrolling(service.client, service.url) as add, held_after_one_unit():
         ada = add().client
         job = ada.submit(sweep)
         of_spec = job.detail.stored_bytes
-        eventually(lambda: re.match("[1-9].* units done", job.refresh().progress.stage))
+        eventually(lambda: job.refresh().progress.stage == "1 of 2 units done")
 
         charged = job.cancel().detail.stored_bytes
 
