@@ -27,7 +27,7 @@ def _pause_worker(_: Cluster, worker: Daemon, chance: random.Random) -> None:
             process.suspend()
         time.sleep(LEASE_SECONDS + chance.uniform(1.5, 3))
     finally:
-        for process in frozen:
+        for process in reversed(frozen):  # The worker would kill its slot before that one's turn.
             process.resume()
 
 

@@ -77,6 +77,7 @@ def test_from_a_csv_to_figures_and_an_array_and_then_a_cancelled_sweep(tab: Tab,
 
 def test_a_file_of_unknown_length_goes_to_disk_by_a_ticket(tab: Tab, service, forecast) -> None:
     tab.go(f"jobs/{forecast.id}", "first")
+    tab.settle()  # Each figure that arrives moves the button.
     table = service.http.get(f"/v1/jobs/{forecast.id}/tables").json()[0]
     with tab.page.expect_download() as saved:
         tab.press(f"{table}.csv")
@@ -128,6 +129,7 @@ def test_rerun_compare_relabel_share_and_delete(tab: Tab, service: Service, fore
     rerun = service.client.job(tab.submit()).wait(progress=False)
     assert rerun.detail.rerun_of == forecast.id and rerun.detail.name == "first"
 
+    expect(page.locator(".meta .state")).to_have_text("Succeeded")  # That redraws the buttons.
     tab.press("Rename or tag")
     page.get_by_label("Job name").fill("second")
     page.get_by_label("Tags").fill("b, a")

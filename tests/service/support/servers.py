@@ -1,11 +1,13 @@
 """Real Postgres and Redis, on loopback, for one run of the tests."""
 
+import atexit
 import os
 import secrets
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,8 +34,16 @@ def skip_unless_in_ci(missing: str) -> NoReturn:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """On Linux it stays reserved, or a test beside this one could get it during a restart."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = int(holder.getsockname()[1])
+    if sys.platform == "linux":
+        atexit.register(holder.close)  # A server can still bind it, since nothing listens there.
+    else:
+        holder.close()
+    return port
 
 
 class PostgresServer:
