@@ -8,10 +8,12 @@ import pytest
 import sqlalchemy as sa
 
 import qrchub
+from qrchub_core.errors import SpecError
 from qrchub_core.specs.changes import changed
 from qrchub_store import tables
 from qrchub_store.database import open_database
 from support.commands import Commands
+from support.holding import held_after_one_unit
 from support.inspection import children
 from support.service import ENDLESS, FEATURES
 from support.waiting import eventually
@@ -73,6 +75,7 @@ def test_a_rerun_keeps_all_that_is_not_changed(service):
         ({"grid": {"seed": [1]}}, {"grid": {"seed": [1]}}),
         ({"grid.a.b": [2], "grid.seed": [1]}, {"grid": {"a.b": [2], "seed": [1]}}),
         ({"a": {"b": 3}, "grid.c": [1]}, {"a": {"b": 3}, "grid": {"c": [1]}}),
+        ({"a.b": 3}, {"a": {"b": 3}, "grid": {"a.b": [3]}}),
         ({"a.b": "auto"}, {"a": {"b": "auto"}}),
         ({"backend.noise.p": 0.1}, {"backend": {"shots": 5, "noise": {"p": 0.1}}}),
         ({"backend": {"shots": None}}, {"backend": {"shots": None, "noise": None}}),
@@ -82,6 +85,12 @@ def test_changes(changes, expected):
     spec = {"data": {"system": "a", "dt": 1}, "grid": {"a.b": [1]}}
     spec["backend"] = {"shots": 5, "noise": None}
     assert changed(spec, changes) == spec | expected
+
+
+@pytest.mark.parametrize("changes", [{"base.a.b.c": 1}, {"base": {"a": None}}])
+def test_a_change_that_the_grid_would_overwrite_is_refused(changes):
+    with pytest.raises(SpecError, match=r"grid\.a\.b would overwrite"):
+        changed({"base": {}, "grid": {"a.b": [{}]}}, changes)
 
 
 def test_the_rerun_of_a_search_keeps_to_a_given_value(service):
@@ -125,17 +134,17 @@ def test_a_retry_computes_only_the_failed_points(service, store):
 
 
 def test_a_retry_of_a_cancelled_sweep_goes_on_from_its_finished_units(service, store):
-    job = service.client.submit(seeds(3000))
-    eventually(lambda: job.refresh().progress.fraction > 0.02)
-    with pytest.raises(qrchub.Conflict, match="has not ended"):
-        job.retry()
-    job.cancel()
-    left = sum(unit.points for unit in children(store, job.id) if unit.state == "cancelled")
+    with held_after_one_unit():
+        job = service.client.submit(seeds(300))
+        eventually(lambda: job.refresh().progress.stage == "1 of 300 units done")
+        with pytest.raises(qrchub.Conflict, match="has not ended"):
+            job.retry()
+        job.cancel()
 
     resumed = job.retry().wait()
 
-    assert 0 < sum(unit.points for unit in children(store, resumed.id)) == left < 3000
-    assert [point.parameters["seed"] for point in resumed.result.points] == list(range(3000))
+    assert sum(unit.points for unit in children(store, resumed.id)) == 299
+    assert [point.parameters["seed"] for point in resumed.result.points] == list(range(300))
     assert resumed.result.failed == 0
 
 
