@@ -44,7 +44,10 @@ class Claim:
     kind: str
     memory_bytes: int
     claimed_at: float
+    round: int
+    position: int
     points: int
+    """For a child, these three say which units it holds."""
 
     @classmethod
     def of(cls, job: sa.Row[Any]) -> "Claim":
@@ -97,6 +100,10 @@ def record(transaction: Transaction, job: sa.Row[Any], ending: Ending) -> None:
     match ending:
         case Succeeded():
             _succeed(transaction, job, ending)
+        case Failed(reason) | Lost(reason) if job.parent_id and job.points > 1:
+            rounds.scatter(transaction, job)
+            lost = job.lost_attempts + isinstance(ending, Lost)
+            states.requeue(transaction, this_job, reason, lost_attempts=lost)
         case Failed(message):
             _fail(transaction, job, message)
         case FannedOut(round_, units_json):
@@ -119,7 +126,10 @@ def record(transaction: Transaction, job: sa.Row[Any], ending: Ending) -> None:
 
 
 def _succeed(transaction: Transaction, job: sa.Row[Any], success: Succeeded) -> None:
-    documents.add(transaction, job.owner, "result", {job.id: success.result_json})
+    if success.units_done:
+        rounds.split(transaction, job, success.units_done)
+        transaction.offers_work |= success.units_done < job.points
+    documents.add(transaction, job.owner, job.id, "result", success.result_json)
     size = len(success.result_json) + arrays.reveal(transaction, success.staged_arrays)
     size += arrays.put(transaction, job.owner, job.id, success.small_arrays)
     states.apply(transaction, _SUCCEED, "finished", more=size, **Claim.of(job).proof)

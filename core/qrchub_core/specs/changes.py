@@ -1,6 +1,6 @@
 """A spec made from another by changing some of its fields."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qrchub_core.errors import SpecError
@@ -15,11 +15,43 @@ def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
     """Changes are nested or dotted: {"reservoir": {"leak": 0.3}} is {"reservoir.leak": 0.3}.
 
     All else stays, except that data from a new source keeps nothing of the old, and that a grid or
-    search that is given whole replaces the old one.
+    search that is given whole replaces the old one. A field that gets a value leaves the grid or
+    the search, which would overwrite it. The last one stays, with only that value.
     """
     if not isinstance(changes, Mapping):
         raise SpecError.at("", 'Give the changes as an object, such as {"reservoir.leak": 0.3}.')
-    return _changed(document, changes, ())
+    result = _changed(document, changes, ())
+    given = dict(_flattened(changes))
+    for group in (document.keys() - changes.keys()) & set(_KEYED_BY_FIELD):
+        fixed = _fixed_axes(document, group, given)
+        left = {name: axis for name, axis in _group(result, group).items() if name not in fixed}
+        # An empty grid is refused, and an empty search stands for all the usual fields.
+        result[group] = left or {name: [value] for name, value in fixed.items()}
+    return result
+
+
+def _fixed_axes(document: Mapping[str, Any], group: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The values that are given for a grid's or a search's fields. Raises SpecError."""
+    prefix, fixed = "base." if "base" in document else "", {}
+    for name in _group(document, group):
+        if f"{group}.{name}" in given:
+            continue
+        field = prefix + name
+        for other in given:
+            if other.startswith(f"{field}.") or field.startswith(f"{other}."):
+                remedy = f"Give the whole {group} anew."
+                raise SpecError.at(other[:200], f"{group}.{name} would overwrite this. {remedy}")
+        if given.get(field, "auto") != "auto":
+            fixed[name] = given[field]
+    return fixed
+
+
+def _flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in changes.items():
+        if isinstance(value, dict) and not name.startswith(_KEYED_BY_FIELD):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
 def _changed(
