@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar, cast
 import numpy as np
 from cachetools import LRUCache
 
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Floats, Ints
 
 
 class HasSize(Protocol):
@@ -19,7 +19,7 @@ class HasSize(Protocol):
 T = TypeVar("T", bound=HasSize)
 
 
-def digest(values: Floats) -> str:
+def digest(values: Floats | Ints) -> str:
     return hashlib.sha256(np.ascontiguousarray(values, "<f8").data).hexdigest()
 
 
@@ -34,7 +34,7 @@ class Memo:
     def keeps(self) -> bool:
         return self._values.maxsize > 0
 
-    def get(self, compute: Callable[[], T], *key: Hashable | Floats) -> T:
+    def get(self, compute: Callable[[], T], *key: Hashable | Floats | Ints) -> T:
         """The value for a key that holds all that it depends on. Arrays count by content."""
         if not self.keeps:
             return compute()

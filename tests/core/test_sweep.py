@@ -6,6 +6,7 @@ import pytest
 from qrchub_core.backends.simulator.engine import Simulator
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.grid import group_points
+from qrchub_core.reservoirs import embedding
 from qrchub_core.reservoirs.ridge import Factor
 from qrchub_core.runs.local import run
 from qrchub_core.specs import CleSweepResult, SweepResult, parse_spec
@@ -65,6 +66,21 @@ def test_a_unit_runs_its_circuits_and_its_factorisation_once(monkeypatch):
     sweep({"ridge": ridges})
     assert sorted(calls) == sorted(single * len(group_points([{"ridge": r} for r in ridges])))
     assert len(calls) == 8 * len(single)
+
+
+def test_points_that_share_a_fit_never_make_a_long_series_whole(monkeypatch):
+    base, grid = {**BASE, "train_steps": 10_000}, {"reservoir.leak": [0.5, 1], "ridge": [1, 1e-9]}
+    monkeypatch.setattr("qrchub_core.planning.grid._WANTED_UNITS", 1)
+    held, make, lengths = sweep(grid, base), embedding.Embedded.__array__, []
+
+    def counted(rows, *_, **__):
+        lengths.append(len(rows))
+        return make(rows)
+
+    monkeypatch.setattr(embedding, "HELD_INPUTS", 0)
+    monkeypatch.setattr(embedding.Embedded, "__array__", counted)
+    assert sweep(grid, base) == held
+    assert max(lengths) < base["train_steps"]
 
 
 def test_one_bad_point_does_not_end_a_sweep():

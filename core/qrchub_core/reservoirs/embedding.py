@@ -1,6 +1,6 @@
 """From a signal to the rows that a reservoir reads."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self, TypeAlias
@@ -64,3 +64,10 @@ def embed(signal: Floats, scaling: Scaling, delays: Delays) -> Rows:
     if delays.count * signal.size > HELD_INPUTS:
         return Embedded(signal, scaling, delays, range(len(signal)))
     return delays.apply(scaling.apply(signal))
+
+
+def memo_key(rows: Rows) -> tuple[Hashable | Floats | Ints, ...]:
+    """All that the rows depend on, without making them."""
+    if not isinstance(rows, Embedded):
+        return (rows,)
+    return rows.signal, rows.scaling.offset, rows.scaling.gain, rows.delays, rows.rows

@@ -14,7 +14,7 @@ from qrchub_core.planning.sizes import MAX_VALIDATION_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.driving import Driver
-from qrchub_core.reservoirs.embedding import Rows
+from qrchub_core.reservoirs.embedding import Rows, memo_key
 from qrchub_core.reservoirs.ridge import Block, Factor, Gram, Readout, gram_error, gram_refinements
 from qrchub_core.reservoirs.scoring import squared_errors, variances
 from qrchub_core.reservoirs.validation import Choice, choose, lead_errors, validation_starts
@@ -125,8 +125,7 @@ class Trainer:
         refinements = gram_refinements(error, driver.features)
         whole, origin = chain([first], blocks), first[0].mean(axis=0)
         reservoir = (driver.engine.key, driver.member, driver.alpha, driver.leak)
-        contents = (self._drive, data.targets, data.rows) if driver.memo.keeps else ()
-        key = (*reservoir, *map(np.asarray, contents))
+        key = (*reservoir, *memo_key(self._drive), *memo_key(data.targets), data.rows)
         if refinements is None:
             return driver.memo.get(lambda: Factor.of(whole, origin), "factor", *key).solve(ridge)
         again = (Trainer(driver, data, self._drive) for _ in range(refinements))
