@@ -14,6 +14,7 @@ from qrchub_core.compiled.lanes import WIDTH, load, splat, store
 from qrchub_core.memo import Memo
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.ridge import Readout
+from qrchub_core.runs.local import run
 from qrchub_core.specs.reservoir import Backend
 
 MOST_SHOTS = 10**12
@@ -198,3 +199,11 @@ def test_a_loop_gets_the_same_shots_however_its_steps_are_cut(monkeypatch):
     monkeypatch.setattr(simulator, "_LOOP_PIECE_WORK", 8000)
     monkeypatch.setattr(simulator, "_PIECE_WORK", 1)
     assert results() == whole
+
+
+def test_a_forecast_under_few_shots_falls_into_no_cycle():
+    spec = {"kind": "forecast", "data": {"system": "lorenz63"}, "backend": {"shots": 10}}
+    spec |= {"reservoir": {"qubits": 2, "leak": 1, "input_scale": 1}, "seeds": 1, "ridge": 1e-6}
+    outcome = run(spec | {"train_steps": 500, "test_steps": 1500})
+    # Ten shots on four outcomes have 286 patterns, and a cycle would keep to a few.
+    assert len(np.unique(outcome.arrays["forecast"][0, -1000:], axis=0)) > 60

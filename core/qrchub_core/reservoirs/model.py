@@ -89,9 +89,11 @@ class Model:
         return states[..., : states.shape[-1] - self.differenced.sum()]
 
     @np.errstate(over="ignore", invalid="ignore")
-    def forecast(self, states: Floats, steps: int, members: Ints) -> tuple[Floats, Floats]:
+    def forecast(
+        self, states: Floats, steps: int, members: Ints, *, resumable: bool = False
+    ) -> tuple[Floats, Floats]:
         """Values (forecasts, steps, channels) in closed loop, and the states that follow them."""
-        orbits, after = self.loop.run(self.loop_states(states), steps, members, resumable=True)
+        orbits, after = self.loop.run(self.loop_states(states), steps, members, resumable=resumable)
         values = self.levelled(self.decode(orbits), states)
         return values, np.hstack([after, values[:, -1, self.differenced]])
 

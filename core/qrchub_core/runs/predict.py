@@ -70,11 +70,13 @@ def _follow_and_forecast(
         part = workspace.progress.part(0, share, "following")
         followed = model.follow(series, 0, [rows - 1], workspace.memo, part)
         predictions[:, :rows] = followed.predictions
-        _, state = model.forecast(followed.states[:, 0], 1, members)
+        _, state = model.forecast(followed.states[:, 0], 1, members, resumable=True)
     progress = workspace.progress.part(share, 1, "forecasting")
     for first, _ in progress.over(range(rows, rows + spec.steps, _CHUNK_STEPS)):
         steps = min(_CHUNK_STEPS, rows + spec.steps - first)
-        predictions[:, first : first + steps], state = model.forecast(state, steps, members)
+        predictions[:, first : first + steps], state = model.forecast(
+            state, steps, members, resumable=True
+        )
     return predictions, state
 
 
