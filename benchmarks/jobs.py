@@ -85,7 +85,8 @@ def paper() -> Iterator[Row]:
 
 def kinds() -> Iterator[Row]:
     recurrent = {"architecture": "recurrent"}
-    plain, narma = {"kind": "forecast", "data": LORENZ}, {"dataset": "narma10"}
+    plain = {"kind": "forecast", "data": LORENZ}
+    narma = {"kind": "regression", "data": {"dataset": "narma10"}, "seeds": 2}
     tiny = {"kind": "features", "data": {"values": [0, 1, 2, 3]}, "reservoir": {"qubits": 2}}
     specs = {
         "`features`, n = 2, 4 steps": tiny,
@@ -104,10 +105,11 @@ def kinds() -> Iterator[Row]:
         "`forecast`, 512-unit `esn`, D = 6": classical("esn"),
         "`forecast`, `ngrc`, D = 6": classical("ngrc"),
         "`forecast`, Lorenz-63, all defaults": plain,
+        "`forecast`, Lorenz-63, n = 11, all else default": plain | {"reservoir": {"qubits": 11}},
         "`stability`, 8, 40": fitted("stability", 8, 40),
         "`stability`, 8, 6, recurrent": fitted("stability", 8, 6, recurrent),
-        "`regression`, NARMA10, n = 8": plain
-        | {"kind": "regression", "data": narma, "reservoir": {"qubits": 8}, "seeds": 2},
+        "`regression`, NARMA10, n = 8": narma | {"reservoir": {"qubits": 8}},
+        "`regression`, NARMA10, n = 11": narma | {"reservoir": {"qubits": 11}},
         "`validate`, 8, 1, choosing its delays": job("validate", 8, 1, seeds=1),
         "`diagnostics`, 8, 6": job("diagnostics", 8, 6),
         "`predict`, 8, 6, 100,000 steps": {"kind": "predict", "model": "m", "steps": 100_000},
