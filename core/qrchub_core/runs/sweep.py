@@ -48,9 +48,11 @@ def gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
 
 
 def _result(points: list[Point]) -> SweepResult:
-    failed = sum(point.error is not None for point in points)
-    warnings = [f"{failed} of {len(points)} points failed; each gives its error."] if failed else []
-    return SweepResult(provenance=_common(points), warnings=warnings, points=points, failed=failed)
+    errors = [point.error for point in points if point.error is not None]
+    warnings = [f"{len(errors)} of {len(points)} points failed. The first: {e}" for e in errors[:1]]
+    return SweepResult(
+        provenance=_common(points), warnings=warnings, points=points, failed=len(errors)
+    )
 
 
 def _common(points: list[Point]) -> Provenance:
