@@ -93,6 +93,22 @@ def test_a_change_that_the_grid_would_overwrite_is_refused(changes):
         changed({"base": {}, "grid": {"a.b": [{}]}}, changes)
 
 
+def test_a_revision_refuses_an_edit_that_the_grid_would_overwrite(service):
+    job = service.client.submit({"kind": "cle_sweep", "data": {"system": "lorenz63"}}).cancel()
+    shown = service.http.get(f"/v1/jobs/{job.id}/spec").json()
+
+    def revise(**edits):
+        reply = service.http.post(f"/v1/jobs/{job.id}/revise", json=shown | edits)
+        if reply.is_success:
+            return service.client.job(reply.json()["id"]).cancel().spec
+        return [error["field"] for error in reply.json()["errors"]]
+
+    assert revise(reservoir={"leak": 0.3}) == ["reservoir.leak"]
+    assert revise(reservoir={"leak": 0.3}, grid={"seed": [1, 2]}).reservoir.leak == 0.3
+    # The default leak follows the shots, which is no edit of it.
+    assert revise(backend={"shots": 100}).grid == job.spec.grid
+
+
 def test_the_rerun_of_a_search_keeps_to_a_given_value(service):
     spec = {"kind": "tune", "data": {"system": "lorenz63"}, "reservoir": {"qubits": 3}, "seeds": 1}
     spec |= {"train_steps": 300, "test_steps": 100, "trials": 3, "ridge": 1e-8}

@@ -18,9 +18,9 @@ from qrchub_api.service import ThisService
 from qrchub_core.errors import SpecError
 from qrchub_core.planning.admission import admit, point_count
 from qrchub_core.specs import parse_spec
-from qrchub_core.specs.changes import changed
+from qrchub_core.specs.changes import changed, refuse_idle_edits
 from qrchub_core.specs.sweep import Point
-from qrchub_store import requests, reruns, strict_json, usage, views
+from qrchub_store import requests, reruns, strict_json, usage
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.errors import OverLimit
 from qrchub_store.records import JobDetail, Labels
@@ -129,8 +129,10 @@ async def revise_job(desk: Desk, job_id: str, body: RawBody) -> Response:
     """Like `rerun`, but the spec and the labels are given whole, so any part can be left out."""
 
     def order() -> Order:
-        rerun_of = views.summary(desk.service.database, desk.caller, job_id).id
-        return replace(desk.order(strict_json.load(body)), rerun_of=rerun_of)
+        source, edited = desk.source(job_id), strict_json.load(body)
+        made = desk.order(edited)
+        refuse_idle_edits(source.spec, edited, made.spec)
+        return replace(made, rerun_of=source.id)
 
     return await desk.accept(order)
 

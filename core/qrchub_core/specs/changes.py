@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qrchub_core.errors import SpecError
+from qrchub_core.specs.base import Spec
 
 # Their keys are dotted names themselves.
 _KEYED_BY_FIELD = ("grid", "search")
@@ -30,13 +31,29 @@ def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
     return result
 
 
+def refuse_idle_edits(old: Mapping[str, Any], edited: Mapping[str, Any], new: Spec) -> None:
+    """Raises SpecError if `edited`, which parses to `new`, changes a field that is still swept."""
+    before = dict(_flattened(old))
+    edits = {name: value for name, value in _flattened(edited) if value != before.get(name)}
+    for group in old.keys() & type(new).model_fields.keys() & set(_KEYED_BY_FIELD):
+        axes = new.model_dump(mode="json", include={group})[group]
+        kept = {name: axis for name, axis in axes.items() if axis == _group(old, group).get(name)}
+        for name in _fixed_axes({**old, group: kept}, group, edits):
+            message = f"The {group} would overwrite this. Change its values there, or drop them."
+            raise SpecError.at(_prefix(old) + name, message)
+
+
+def _prefix(document: Mapping[str, Any]) -> str:
+    return "base." if "base" in document else ""
+
+
 def _fixed_axes(document: Mapping[str, Any], group: str, given: dict[str, Any]) -> dict[str, Any]:
     """The values that are given for a grid's or a search's fields. Raises SpecError."""
-    prefix, fixed = "base." if "base" in document else "", {}
+    fixed = {}
     for name in _group(document, group):
         if f"{group}.{name}" in given:
             continue
-        field = prefix + name
+        field = _prefix(document) + name
         for other in given:
             if other.startswith(f"{field}.") or field.startswith(f"{other}."):
                 remedy = f"Give the whole {group} anew."
