@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
@@ -21,6 +21,8 @@ from qrchub_core.compiled.jit import helper
 
 WIDTH = 8
 SINGLE_WIDTH = 16
+REGISTERS = 32 if binding.get_host_cpu_features().get("avx512f") else 8
+"""How many vectors the processor holds at once. More spill to memory."""
 
 Lanes: TypeAlias = Any
 T = TypeVar("T", bound=np.generic)

@@ -1,7 +1,7 @@
 """The one-layer softmax network: its scores, and an epoch of mini-batch descent.
 
 With ten classes the products are too thin for BLAS, and a batch would first have to be copied
-together. These kernels read the rows where they lie, hold tiles of 4 × 5 vectors in registers, and
+together. These kernels read the rows where they lie, hold a tile of sums in registers, and
 fetch the next batch from memory while they work on this one.
 
 Features are int16, and a row's true values are these times its scale. Rows of features and weights
@@ -16,6 +16,7 @@ import numpy as np
 from qrchub_core.arrays import Ints, Shorts, Singles
 from qrchub_core.compiled.jit import helper, kernel
 from qrchub_core.compiled.lanes import (
+    REGISTERS,
     SINGLE_WIDTH,
     Lanes,
     fma,
@@ -30,6 +31,9 @@ from qrchub_core.compiled.lanes import (
 
 CLASS_TILE = 5
 FEATURE_TILE = 4 * SINGLE_WIDTH
+
+_KEPT = 4 if REGISTERS > 4 * CLASS_TILE else 1
+"""So many of a class's four sums are stored. The compiler drops the work for the others."""
 
 _ADAGRAD_FLOOR = 1e-7
 
@@ -77,13 +81,43 @@ def _gather(array: Shorts, starts: tuple[int, int, int, int], offset: int) -> _F
 
 @helper
 def _put_scores(out: Singles, first: int, label: int, sums: _Four) -> None:
-    out[first, label], out[first + 1, label] = total(sums[0]), total(sums[1])
-    out[first + 2, label], out[first + 3, label] = total(sums[2]), total(sums[3])
+    for row in range(_KEPT):
+        out[first + row, label] = total(sums[row])
 
 
 @helper
 def _start(rows: Ints, index: int, width: int) -> int:
     return int(rows[min(index, len(rows) - 1)] * width)
+
+
+@helper
+def _product_tile(
+    features: Shorts, rows: Ints, coming: Ints, weights: Singles, first: int, label: int
+) -> _Tile:
+    width = features.shape[1]
+    starts = (
+        _start(rows, first, width),
+        _start(rows, first + 1, width),
+        _start(rows, first + 2, width),
+        _start(rows, first + 3, width),
+    )
+    ahead = first + _KEPT // 2 * (label % 2)
+    one, other = _start(coming, ahead, width), _start(coming, ahead + _KEPT // 4, width)
+    tile = _empty_tile()
+    for vector in range(width // SINGLE_WIDTH):
+        offset = vector * SINGLE_WIDTH
+        at = label * width + offset
+        by_class = (
+            load(weights, at),
+            load(weights, at + width),
+            load(weights, at + 2 * width),
+            load(weights, at + 3 * width),
+            load(weights, at + 4 * width),
+        )
+        tile = _add_outer(tile, by_class, _gather(features, starts, offset))
+        # A cache line holds two vectors, so the two rows take turns.
+        prefetch(features, (other if vector % 2 else one) + offset)
+    return tile
 
 
 @kernel
@@ -92,36 +126,15 @@ def products(features: Shorts, rows: Ints, coming: Ints, weights: Singles, out: 
 
     `out` needs room for three rows more, and `coming` must not be empty.
     """
-    width = features.shape[1]
-    for first in range(0, len(rows), 4):
-        starts = (
-            _start(rows, first, width),
-            _start(rows, first + 1, width),
-            _start(rows, first + 2, width),
-            _start(rows, first + 3, width),
-        )
+    for four in range(0, len(rows), 4):
         for label in range(0, len(weights), CLASS_TILE):
-            ahead = first + 2 * (label % 2)
-            one, other = _start(coming, ahead, width), _start(coming, ahead + 1, width)
-            tile = _empty_tile()
-            for vector in range(width // SINGLE_WIDTH):
-                offset = vector * SINGLE_WIDTH
-                at = label * width + offset
-                by_class = (
-                    load(weights, at),
-                    load(weights, at + width),
-                    load(weights, at + 2 * width),
-                    load(weights, at + 3 * width),
-                    load(weights, at + 4 * width),
-                )
-                tile = _add_outer(tile, by_class, _gather(features, starts, offset))
-                # A cache line holds two vectors, so the two rows take turns.
-                prefetch(features, (other if vector % 2 else one) + offset)
-            _put_scores(out, first, label, tile[0])
-            _put_scores(out, first, label + 1, tile[1])
-            _put_scores(out, first, label + 2, tile[2])
-            _put_scores(out, first, label + 3, tile[3])
-            _put_scores(out, first, label + 4, tile[4])
+            for first in range(four, four + 4, _KEPT):
+                tile = _product_tile(features, rows, coming, weights, first, label)
+                _put_scores(out, first, label, tile[0])
+                _put_scores(out, first, label + 1, tile[1])
+                _put_scores(out, first, label + 2, tile[2])
+                _put_scores(out, first, label + 3, tile[3])
+                _put_scores(out, first, label + 4, tile[4])
 
 
 @kernel
@@ -155,10 +168,8 @@ def _to_errors(
 
 @helper
 def _put_gradient(gradient: Singles, at: int, sums: _Four) -> None:
-    store(gradient, at, sums[0])
-    store(gradient, at + SINGLE_WIDTH, sums[1])
-    store(gradient, at + 2 * SINGLE_WIDTH, sums[2])
-    store(gradient, at + 3 * SINGLE_WIDTH, sums[3])
+    for vector in range(_KEPT):
+        store(gradient, at + vector * SINGLE_WIDTH, sums[vector])
 
 
 @kernel
@@ -166,7 +177,7 @@ def _gradient(features: Shorts, rows: Ints, errors: Singles, gradient: Singles) 
     """gradient = errorsᵀ · features[rows]."""
     width = features.shape[1]
     of_vectors = (0, SINGLE_WIDTH, 2 * SINGLE_WIDTH, 3 * SINGLE_WIDTH)
-    for offset in range(0, width, FEATURE_TILE):
+    for offset in range(0, width, _KEPT * SINGLE_WIDTH):
         for label in range(0, len(gradient), CLASS_TILE):
             tile = _empty_tile()
             for i in range(len(rows)):
