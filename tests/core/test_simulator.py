@@ -137,6 +137,21 @@ def test_an_orbit_gives_the_same_bits_solo(qubits, inputs, uploads, seed, recurr
     assert (solo == together[5]).all()
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_any_circuit_gives_the_same_bits_solo(seed):
+    """Rotations of any qubit may mix the lanes, and passes may be short."""
+    random = np.random.default_rng(seed)
+    feature_map = random_feature_map(6 + seed % 5, seed, list(GATES) if seed % 2 else ["ry", "cx"])
+    engine, encoder = Simulator(feature_map), feature_map.encoder
+    shapes = (1, encoder.constants), (1, engine.features, encoder.inputs), (1, encoder.inputs)
+    loop, members = LoopMap(0.3, *map(random.random, shapes)), np.zeros(8, np.int64)
+    together = random.random((8, encoder.inputs))
+    solo = together[5:6].copy()
+    engine.closed_loop(loop, together, members, np.empty((8, 3, 0)))
+    engine.closed_loop(loop, solo, members[:1], np.empty((1, 3, 0)))
+    assert (solo == together[5]).all()
+
+
 def test_inputs_past_twice_the_qubits_stay_distinct():
     engine = Simulator(reservoir_circuit(3, 10, uploads=1))
     slopes = engine.tangents(np.linspace(0.1, 1, 10)[None], np.arange(1.0, 4), np.eye(10)[None])[0]

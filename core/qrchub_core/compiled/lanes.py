@@ -135,22 +135,36 @@ def _exchange(_: Any, lanes: Any, bit: Any) -> Any:
 
 
 def _swap(_: Any, lanes: Any, bits: Any) -> Any:
-    """Lane i gets the value of lane (i ^ bits) mod 8, where `bits` is known only at run time."""
+    """Lane i gets the value of lane (i ^ bits) mod 8. It branches, so `bits` should seldom change.
+
+    Only AVX-512 shuffles eight lanes by a variable. Elsewhere that would go through memory.
+    """
 
     def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        indices = ir.VectorType(ir.IntType(64), WIDTH)
-        single = builder.insert_element(indices(ir.Undefined), arguments[1], _INT32(0))
-        picks = builder.xor(
-            _shuffle(builder, single, single, [0] * WIDTH), indices([*range(WIDTH)])
-        )
-        picks, out = builder.and_(picks, indices([WIDTH - 1] * WIDTH)), arguments[0]
-        # LLVM has no shuffle by variable, but makes one instruction of this where there is one.
-        for lane in map(_INT32, range(WIDTH)):
-            value = builder.extract_element(arguments[0], builder.extract_element(picks, lane))
-            out = builder.insert_element(out, value, lane)
-        return out
+        vector, bits = arguments
+        before, after = builder.block, builder.append_basic_block()
+        choice = builder.switch(builder.and_(bits, bits.type(WIDTH - 1)), after)
+        builder.position_at_end(after)
+        swapped = builder.phi(vector.type)
+        swapped.add_incoming(vector, before)
+        for case in range(1, WIDTH):
+            block = builder.append_basic_block()
+            choice.add_case(case, block)
+            with builder.goto_block(block):
+                swapped.add_incoming(_exchanged(builder, vector, case), block)
+                builder.branch(after)
+        return swapped
 
     return lanes(lanes, types.int64), emit
+
+
+def _parity(_: Any, bits: Any) -> Any:
+    """1 if an odd number of the bits is set, or else 0."""
+
+    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.and_(builder.ctpop(arguments[0]), arguments[0].type(1))
+
+    return types.int64(types.int64), emit
 
 
 def _total(_: Any, lanes: Any) -> Any:
@@ -230,6 +244,7 @@ fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)
 root: Callable[[Lanes], Lanes] = intrinsic(_root)
 exchange: Callable[[Lanes, int], Lanes] = intrinsic(prefer_literal=True)(_exchange)
 swap: Callable[[Lanes, int], Lanes] = intrinsic(_swap)
+parity: Callable[[int], int] = intrinsic(_parity)
 total: Callable[[Lanes], float] = intrinsic(_total)
 transpose: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpose)
 

@@ -150,7 +150,7 @@ class Simulator(Engine):
         qubits, runs = self._program.qubits, [slice(0, len(members))]
         if self._size * outputs >= _CACHED_WEIGHTS:
             runs = runs_of(members, runs[0])  # A readout for each lane would not stay in the cache.
-        few, groups = 1 if qubits < 8 else 2 if qubits < 11 else 3, []
+        few, groups = max(1, qubits // 2 - 2), []
         for run in runs:
             for first in range(run.start, run.stop, WIDTH):
                 if run.stop - first > few:

@@ -21,6 +21,7 @@ from qrchub_core.compiled.lanes import (
     Lanes,
     fma,
     load,
+    parity,
     splat,
     store,
     swap,
@@ -157,12 +158,26 @@ def _store_group(state: Floats, at: tuple[int, ...], a: Several, scale: Lanes) -
         store(state, at[index], a[index] * scale)
 
 
+@helper
+def _in_lanes(tan: Several, signs: Floats, rotation: int) -> Several:
+    sign = load(signs, 2 * WIDTH * rotation)
+    return tan[0] * sign, tan[1] * sign, tan[2] * sign, tan[3] * sign
+
+
 @routine
-def _apply_pass(program: Program, trig: Floats, step: int, source: Floats, state: Floats) -> None:
+def _apply_pass(
+    program: Program, trig: Floats, step: int, source: Floats, state: Floats, solo: bool
+) -> None:
+    """Give `solo` as a literal. A choice at run time costs a fifth of the speed."""
     tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
     walks, start = program.walks, 0
+    if solo:
+        walks, first = program.solo_walks, program.qubits + PASS_QUBITS * step
+        tan0 = _in_lanes(tan0, program.lane_signs, first)
+        tan1 = _in_lanes(tan1, program.lane_signs, first + 1)
+        tan2 = _in_lanes(tan2, program.lane_signs, first + 2)
     x, y, z = walks[step, 0], walks[step, 1], walks[step, 2]
-    for count in range(1 << (program.qubits - PASS_QUBITS)):
+    for count in range(len(state) // WIDTH >> PASS_QUBITS):
         if count:
             start ^= walks[step, PASS_QUBITS + trailing_zeros(count)]  # Gray code
         at = _group(start, x, y, z)
@@ -193,44 +208,34 @@ def _apply_tangent_pass(
         _store_group(tangent, at, _stage(_turn(t, a, rate2), tan2), scale)
 
 
-@helper
-def _load_solo(state: Floats, place: int) -> Lanes:
-    return swap(load(state, place & -WIDTH), place)
-
-
-@helper
-def _in_lanes(tan: Several, signs: Floats, at: int) -> Several:
-    sign = load(signs, at)
-    return tan[0] * sign, tan[1] * sign, tan[2] * sign, tan[3] * sign
-
-
 @routine
+def _turn_across_lanes(
+    program: Program, trig: Floats, rotation: int, scale: float, state: Floats
+) -> None:
+    """One rotation of a solo state, without its cosine. A vector may be its own partner."""
+    mask, role = program.solo_masks[rotation], program.solo_roles[rotation]
+    tan, apart = _trig_of(trig, rotation)[1], mask & -WIDTH
+    above = -(apart & -apart)
+    for index in range(len(state) // (2 * WIDTH if apart else WIDTH)):
+        at = index * WIDTH + (index * WIDTH & above)  # One of the mask's bits stays clear.
+        by = tan * load(program.lane_signs, (2 * rotation + parity(at & role)) * WIDTH)
+        a, b = load(state, at), swap(load(state, at ^ apart), mask)
+        store(state, at, fma(splat(-0.0) - by, b, a) * splat(scale))
+        store(state, at ^ apart, swap(fma(by, a, b) * splat(scale), mask))
+
+
+@helper
 def _apply_solo_pass(program: Program, trig: Floats, step: int, state: Floats) -> None:
-    """Each lane has a group of its own. Where two lanes meet the same one, they agree."""
-    tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
-    signs, first = program.lane_signs, step * PASS_QUBITS * WIDTH
-    tan0 = _in_lanes(tan0, signs, first)
-    tan1 = _in_lanes(tan1, signs, first + WIDTH)
-    tan2 = _in_lanes(tan2, signs, first + 2 * WIDTH)
-    walks, starts, start = program.walks, program.solo_walks, 0
-    x, y, z = walks[step, 0] // WIDTH, walks[step, 1] // WIDTH, walks[step, 2] // WIDTH
-    for count in range(1 << starts[step, 0]):
-        if count:
-            start ^= starts[step, 1 + trailing_zeros(count)]
-        at = _group(start, x, y, z)
-        a: Several = (
-            _load_solo(state, at[0]),
-            _load_solo(state, at[1]),
-            _load_solo(state, at[2]),
-            _load_solo(state, at[3]),
-            _load_solo(state, at[4]),
-            _load_solo(state, at[5]),
-            _load_solo(state, at[6]),
-            _load_solo(state, at[7]),
-        )
-        a = _stage(_stage(_stage(a, tan0), tan1), tan2)
-        for index in range(8):
-            store(state, at[index] & -WIDTH, swap(a[index] * scale, at[index]))
+    if program.solo_walks[step, 0]:
+        _apply_pass(program, trig, step, state, state, True)
+        return
+    first, scale = program.qubits + PASS_QUBITS * step, 1.0
+    for rotation in range(first, first + PASS_QUBITS):
+        scale *= trig[2 * WIDTH * rotation]
+        last = rotation == first + PASS_QUBITS - 1 or not program.solo_roles[rotation + 1]
+        _turn_across_lanes(program, trig, rotation, scale if last else 1.0, state)
+        if last:
+            break
 
 
 @helper
@@ -253,7 +258,7 @@ def _evolve(program: Program, trig: Floats, states: Floats) -> None:
         _double(trig, qubit, WIDTH << qubit, states)
     for step in range(len(program.walks)):
         source, target = min(program.slots[step], last), min(program.slots[step + 1], last)
-        _apply_pass(program, trig, step, states[source], states[target])
+        _apply_pass(program, trig, step, states[source], states[target], False)
 
 
 @helper
@@ -308,7 +313,7 @@ def _differentiate(
             started = True
             _apply_tangent_pass(program, trig, rates, step, states[program.slots[step]], tangent)
         elif started:
-            _apply_pass(program, trig, step, tangent, tangent)
+            _apply_pass(program, trig, step, tangent, tangent, False)
 
 
 @routine
@@ -567,7 +572,8 @@ def iterate_sampled(
     features, places = weights.shape[2], program.places
     count, length, width = len(points), len(places), max(features, WIDTH)
     values = vectors(program.inputs + program.constants + 1)
-    trig, state, squares = vectors(2 * len(program.term_starts)), vectors(length), vectors(length)
+    trig, squares = vectors(2 * len(program.term_starts)), vectors(length)
+    state = vectors(length // (WIDTH if count == 1 else 1))
     states, rows = state.reshape(1, len(state)), squares[: count * width].reshape(count, width)
     generator = np.empty(len(origin)) if by_state else origin
     _reset(values, 1.0)

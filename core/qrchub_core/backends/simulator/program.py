@@ -27,6 +27,7 @@ from qrchub_core.circuits.circuit import FeatureMap, Term
 from qrchub_core.compiled.lanes import WIDTH
 
 PASS_QUBITS = 3
+LANE_QUBITS = WIDTH.bit_length() - 1
 
 
 class Program(NamedTuple):
@@ -44,9 +45,12 @@ class Program(NamedTuple):
     signs: Floats
     """(passes, 3, 4): which way each rotation turns each of its four pairs in a group of eight."""
     solo_walks: Ints
-    """(passes, 1 + qubits): a count, then the starting places that the lanes leave over."""
+    """`walks` over the vectors of a solo state. A pass that mixes lanes has only zeros."""
+    solo_masks: Ints
+    solo_roles: Ints
+    """For each rotation. One that only fills a pass up has no role."""
     lane_signs: Floats
-    """(passes, 3, lanes): which way each rotation turns in each lane of a solo state."""
+    """(rotations, 2, lanes): which way each lane turns, in a solo vector of even or odd parity."""
     slots: Ints
     """For tangents, the copy of the state that each pass reads; then the copy that ends the run."""
     term_starts: Ints
@@ -79,11 +83,11 @@ def compile_program(feature_map: FeatureMap) -> Program:
     qubits, rotations, frame = _rotations(feature_map)
     ordered, walks, solo_walks, signs = rotations[:qubits], [], [], []
     for group in _passes(rotations[qubits:]):
-        walk = [rotation.mask for rotation in group] + _starting_places(group, qubits)
+        walk = _walk(group, qubits)
+        solo_walks.append(_solo_walk(group, qubits))
         group += [_Rotation(mask, 0) for mask in walk[len(group) : PASS_QUBITS]]
         ordered += group
         walks.append(walk)
-        solo_walks.append(_solo_walk(walk))
         signs.append([_signs(group[stage:] + group[:stage]) for stage in range(PASS_QUBITS)])
     varies = np.array([bool(encoder.inputs_of(rotation.terms)) for rotation in ordered])
     kept = varies[qubits:].reshape(-1, PASS_QUBITS).max(axis=1)
@@ -93,8 +97,8 @@ def compile_program(feature_map: FeatureMap) -> Program:
         places = np.concatenate([places, places ^ mask])
     terms = [term for rotation in ordered for term in rotation.terms]
     factors = np.array([term[1:] for term in terms], np.int64).reshape(-1, 2)
-    roles = np.array([rotation.role // WIDTH for rotation in ordered[qubits:]], np.int64)
-    odd_lanes = np.bitwise_count(roles.reshape(-1, PASS_QUBITS, 1) & np.arange(WIDTH)) & 1
+    roles = np.array([rotation.role // WIDTH for rotation in ordered], np.int64)
+    odd_lanes = np.bitwise_count(roles[:, None] & np.arange(WIDTH)) & 1
     return Program(
         qubits=qubits,
         inputs=encoder.inputs,
@@ -102,8 +106,10 @@ def compile_program(feature_map: FeatureMap) -> Program:
         feedback=feature_map.feedback,
         walks=np.array(walks, np.int64).reshape(-1, qubits),
         signs=np.array(signs).reshape(-1, PASS_QUBITS, 4),
-        solo_walks=np.array(solo_walks, np.int64).reshape(-1, 1 + qubits),
-        lane_signs=1.0 - 2 * odd_lanes,
+        solo_walks=np.array(solo_walks, np.int64).reshape(-1, qubits),
+        solo_masks=np.array([rotation.mask // WIDTH for rotation in ordered], np.int64),
+        solo_roles=roles,
+        lane_signs=np.stack([1.0 - 2 * odd_lanes, 2.0 * odd_lanes - 1], axis=1),
         slots=np.cumsum([0, *kept], dtype=np.int64),
         term_starts=np.cumsum([0] + [len(r.terms) for r in ordered], dtype=np.int64),
         coefficients=np.array([term.coefficient for term in terms], np.float64),
@@ -173,29 +179,23 @@ def _fit_together(group: list[_Rotation]) -> bool:
     return all(any(_parity(step & rotation.role) for rotation in group) for step in steps)
 
 
-def _starting_places(group: list[_Rotation], qubits: int) -> list[int]:
-    """A basis of the places that come first in every role. Walking it goes nearly in order."""
+def _walk(group: list[_Rotation], qubits: int) -> list[int]:
+    """The masks, then a basis of the places that come first in every role, nearly in order."""
     basis = [WIDTH << qubit for qubit in range(qubits)]
     for rotation in group:
         pivot = next(place for place in basis if _parity(place & rotation.role))
         basis.remove(pivot)
         basis = [place ^ pivot if _parity(place & rotation.role) else place for place in basis]
-    return basis
+    return [rotation.mask for rotation in group] + basis
 
 
-def _solo_walk(walk: list[int]) -> list[int]:
-    """The starting places that are no sum of the masks, the lanes and the earlier ones."""
-    reached: list[int] = []
-    kept = []
-    for index, place in enumerate(walk):
-        vector = place // WIDTH**2
-        for earlier in reached:
-            vector = min(vector, vector ^ earlier)
-        if vector:
-            reached.append(vector)
-            if index >= PASS_QUBITS:
-                kept.append(place // WIDTH)
-    return [len(kept), *kept] + [0] * (len(walk) - len(kept))
+def _solo_walk(group: list[_Rotation], qubits: int) -> list[int]:
+    """The lowest qubits are the lanes, which leaves a smaller state of whole vectors."""
+    others = qubits - LANE_QUBITS
+    if others < PASS_QUBITS or any(rotation.mask % WIDTH**2 for rotation in group):
+        return [0] * qubits
+    shifted = [_Rotation(each.mask // WIDTH, each.role // WIDTH) for each in group]
+    return _walk(shifted, others) + [0] * LANE_QUBITS
 
 
 def _signs(group: list[_Rotation]) -> list[float]:
