@@ -105,8 +105,10 @@ def test_a_revision_refuses_an_edit_that_the_grid_would_overwrite(service):
 
     assert revise(reservoir={"leak": 0.3}) == ["reservoir.leak"]
     assert revise(reservoir={"leak": 0.3}, grid={"seed": [1, 2]}).reservoir.leak == 0.3
+    base = {"kind": "forecast", "data": shown.pop("data"), "reservoir": {"leak": 0.3}}
+    assert revise(kind="sweep", base=base, grid=job.spec.grid) == ["base.reservoir.leak"]
     # The default leak follows the shots, which is no edit of it.
-    assert revise(backend={"shots": 100}).grid == job.spec.grid
+    assert revise(data=base["data"], backend={"shots": 100}).grid == job.spec.grid
 
 
 def test_the_rerun_of_a_search_keeps_to_a_given_value(service):

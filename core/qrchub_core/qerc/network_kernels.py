@@ -115,7 +115,7 @@ def _product_tile(
             load(weights, at + 4 * width),
         )
         tile = _add_outer(tile, by_class, _gather(features, starts, offset))
-        # A cache line holds two vectors, so the two rows take turns.
+        # A cache line holds two vectors, so two rows can take turns.
         prefetch(features, (other if vector % 2 else one) + offset)
     return tile
 
@@ -176,7 +176,8 @@ def _put_gradient(gradient: Singles, at: int, sums: _Four) -> None:
 def _gradient(features: Shorts, rows: Ints, errors: Singles, gradient: Singles) -> None:
     """gradient = errorsᵀ · features[rows]."""
     width = features.shape[1]
-    of_vectors = (0, SINGLE_WIDTH, 2 * SINGLE_WIDTH, 3 * SINGLE_WIDTH)
+    apart = SINGLE_WIDTH if _KEPT == 4 else 0  # Even a dropped sum must read within the row.
+    of_vectors = (0, apart, 2 * apart, 3 * apart)
     for offset in range(0, width, _KEPT * SINGLE_WIDTH):
         for label in range(0, len(gradient), CLASS_TILE):
             tile = _empty_tile()

@@ -1,6 +1,7 @@
 """A spec made from another by changing some of its fields."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 from qrchub_core.errors import SpecError
@@ -33,14 +34,19 @@ def changed(document: Mapping[str, Any], changes: object) -> dict[str, Any]:
 
 def refuse_idle_edits(old: Mapping[str, Any], edited: Mapping[str, Any], new: Spec) -> None:
     """Raises SpecError if `edited`, which parses to `new`, changes a field that is still swept."""
-    before = dict(_flattened(old))
-    edits = {name: value for name, value in _flattened(edited) if value != before.get(name)}
-    for group in old.keys() & type(new).model_fields.keys() & set(_KEYED_BY_FIELD):
+    before, after = (dict(_flattened(each.get("base", each))) for each in (old, edited))
+    edits = [field for field, value in after.items() if value not in (before.get(field), "auto")]
+    for group in type(new).model_fields.keys() & set(_KEYED_BY_FIELD):
         axes = new.model_dump(mode="json", include={group})[group]
-        kept = {name: axis for name, axis in axes.items() if axis == _group(old, group).get(name)}
-        for name in _fixed_axes({**old, group: kept}, group, edits):
-            message = f"The {group} would overwrite this. Change its values there, or drop them."
-            raise SpecError.at(_prefix(old) + name, message)
+        kept = [name for name, axis in axes.items() if axis == _group(old, group).get(name)]
+        for field, name in product(edits, kept):
+            if field == name or _nested(field, name):
+                message = f"{group}.{name} would overwrite this. Change it there, or drop it there."
+                raise SpecError.at(_prefix(edited) + field[:200], message)
+
+
+def _nested(one: str, other: str) -> bool:
+    return one.startswith(f"{other}.") or other.startswith(f"{one}.")
 
 
 def _prefix(document: Mapping[str, Any]) -> str:
@@ -55,7 +61,7 @@ def _fixed_axes(document: Mapping[str, Any], group: str, given: dict[str, Any]) 
             continue
         field = _prefix(document) + name
         for other in given:
-            if other.startswith(f"{field}.") or field.startswith(f"{other}."):
+            if _nested(field, other):
                 remedy = f"Give the whole {group} anew."
                 raise SpecError.at(other[:200], f"{group}.{name} would overwrite this. {remedy}")
         if given.get(field, "auto") != "auto":
