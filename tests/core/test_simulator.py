@@ -123,12 +123,9 @@ def test_a_row_gives_the_same_bits_in_any_lane():
     assert (engine.probabilities(rows, alpha)[5:] == engine.probabilities(rows[5:], alpha)).all()
 
 
-@quick
-@given(**shapes, recurrent=st.booleans(), name=st.sampled_from(["fully-connected", "chain", "zz"]))
-def test_an_orbit_gives_the_same_bits_solo(qubits, inputs, uploads, seed, recurrent, name):
-    engine = Simulator(reservoir_circuit(qubits, inputs, uploads, name, 1.5 if recurrent else None))
+def assert_same_bits_solo(engine, constants, inputs, seed):
     random = np.random.default_rng(seed)
-    shapes = (2, qubits), (2, 2**qubits, inputs), (2, inputs)
+    shapes = (2, constants), (2, engine.features, inputs), (2, inputs)
     loop, members = LoopMap(0.3, *map(random.random, shapes)), np.arange(8) % 2
     together = random.random((8, inputs + engine.feedback))
     solo = together[5:6].copy()
@@ -137,19 +134,19 @@ def test_an_orbit_gives_the_same_bits_solo(qubits, inputs, uploads, seed, recurr
     assert (solo == together[5]).all()
 
 
+@quick
+@given(**shapes, recurrent=st.booleans(), name=st.sampled_from(["fully-connected", "chain", "zz"]))
+def test_an_orbit_gives_the_same_bits_solo(qubits, inputs, uploads, seed, recurrent, name):
+    engine = Simulator(reservoir_circuit(qubits, inputs, uploads, name, 1.5 if recurrent else None))
+    assert_same_bits_solo(engine, qubits, inputs, seed)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_circuit_gives_the_same_bits_solo(seed):
     """Rotations of any qubit may mix the lanes, and passes may be short."""
-    random = np.random.default_rng(seed)
     feature_map = random_feature_map(6 + seed % 5, seed, list(GATES) if seed % 2 else ["ry", "cx"])
-    engine, encoder = Simulator(feature_map), feature_map.encoder
-    shapes = (1, encoder.constants), (1, engine.features, encoder.inputs), (1, encoder.inputs)
-    loop, members = LoopMap(0.3, *map(random.random, shapes)), np.zeros(8, np.int64)
-    together = random.random((8, encoder.inputs))
-    solo = together[5:6].copy()
-    engine.closed_loop(loop, together, members, np.empty((8, 3, 0)))
-    engine.closed_loop(loop, solo, members[:1], np.empty((1, 3, 0)))
-    assert (solo == together[5]).all()
+    encoder = feature_map.encoder
+    assert_same_bits_solo(Simulator(feature_map), encoder.constants, encoder.inputs, seed)
 
 
 def test_inputs_past_twice_the_qubits_stay_distinct():

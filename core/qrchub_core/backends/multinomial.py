@@ -13,7 +13,18 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.compiled.jit import helper, kernel, routine
 from qrchub_core.compiled.lane_math import below, exp, if_below, log_ratio, nearest, uniform
-from qrchub_core.compiled.lanes import WIDTH, Lanes, fma, load, root, splat, store, total, vectors
+from qrchub_core.compiled.lanes import (
+    LANE_BITS,
+    WIDTH,
+    Lanes,
+    fma,
+    load,
+    root,
+    splat,
+    store,
+    total,
+    vectors,
+)
 
 LARGE_MEAN = 10.0
 """From here on, rejection takes the place of inversion."""
@@ -24,7 +35,6 @@ FEW_SHOTS = 48
 _TILE = 1024
 """Short rows take their rounds together, up to so many outcomes, to keep the lanes full."""
 _ALL_LANES = (1 << WIDTH) - 1
-_LANE_BITS = 3
 _RECIPROCALS = 1 / np.arange(1.0, 65).reshape(-1, 4)
 """Below the large means, a count above 64 has a probability under 1e-30."""
 _SHIFT = 9
@@ -122,7 +132,7 @@ def _one_by_one(
     """Add the missing shots. Each looks for its place among the partial sums, eight ways a step."""
     sums, keys, points, size, top = room[0], room[1], room[2], counts.shape[1], 0
     while WIDTH << top < size:
-        top += _LANE_BITS
+        top += LANE_BITS
     for row in range(len(counts)):
         running, shots = 0.0, int(missing[row])
         for outcome in range(size):
@@ -130,7 +140,7 @@ def _one_by_one(
             running += weights[np.uint64(row * size + outcome)]
         for vector in range(-(-shots // WIDTH)):
             store(points, vector * WIDTH, uniform(generator) * splat(running))
-        for shift in range(top, -1, -_LANE_BITS):
+        for shift in range(top, -1, -LANE_BITS):
             if shift:
                 last = size - 1 >> shift
                 store(keys, last, splat(math.inf))

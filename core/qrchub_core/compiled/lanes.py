@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from qrchub_core.arrays import Floats, Shorts, Singles
 from qrchub_core.compiled.jit import helper
 
-WIDTH = 8
+LANE_BITS = 3
+WIDTH = 1 << LANE_BITS
 SINGLE_WIDTH = 16
 REGISTERS = 32 if binding.get_host_cpu_features().get("avx512f") else 8
 """How many vectors the processor holds at once. More spill to memory."""

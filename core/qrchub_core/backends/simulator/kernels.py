@@ -17,6 +17,7 @@ from qrchub_core.backends.multinomial import draw
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
 from qrchub_core.compiled.jit import ZERO, helper, kernel, routine
 from qrchub_core.compiled.lanes import (
+    LANE_BITS,
     WIDTH,
     Lanes,
     fma,
@@ -265,10 +266,10 @@ def _evolve(program: Program, trig: Floats, states: Floats) -> None:
 def _evolve_solo(program: Program, trig: Floats, state: Floats) -> None:
     for lane in range(WIDTH):
         state[lane] = 1.0
-        for qubit in range(PASS_QUBITS):
+        for qubit in range(LANE_BITS):
             cos, tan = trig[2 * WIDTH * qubit], trig[2 * WIDTH * qubit + WIDTH]
             state[lane] *= cos * tan if lane >> qubit & 1 else cos
-    for qubit in range(PASS_QUBITS, program.qubits):
+    for qubit in range(LANE_BITS, program.qubits):
         _double(trig, qubit, 1 << qubit, state)
     for step in range(len(program.walks)):
         _apply_solo_pass(program, trig, step, state)

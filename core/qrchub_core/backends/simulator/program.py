@@ -24,10 +24,9 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.circuits.circuit import FeatureMap, Term
-from qrchub_core.compiled.lanes import WIDTH
+from qrchub_core.compiled.lanes import LANE_BITS, WIDTH
 
 PASS_QUBITS = 3
-LANE_QUBITS = WIDTH.bit_length() - 1
 
 
 class Program(NamedTuple):
@@ -191,11 +190,11 @@ def _walk(group: list[_Rotation], qubits: int) -> list[int]:
 
 def _solo_walk(group: list[_Rotation], qubits: int) -> list[int]:
     """The lowest qubits are the lanes, which leaves a smaller state of whole vectors."""
-    others = qubits - LANE_QUBITS
+    others = qubits - LANE_BITS
     if others < PASS_QUBITS or any(rotation.mask % WIDTH**2 for rotation in group):
         return [0] * qubits
     shifted = [_Rotation(each.mask // WIDTH, each.role // WIDTH) for each in group]
-    return _walk(shifted, others) + [0] * LANE_QUBITS
+    return _walk(shifted, others) + [0] * LANE_BITS
 
 
 def _signs(group: list[_Rotation]) -> list[float]:
