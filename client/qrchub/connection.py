@@ -53,7 +53,7 @@ def locate(url: str | None, token: str | None) -> Address:
     """Fill in the URL and token. The local server's token goes to no other address."""
     settings = read_settings(ClientSettings)
     url = url or settings.url
-    if url and settings.token:
+    if settings.token:
         token = token or settings.token.get_secret_value()
     if url and token:
         return Address(url, token)

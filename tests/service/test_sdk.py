@@ -155,6 +155,15 @@ def test_the_local_token_is_found_and_goes_nowhere_else(
             Client(url, transport=httpx.MockTransport(elsewhere)).job("any")
 
 
+def test_a_token_that_is_set_is_not_replaced_by_the_local_one(
+    service: Service, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("QRCHUB_DATA_DIR", str(service.settings.data_dir))
+    monkeypatch.setenv("QRCHUB_TOKEN", service.client.members.add("guest").token)
+    with Client() as client:
+        assert client.me().name == "guest"
+
+
 def test_the_file_of_a_dead_server_is_not_trusted(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
