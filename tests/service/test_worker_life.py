@@ -14,6 +14,7 @@ from celery.worker.consumer import Consumer
 
 from qrchub_store import repair, scheduling
 from qrchub_store.settings import ServiceSettings
+from qrchub_worker import broker
 from qrchub_worker.broker import Broker
 from support.commands import Commands, is_gone
 from support.inspection import history, row
@@ -72,6 +73,19 @@ def test_jobs_are_accepted_and_run_while_redis_is_down(
             redis.start()
             monkeypatch.setattr(scheduling, "claim_next", _only_for_messages(scheduling.claim_next))
             assert rig.ended(rig.submit("succeed")).state == "succeeded"
+
+
+def test_jobs_are_accepted_and_run_while_redis_hangs(
+    new_settings: NewSettings, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setitem(broker._REDIS_OPTIONS, "socket_timeout", None)  # Who waits, waits for ever.
+    with closing(RedisServer()) as redis:
+        settings = new_settings("shared").model_copy(update={"broker_url": redis.url})
+        with working_rig(settings) as rig:
+            assert rig.ended(rig.submit("succeed")).state == "succeeded"
+            redis.freeze()
+            assert rig.ended(rig.submit("succeed")).state == "succeeded"
+            redis.close()
 
 
 def _only_for_messages(claim_next: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,10 +1,11 @@
 """Celery, which carries only the message "there is work". Any message may be lost or doubled."""
 
 import logging
+import queue
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from celery import Celery
 from celery.worker import state as celery_state
@@ -47,12 +48,26 @@ class Broker:
             worker_cancel_long_running_tasks_on_connection_loss=False,
             worker_enable_remote_control=False,
         )
+        self._closed = False
+        self._wake_ups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        threading.Thread(target=self._publish, daemon=True).start()
 
     def wake_worker(self) -> None:
-        try:
-            self._app.send_task(_TASK, ignore_result=True)
-        except Exception as error:
-            log.warning("The broker is down, so a job may start a second late: %s", error)
+        """Returns at once, since a Redis that hangs must not hold up a request or a worker."""
+        self._wake_ups.put(None)
+
+    def _publish(self) -> None:
+        while True:
+            self._wake_ups.get()
+            if self._closed:
+                return
+            try:
+                self._app.send_task(_TASK, ignore_result=True)
+            except Exception as error:
+                log.warning("The broker is down, so a job may start a second late: %s", error)
+                with suppress(queue.Empty):  # Each of those behind it would wait as long.
+                    while not self._closed:
+                        self._wake_ups.get_nowait()
 
     def ping(self) -> bool:
         """On a new connection. Raises if the broker is down."""
@@ -103,4 +118,6 @@ class Broker:
                 log.warning("Starting the consumer again")
 
     def close(self) -> None:
+        self._closed = True
+        self._wake_ups.put(None)
         self._app.close()

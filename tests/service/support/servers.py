@@ -113,6 +113,10 @@ class RedisServer:
         with redis.Redis.from_url(self.url) as client:
             client.flushall()
 
+    def freeze(self) -> None:
+        """Its connections stay open, and get no answer."""
+        self._process.send_signal(signal.SIGSTOP)
+
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
