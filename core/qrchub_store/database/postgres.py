@@ -25,6 +25,9 @@ _TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle
 
 
 def _configure(connection: Any, _: object) -> None:
+    # SQL_ASCII keeps whatever bytes it is given.
+    if (found := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        raise ValueError(f"its encoding is {found}. Make one with: createdb -E UTF8 -T template0")
     # A frozen worker must not keep a row locked.
     connection.execute("SET idle_in_transaction_session_timeout = '10s'")
 
@@ -52,7 +55,7 @@ class Postgres(Database):
     def __init__(self, url: str, wake_worker: Callable[[], None]) -> None:
         engine = sa.create_engine(
             sa.make_url(url).set(drivername="postgresql+psycopg"),
-            connect_args=_TIMEOUTS,
+            connect_args=_TIMEOUTS | {"client_encoding": "utf8"},
             isolation_level="AUTOCOMMIT",  # Reads need no transaction, and writes begin their own.
             pool_use_lifo=True,
             hide_parameters=True,

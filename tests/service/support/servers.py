@@ -76,9 +76,9 @@ class PostgresServer:
         self._process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
         self._process.wait()
 
-    def new_database(self, name: str = "") -> str:
+    def new_database(self, name: str = "", encoding: str = "UTF8") -> str:
         name = name or f"test_{secrets.token_hex(4)}"
-        self._execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
         return f"{self._url}/{name}"
 
     def close(self) -> None:
