@@ -7,6 +7,7 @@ import pytest
 
 import qrchub
 from qrchub import Client
+from qrchub.service import assembly
 from qrchub_store import tables
 from qrchub_store.database import open_database
 from support.commands import Commands
@@ -134,6 +135,17 @@ def test_deleting_shrinks_the_embedded_file(service):
     eventually(lambda: file.stat().st_size > job.detail.stored_bytes > 50e6)
     job.delete()
     eventually(lambda: file.stat().st_size < 20e6)
+
+
+def test_deleting_with_no_server_running_shrinks_the_file_too(new_settings, monkeypatch):
+    monkeypatch.setattr("qrchub_store.database.sqlite._PAGES_FREED_AT_ONCE", 1)
+    settings = new_settings("embedded")
+    with assembly.server(settings, runs="no jobs") as at, Client(at.url, at.token) as client:
+        dataset = client.upload(np.random.default_rng(0).random(500_000))
+    assert settings.database.stat().st_size > 4e6
+    with assembly.server(settings, runs="no jobs") as at, Client(at.url, at.token) as client:
+        client.delete_dataset(dataset.id)
+    assert settings.database.stat().st_size < 2e6
 
 
 def test_the_administrator_manages_members_from_the_command_line(service):

@@ -54,6 +54,8 @@ def server(
             repair.recover_after_restart(database)
             if runs != "no jobs":
                 stack.enter_context(working(settings, database, broker, temporary=temporary))
+            else:  # It has no repair loop to give back what its command deletes.
+                stack.callback(database.tidy, wholly=True)
         from qrchub_api.app import create_app  # Only now, so that the slots warm up meanwhile.
 
         token = settings.token.get_secret_value() if settings.token else directory.lasting_token()

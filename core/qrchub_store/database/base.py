@@ -56,5 +56,5 @@ class Database(ABC):
         """Wait for other transactions on this topic to end, and make later ones wait."""
 
     @abstractmethod
-    def tidy(self) -> None:
-        """Do the upkeep that would otherwise delay a commit, and give free space back."""
+    def tidy(self, *, wholly: bool = False) -> None:
+        """Do the upkeep that would otherwise delay a commit, and give some free space back."""

@@ -105,5 +105,5 @@ class Postgres(Database):
     def take_turn(self, transaction: Transaction, topic: str) -> None:
         transaction.sql.execute(_TAKE_TURN, {"key": zlib.crc32(topic.encode())})
 
-    def tidy(self) -> None:
+    def tidy(self, *, wholly: bool = False) -> None:
         """The server looks after itself."""

@@ -68,10 +68,11 @@ class Sqlite(Database):
     def take_turn(self, transaction: Transaction, topic: str) -> None:
         """Every write already has the whole database to itself."""
 
-    def tidy(self) -> None:
+    def tidy(self, *, wholly: bool = False) -> None:
         with self.read() as connection:
-            if connection.exec_driver_sql("PRAGMA freelist_count").scalar():
+            if free := connection.exec_driver_sql("PRAGMA freelist_count").scalar():
+                pages = free if wholly else _PAGES_FREED_AT_ONCE
                 driver: Any = connection.connection.driver_connection
                 # As a script, since a statement would stop after the first page.
-                driver.executescript(f"PRAGMA incremental_vacuum({_PAGES_FREED_AT_ONCE})")
+                driver.executescript(f"PRAGMA incremental_vacuum({pages})")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
