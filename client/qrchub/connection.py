@@ -58,11 +58,9 @@ def locate(url: str | None, token: str | None) -> Address:
     if url and token:
         return Address(url, token)
     local = DataDir(settings.data_dir).running_server()
-    if local and not local.temporary:
-        # Another program could listen on the other address that "localhost" stands for.
-        asked = (url or local.url).rstrip("/").replace("//localhost:", "//127.0.0.1:", 1)
-        if asked == local.url:
-            return Address(local.url, token or local.token, settings.data_dir)
+    if local and not local.temporary and local.is_at(url or local.url):
+        # Not `url`: another program could listen on the other address that "localhost" stands for.
+        return Address(local.url, token or local.token, settings.data_dir)
     if url:
         return Address(url, None)
     raise ServerUnavailable(

@@ -17,6 +17,9 @@ class LocalServer(BaseModel):
     temporary: bool
     """It belongs to one command, and takes no jobs from others."""
 
+    def is_at(self, url: str) -> bool:
+        return url.rstrip("/").replace("//localhost:", "//127.0.0.1:", 1) == self.url
+
 
 class DataDir:
     """Its server holds the lock, which the system frees however the server ends."""

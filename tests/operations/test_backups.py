@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -288,3 +289,21 @@ def test_a_backup_replaces_nothing_and_leaves_no_half(
         with pytest.raises(QrchubError, match="exists"):
             back_up(lab.settings, file)
         assert [path.read_text() for path in tmp_path.iterdir()] == ["meanwhile"]
+
+
+def test_the_commands_name_their_database_and_do_not_take_a_url_for_one(
+    lab: Lab, new_settings: NewSettings, tmp_path: Path
+) -> None:
+    target, file = new_settings("shared"), tmp_path / "file"
+    shared, address = Commands(target), urlsplit(target.database_url)
+    restored = shared.run("restore", lab.file).stderr
+    assert "revoked" in restored
+    for said in (restored, shared.run("backup", file).stderr):
+        assert address.path in said and address.password not in said
+
+    laptop = {"QRCHUB_DATA_DIR": "", "XDG_DATA_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    own = Commands(new_settings("embedded"))
+    assert own.run("restore", file, **laptop).returncode == 0
+    refused = own.run("backup", tmp_path / "lab", QRCHUB_URL="http://127.0.0.1:1", **laptop)
+    assert refused.returncode == 1 and "QRCHUB_URL" in refused.stderr
+    assert not (tmp_path / "lab").exists()

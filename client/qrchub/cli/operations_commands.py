@@ -8,10 +8,11 @@ import typer
 
 from qrchub.cli.output import note
 from qrchub.cli.running import treat_termination_as_interrupt
+from qrchub.data_dir import DataDir
 from qrchub.environment import read_settings
 from qrchub.errors import QrchubError
 from qrchub_core.summaries.wording import local_time, size
-from qrchub_store.settings import ServiceSettings
+from qrchub_store.settings import ClientSettings, ServiceSettings
 
 if TYPE_CHECKING:
     from qrchub.service.backups.archive import Manifest
@@ -24,9 +25,11 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     """Write all that the service holds to one file. It may be running."""
     from qrchub.service.backups.backup import back_up
 
+    settings = read_settings(ServiceSettings)
+    _refuse_another_servers_backup(settings)
     treat_termination_as_interrupt()  # So that the draft is removed.
-    manifest = back_up(read_settings(ServiceSettings), file)
-    note(f"Wrote {file}, {size(file.stat().st_size)}: {_described(manifest)}.")
+    held = _described(back_up(settings, file))
+    note(f"Wrote {file}, {size(file.stat().st_size)}, from {_location(settings)}: {held}.")
 
 
 @app.command()
@@ -34,7 +37,11 @@ def restore(file: Annotated[Path, typer.Argument(help="From `qrchub backup`.")])
     """Fill an empty, stopped service from a backup of either mode."""
     from qrchub.service.backups import restore
 
-    note(f"Restored {_described(restore.restore(read_settings(ServiceSettings), file))}.")
+    settings = read_settings(ServiceSettings)
+    manifest = restore.restore(settings, file)
+    note(f"Restored {_described(manifest)} into {_location(settings)}.")
+    if "tokens" in manifest.tables and manifest.tables["tokens"].rows:
+        note("Tokens that were revoked after that time work again: see `qrchub members list`.")
 
 
 @app.command()
@@ -46,6 +53,27 @@ def check_worker() -> None:
     with existing_database(read_settings(ServiceSettings)) as database:
         if not roster.any_alive(database, host := socket.gethostname()):
             raise QrchubError(f"No worker is alive on {host}.")
+
+
+def _refuse_another_servers_backup(settings: ServiceSettings) -> None:
+    """Else a nightly backup of "the lab" would save the administrator's own trial runs."""
+    url = read_settings(ClientSettings).url
+    if not url or settings.shared or "data_dir" in settings.model_fields_set:
+        return
+    local = DataDir(settings.data_dir).running_server()
+    if not (local and local.is_at(url)):
+        raise QrchubError(
+            "A backup reads a database, not the server at QRCHUB_URL. Set that server's "
+            "QRCHUB_DATABASE_URL and QRCHUB_BROKER_URL, or its QRCHUB_DATA_DIR."
+        )
+
+
+def _location(settings: ServiceSettings) -> str:
+    from sqlalchemy import make_url
+
+    if isinstance(settings.database, Path):
+        return str(settings.database)
+    return make_url(settings.database).set(query={}).render_as_string(hide_password=True)
 
 
 def _described(manifest: "Manifest") -> str:
