@@ -10,6 +10,7 @@ from pydantic import AfterValidator, ByteSize, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
+_COMMON = SettingsConfigDict(env_ignore_empty=True, frozen=True, defer_build=True)
 
 
 def _half_of_memory() -> ByteSize:
@@ -29,7 +30,7 @@ _HeaderSecret = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
 
 
 class _Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="QRCHUB_", env_ignore_empty=True, frozen=True)
+    model_config = _COMMON | SettingsConfigDict(env_prefix="QRCHUB_")
 
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("qrchub", appauthor=False)
@@ -79,7 +80,7 @@ class ServiceSettings(_Environment):
 class IbmSettings(BaseSettings):
     """Only workers read these."""
 
-    model_config = SettingsConfigDict(env_prefix="QRCHUB_IBM_", env_ignore_empty=True, frozen=True)
+    model_config = _COMMON | SettingsConfigDict(env_prefix="QRCHUB_IBM_")
 
     key: _HeaderSecret | None = None
     instance: str | None = None
