@@ -173,7 +173,10 @@ class Job(Tabular, Plottable, Generic[R]):
     ) -> "Job[R]":
         """Queue a new job with this one's spec, apart from changes such as {"seeds": 20}."""
         path, content = job_path(self.id, "rerun"), spec_documents.encode(dict(changes or {}))
-        return post_job(self._connection, path, content, name=name, tags=tag_list(tags))
+        tags = tag_list(tags)
+        job = post_job(self._connection, path, content, name=name, tags=tags)
+        # A query cannot say "none", and what it leaves out is inherited.
+        return job.update(name=name, tags=tags) if name == "" or tags == [] else job
 
     def retry(self) -> "Job[R]":
         """Queue a new job that computes only the points that failed or were cancelled here."""

@@ -62,6 +62,9 @@ def test_a_rerun_keeps_all_that_is_not_changed(service):
     assert (same.detail.name, same.detail.rerun_of, same.detail.shared) == ("base", job.id, False)
     assert (wider.detail.name, wider.detail.tags) == ("wider", ["x"])
     assert (wider.spec.reservoir.leak, wider.array("states").shape) == (0.4, (3, 8))
+    for given, kept in (({"tags": []}, ("base", [])), ({"name": ""}, (None, ["x"]))):
+        bare = job.rerun(**given).wait().detail
+        assert (bare.name, bare.tags) == kept
     with pytest.raises(qrchub.InvalidInput, match="Did you mean leak"):
         job.rerun({"reservoir": {"leek": 1}})
 
