@@ -31,11 +31,12 @@ class Newest(Iterator[Item]):
 
 
 def job_row(job: JobSummary) -> dict[str, Cell]:
+    under_way = f"{job.state} {job.progress.fraction:.0%} {job.progress.stage}"
     return {
         "Job": job.id,
         "Name": job.name,
         "Kind": job.kind,
-        "State": job.state if job.state.final else f"{job.state} {job.progress.fraction:.0%}",
+        "State": job.state if job.state.final else under_way.rstrip(),
         "Tags": ", ".join(job.tags),
         "Owner": job.owner,
         "Submitted": local_time(job.created_at),

@@ -86,7 +86,7 @@ def delete(database: Database, member: str, dataset_id: str) -> None:
     """The results of jobs that used it stay."""
     with database.write() as transaction:
         row = _to_change(transaction, member, dataset_id)
-        inputs.refuse_if_in_use(transaction, dataset_id)
+        inputs.refuse_if_in_use(transaction, member, dataset_id)
         transaction.sql.execute(array_rows.delete().where(array_rows.c.id == row.array_id))
         usage.add_bytes(transaction, row.owner, -row.stored_bytes)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from qrchub_store import states
+from qrchub_store import access, states
 from qrchub_store.database import Transaction
 from qrchub_store.errors import Conflict
 from qrchub_store.tables import inputs, jobs
@@ -29,13 +29,16 @@ def includes(connection: sa.Connection, job_id: str, input_id: str) -> bool:
     return bool(connection.scalar(sa.select(found)))
 
 
-def refuse_if_in_use(transaction: Transaction, input_id: str) -> None:
+def refuse_if_in_use(transaction: Transaction, member: str, input_id: str) -> None:
     """The caller has locked the row of the dataset or job."""
-    readers = sa.select(jobs.c.owner).join(inputs, inputs.c.job_id == jobs.c.id)
-    if owners := transaction.sql.scalars(readers.where(_naming(input_id), states.OPEN)).all():
+    seen = access.in_scope(jobs, member, "all").label("seen")
+    query = sa.select(jobs.c.id, jobs.c.owner, seen).join(inputs, inputs.c.job_id == jobs.c.id)
+    if readers := transaction.sql.execute(query.where(_naming(input_id), states.OPEN)).all():
+        owners = " and ".join(sorted({job.owner for job in readers}))
+        example = next((f", such as {job.id}" for job in readers if job.seen), "")
         raise Conflict(
-            f"Jobs that have not ended use {input_id}: {len(owners)}, of "
-            f"{' and '.join(sorted(set(owners)))}. Delete it once they have."
+            f"Jobs that have not ended use {input_id}: {len(readers)}, of {owners}{example}. "
+            "Delete it once they have. Their owner or the administrator can cancel them."
         )
 
 

@@ -107,7 +107,7 @@ def delete(database: Database, member: str, job_id: str) -> None:
         follow_up = sa.select(jobs.c.id).where(jobs.c.parent_id == job_id, states.UNFINISHED)
         if transaction.sql.scalar(follow_up):
             raise Conflict(f"Job {job_id} is still being settled with IBM. Try again later.")
-        inputs.refuse_if_in_use(transaction, job_id)
+        inputs.refuse_if_in_use(transaction, member, job_id)
         usage.write_off(transaction, job)
 
 

@@ -1,6 +1,6 @@
 """Reading jobs. Children stay hidden behind their parent."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -64,7 +64,7 @@ def listing(
         query = query.join(tagged, tagged.c.job_number == jobs.c.number).where(tagged.c.tag == tag)
         number = tagged.c.job_number  # Its index has the tag's jobs in order.
     with database.read() as connection:
-        describe = partial(_summary, connection)
+        describe = _Reader(connection).summary
         query = query.where(*_conditions(wanted))
         return paging.page(connection, query, describe, limit, cursor, number)
 
@@ -96,29 +96,38 @@ def _one(
     connection: sa.Connection, query: sa.Select[Any], member: str, job_id: str
 ) -> tuple[sa.Row[Any], JobSummary]:
     job = access.seen(connection.execute(query, {"id": job_id}).first(), member, f"job {job_id!r}")
-    shown = _summary(connection, job)
-    if shown.state == State.QUEUED and job.age > _LONG_QUEUED_SECONDS:
-        waits = Progress(fraction=job.fraction, stage=_obstacle(connection, job))
-        shown = shown.model_copy(update={"progress": waits})
-    return job, shown
+    return job, _Reader(connection).summary(job)
 
 
-def _summary(connection: sa.Connection, job: sa.Row[Any]) -> JobSummary:
-    shown = job._asdict()
-    shown["tags"] = sorted(job.tags.split(",")) if job.tags else []
-    shown["progress"] = Progress(fraction=job.fraction, stage=job.stage)
-    if job.state == PARKED or (job.state == State.QUEUED and job.round is not None):
-        shown |= {"state": State.RUNNING, "progress": rounds.progress(connection, job)}
-    return JobSummary.model_validate(shown)
+class _Reader:
+    """Describes jobs, and asks about the workers and about each owner once."""
 
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+        self._most_memory = cache(partial(roster.most_memory, connection, alive=True))
+        self._account = cache(partial(usage.account, connection))
 
-def _obstacle(connection: sa.Connection, job: sa.Row[Any]) -> str:
-    """What keeps a job queued, apart from the jobs before it."""
-    most, owner = roster.most_memory(connection, alive=True), usage.account(connection, job.owner)
-    if most is None:
-        return "no worker is running"
-    if job.memory_bytes > most:
-        return f"waiting for a worker with {job.memory_bytes / 2**30:.1f} GiB of memory"
-    if owner.storage_limit is not None and owner.stored_bytes > owner.storage_limit:
-        return "held until you are within your storage limit: delete jobs or datasets"
-    return ""
+    def summary(self, job: sa.Row[Any]) -> JobSummary:
+        shown = job._asdict()
+        shown["tags"] = sorted(job.tags.split(",")) if job.tags else []
+        progress = Progress(fraction=job.fraction, stage=job.stage)
+        if job.state == PARKED or (job.state == State.QUEUED and job.round is not None):
+            shown["state"], progress = State.RUNNING, rounds.progress(self._connection, job)
+        if obstacle := self._obstacle(job):
+            progress = Progress(fraction=progress.fraction, stage=obstacle)
+        return JobSummary.model_validate(shown | {"progress": progress})
+
+    def _obstacle(self, job: sa.Row[Any]) -> str:
+        """What holds a job up, apart from the jobs before it."""
+        if job.state not in (State.QUEUED, PARKED) or job.age <= _LONG_QUEUED_SECONDS:
+            return ""
+        if (most := self._most_memory()) is None:
+            return "no worker is running"
+        if job.memory_bytes > most:
+            return f"waiting for a worker with {job.memory_bytes / 2**30:.1f} GiB of memory"
+        if job.attempt:  # Once it has begun, it goes on whatever its owner stores.
+            return ""
+        owner = self._account(job.owner)
+        if owner.storage_limit is not None and owner.stored_bytes > owner.storage_limit:
+            return "held until you are within your storage limit: delete jobs or datasets"
+        return ""

@@ -70,7 +70,7 @@ def test_a_model_is_private_until_shared_and_then_only_to_be_read(service, membe
         model.refresh()
 
 
-def test_a_dataset_cannot_be_pulled_from_under_anothers_job(member):
+def test_a_dataset_cannot_be_pulled_from_under_anothers_job(service, member):
     ada, bob = member(), member()
     dataset = ada.upload(WAVE)
     sweep = {"kind": "sweep", "base": FEATURES, "grid": {"seed": list(range(100))}}
@@ -80,8 +80,11 @@ def test_a_dataset_cannot_be_pulled_from_under_anothers_job(member):
     with held_after_one_unit():
         short = bob.submit(sweep, dataset)
         ada.share_dataset(dataset.id, False)
-        with pytest.raises(qrchub.Conflict, match=bob.me().name):
+        with pytest.raises(qrchub.Conflict, match=bob.me().name) as refusal:
             ada.delete_dataset(dataset.id)
+        assert short.id not in str(refusal.value)
+        with pytest.raises(qrchub.Conflict, match=short.id):
+            service.client.delete_dataset(dataset.id)
 
     assert short.wait().result.failed == 0
     with pytest.raises(qrchub.InvalidInput, match="dataset"):

@@ -10,6 +10,7 @@ from qrchub_store.attempts import Claim
 from qrchub_store.database import Database
 from qrchub_store.endings import Failed, FannedOut, Lost, Succeeded
 from qrchub_store.lab_records import Limits
+from qrchub_store.records import JobFilter
 from qrchub_store.scheduling import Pace, Room, claim_next
 from qrchub_store.tables import jobs
 from support.steps import LEASE, claim, submit
@@ -108,6 +109,22 @@ def test_a_job_waits_for_a_worker_that_it_fits_and_says_so(database):
     assert take(database, memory=8) is None
     assert "a worker with 20.0 GiB" in views.detail(database, "ada", large).progress.stage
     assert take(database, memory=32, machine="b").job_id == large
+
+
+def test_a_listing_says_what_holds_up_a_job_and_a_sweep_that_has_begun(database):
+    def stages():
+        listed = views.listing(database, "ada", JobFilter(), 10, None).items
+        return [(job.state, job.progress.stage) for job in listed]
+
+    sweep(database, "ada", 3), submit(database)
+    with database.write() as transaction:
+        transaction.sql.execute(jobs.update().values(created_at=jobs.c.created_at - 60))
+    assert stages() == [("queued", "no worker is running"), ("running", "no worker is running")]
+
+    roster.report(database, "w", "host", Room("a", 8, 8 * GIB), 0, LEASE)
+    members.set_limits(database, "ada", Limits(storage_limit=1))
+    (_, held), going = stages()
+    assert "storage limit" in held and going == ("running", "0 of 3 units done")
 
 
 def test_small_jobs_pass_a_large_one_but_cannot_starve_it(database):
