@@ -26,6 +26,19 @@ def sweep(grid, base=BASE):
     return run({"kind": "sweep", "base": base, "grid": grid}).result
 
 
+def test_a_sweep_says_once_what_its_points_warn_of():
+    def cut_off(grid):
+        result = sweep(grid, BASE | {"horizon_steps": 3})
+        (said,) = [each for each in result.warnings if "lower bound" in each]
+        where, _, warning = said.partition(": ")
+        assert any(warning in point.result.warnings for point in result.points)
+        return where
+
+    assert cut_off({"seed": [0, 1]}) == "At every point"
+    assert cut_off({"horizon_steps": [3, 4]}) == "At 2 of 2 points, such as horizon_steps = 3"
+    assert cut_off({"threshold": [1e-30, 0.5]}) == "At threshold = 0.5"
+
+
 def test_the_verdict_turns_where_the_leak_outruns_the_system(paper_spec):
     leaks = [0.05, 0.135, 0.137, 1.0]
     spec = {**paper_spec, "kind": "cle_sweep", "test_steps": 20_000}

@@ -1,5 +1,6 @@
 """Run a `sweep` job: the parent fans units out, and each unit runs its points."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
@@ -15,6 +16,10 @@ from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import CleSweepSpec, SweepResult, SweepSpec, Unit
 from qrchub_core.specs.base import Provenance
 from qrchub_core.specs.sweep import Point, SingleSpec
+from qrchub_core.summaries.wording import settings
+
+_MOST_LIFTED = 8
+_NUMBER = re.compile(r"[-+−]?\d[\d.,e+-]*")
 
 
 def run(spec: SweepSpec, workspace: Workspace) -> Outcome:
@@ -44,7 +49,8 @@ def gather(spec: SweepSpec | CleSweepSpec, workspace: Workspace) -> SweepResult:
     groups = units_of(spec.base, grid)
     units = [Unit(points=[grid[index] for index in group]) for group in groups]
     points = dict(zip(chain(*groups), workspace.context.fan_out(units), strict=True))
-    return _result([points[index] for index in range(len(grid))])
+    result = _result([points[index] for index in range(len(grid))])
+    return result.model_copy(update={"warnings": result.warnings + _lifted(result.points)})
 
 
 def _result(points: list[Point]) -> SweepResult:
@@ -53,6 +59,24 @@ def _result(points: list[Point]) -> SweepResult:
     return SweepResult(
         provenance=_common(points), warnings=warnings, points=points, failed=len(errors)
     )
+
+
+def _lifted(points: list[Point]) -> list[str]:
+    """The points' warnings, commonest first. Those that differ only in numbers count as one."""
+    alike: dict[str, dict[int, str]] = {}
+    for index, point in enumerate(points):
+        for warning in point.result.warnings if point.result else ():
+            alike.setdefault(_NUMBER.sub("", warning), {}).setdefault(index, warning)
+    lifted = []
+    for group in sorted(alike.values(), key=len, reverse=True)[:_MOST_LIFTED]:
+        index, warning = next(iter(group.items()))
+        where = settings(points[index].parameters)
+        if len(group) == len(points) and len(set(group.values())) == 1:
+            where = "every point"
+        elif len(group) > 1:
+            where = f"{len(group):,} of {len(points):,} points, such as {where}"
+        lifted.append(f"At {where}: {warning}")
+    return lifted + ["The table `warnings` has more."] * (len(alike) > _MOST_LIFTED)
 
 
 def _common(points: list[Point]) -> Provenance:
