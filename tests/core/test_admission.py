@@ -34,7 +34,7 @@ SWEEP = {"kind": "sweep", "base": LORENZ}
         ({**LORENZ, "horizon_steps": 10**6}, "horizon_steps", "raise test_steps"),
         ({**LORENZ, "data": {"system": "lorenz63", "parameters": {"r": 1}}}, "data", "rho"),
         ({**LORENZ, "data": {"system": "lorenz96", "parameters": {"dimension": 3}}}, "data", "4"),
-        ({**LORENZ, "data": {"system": "lorenz63", "columns": ["w"]}}, "data.columns", "'x'"),
+        ({**LORENZ, "data": {"system": "lorenz63", "columns": ["w"]}}, "data.columns", '"x"'),
         ({**LORENZ, "data": {"values": [[1, 2], [3]]}}, "data.values", "Row 1 has 1"),
         ({**LORENZ, "data": {"dataset": "nothing"}}, "data.dataset", "Upload"),
         ({**SERIES, "train_steps": 200}, "data", "100 rows cannot hold"),

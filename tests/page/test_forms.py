@@ -97,6 +97,29 @@ def test_each_sort_of_control_writes_its_value_and_reads_it_back(tab: Tab, servi
     assert as_json() == expected
 
 
+def test_a_grid_with_two_rows_of_one_name_is_not_sent_as_one(tab: Tab, service) -> None:
+    tab.go("new/sweep", "New sweep job")
+    grid, before = tab.page.locator('[data-path="grid"]'), next(service.client.jobs()).id
+    grid.get_by_role("button", name="Add a row").click()
+    for row, values in enumerate(("1, 2", "5")):
+        grid.get_by_label("Name", exact=True).nth(row).fill("seed")
+        grid.get_by_label("Value", exact=True).nth(row).fill(values)
+    tab.press("Submit job")
+    expect(tab.page.get_by_text("seed has two rows")).to_be_visible()
+    assert next(service.client.jobs()).id == before
+    grid.get_by_role("button", name="Remove").last.click()
+    assert service.client.job(tab.submit()).spec.grid == {"seed": [1, 2]}
+
+
+def test_a_column_typed_as_it_is_listed_is_that_column(tab: Tab, service, tmp_path) -> None:
+    (tmp_path / "bare.dat").write_text("\n".join(f"{n % 7} {n % 5} {n % 3}" for n in range(50)))
+    dataset = service.client.upload(tmp_path / "bare.dat")
+    tab.go(f"new/features?dataset={dataset.id}", "New features job")
+    listed = tab.page.get_by_text("Columns: ").inner_text().removeprefix("Columns: ")
+    tab.field("data.columns").fill(listed)
+    assert service.client.job(tab.submit()).spec.data.columns == dataset.columns
+
+
 def test_an_error_unfolds_its_field_and_the_draft_outlasts_a_reload(tab: Tab) -> None:
     tab.go("new/forecast", "New forecast job")
     tab.press("JSON")

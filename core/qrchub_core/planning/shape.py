@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, Self
 
+from pydantic_core import to_json
+
 from qrchub_core.data import narma
 from qrchub_core.data.series import Series
 from qrchub_core.data.table import TableInfo
@@ -155,7 +157,9 @@ def position_of(column: str | int, names: list[str], field: str = "data.columns"
     else:
         matches = [i for i, name in enumerate(names) if name.casefold() == column.casefold()]
     if len(matches) != 1:
-        listing = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-        message = f"There is no numeric column {column!r}. Use {listing}, or a position from 0."
+        # In JSON's quotes, which a spec and a form need around a name that is a number.
+        listing = ", ".join(to_json(name).decode() for name in names[:20])
+        listing += ", ..." if len(names) > 20 else ""
+        message = f"There is no numeric column {to_json(column).decode()}. Use {listing}, or a position from 0."
         raise SpecError.at(field, message)
     return matches[0]

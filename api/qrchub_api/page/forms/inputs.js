@@ -58,8 +58,17 @@ export function mapInput(schema, slot, context) {
   const given = slot.get() ?? schema.default;
   const entries = Object.entries(isGroup(given) ? given : {});
   if (!entries.length && schema.minProperties) entries.push(["", undefined]);
-  const store = () =>
+
+  function store() {
+    // Of two rows with one name, the document could hold only the last.
+    [...rows.children].forEach(({ firstChild: input }, index) => {
+      const [name] = entries[index];
+      const repeats = name && entries.findIndex(([other]) => other === name) < index;
+      input.setCustomValidity(repeats ? `${name} has two rows. Keep one.` : "");
+    });
     slot.set(Object.fromEntries(entries.filter(([name]) => name).map(([n, v]) => [n, v ?? ""])));
+  }
+
   // Only maps that say what their names are like take fields' names.
   const names = schema.propertyNames && h("datalist", { id: newId() });
   const suggest = () =>
@@ -87,8 +96,8 @@ export function mapInput(schema, slot, context) {
     value.ariaLabel = "Value";
     const drop = () => {
       entries.splice(entries.indexOf(entry), 1);
-      store();
       element.remove();
+      store();
       add.focus();
     };
     const element = h("div.entry", name, value, button("Remove", drop, { style: "quiet" }));

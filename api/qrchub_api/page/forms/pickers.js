@@ -6,6 +6,7 @@ import { count, moment, titleOf } from "../lib/format.js";
 import { settingText } from "../lib/settings.js";
 import { button, openDialog, toastError } from "../parts/actions.js";
 import { uploader } from "../parts/uploader.js";
+import { asTyped } from "./typed_text.js";
 
 const RECENT = { scope: "all", limit: 100 };
 
@@ -33,7 +34,7 @@ export function pickers(forms, signal) {
         control,
         options.map(([value, text]) => h("option", { value }, text)),
       ).value = chosen;
-      fill(below, found && `Columns: ${settingText(found.columns)}`);
+      fill(below, found && `Columns: ${settingText(found.columns.map(asTyped))}`);
     }
 
     function choose(id) {

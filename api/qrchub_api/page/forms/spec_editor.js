@@ -31,8 +31,10 @@ export function specEditor(forms, initial, signal, onchange) {
     oninput: onchange,
   });
 
-  /** Throws an Error that says what is wrong with the JSON. */
+  /** Throws an Error that says what is wrong with the form or the JSON. */
   function value() {
+    const invalid = form.element.querySelector("input:invalid");
+    if (invalid) throw new Error(invalid.validationMessage);
     if (json.hidden) return form.value();
     try {
       return JSON.parse(json.value);

@@ -14,6 +14,10 @@ function asJson(text) {
   }
 }
 
+/** A name as it must be typed in a list, where a bare number would be a position. */
+export const asTyped = (name) =>
+  NUMBER.test(name) || asJson(name) !== name || /^[[{]|,/.test(name) ? JSON.stringify(name) : name;
+
 /** An empty text gives undefined, which leaves the field at its default. */
 export function fromText(typed, schema, root) {
   const text = typed.trim();

@@ -126,7 +126,8 @@ function jobForm(forms, signal, { title, about, spec, labels, path }) {
       "form.job-form",
       { onsubmit },
       editor.element,
-      h("aside.card.stack", naming.fields, h("h2", "Estimate"), estimate, submit),
+      // Below the estimate, the button would move from under a click as that arrives.
+      h("aside.card.stack", naming.fields, submit, h("h2", "Estimate"), estimate),
     ),
   ];
 }
