@@ -5,6 +5,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import matplotlib
@@ -21,6 +22,7 @@ from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.local import run
 from qrchub_core.specs import KINDS, ModelResult
 from qrchub_core.specs.sweep import ClePoint
+from qrchub_core.summaries.listings import listings
 from support.outcomes import WAVES
 
 FORECAST = ["forecast", "one_step", "valid_times", "attractor"]
@@ -194,6 +196,22 @@ def test_with_no_member_kept_the_attractor_shows_a_run_that_starts_on_the_data(o
     assert np.array_equal(run_shown, job.arrays["forecast"][result.model.kept[0], :, 0])
 
 
+def test_rounding_noise_about_a_fixed_point_is_not_magnified(outcome):
+    job, noise = outcome("forecast"), np.random.default_rng(0).normal
+    still = {n: 9 + noise(0, 1e-13, job.arrays[n].shape) for n in ("forecast", "forecast_band")}
+    still["truth"] = np.full_like(job.arrays["truth"], 9)
+    settled = Outcome(job.result, {**job.arrays, **still})
+    assert {"Data", "Model"} <= set(svg_texts(settled.plot("attractor")))
+    assert np.ptp(settled.plot("forecast").axes[0].get_ylim()) > 0.1
+
+
+def test_exponents_off_the_attractor_are_called_so_in_the_figure(outcome):
+    job = outcome("stability")
+    for exponents in (job.result.exponents, []):
+        figure = Outcome(changed(job.result, exponents=exponents), job.arrays).plot("convergence")
+        assert ("Off the attractor" in " ".join(svg_texts(figure))) == (not exponents)
+
+
 def test_thinning_keeps_every_peak():
     series = np.zeros((1_000_003, 2))
     series[[17, 654_321, -1], 0] = 5, -7, 3
@@ -290,3 +308,60 @@ def test_a_sweep_in_which_all_failed_still_has_a_figure(leaks):
     sweep = Outcome(changed(leaks, points=points, failed=4))
     assert "failed" in svg_texts(sweep.plot())
     assert sweep.verdict == "Every point failed. The first says: Too short."
+
+
+def over(leaks, field, values):
+    points = [changed(leaks.points[0], parameters={field: value}) for value in values]
+    return Outcome(changed(leaks, points=points))
+
+
+@pytest.mark.parametrize("values", [[10**4, 5 * 10**4, 2 * 10**5], [2e-4, 9e-4, 1.8e-3]])
+def test_long_tick_labels_stay_apart(values, leaks):
+    figure = over(leaks, "threshold", values).plot("vpt")
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 2 and all(left.x1 + 4 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_decades_that_begin_with_zero_are_spread_out(leaks):
+    noise = [0, 1e-4, 1e-3, 1e-2, 0.1]
+    (axes,) = over(leaks, "data.noise", noise).plot("vpt").axes
+    places = (axes.transData + axes.transAxes.inverted()).transform([(x, 0) for x in noise])[:, 0]
+    assert np.diff([0, *places, 1]).min() > 0 and np.diff(places).min() > 0.15
+
+
+def test_a_valid_time_that_the_horizon_cut_off_is_a_lower_bound_everywhere(leaks):
+    def point(leak, seed, mean, reached):
+        result = leaks.points[0].result
+        vpt = changed(result.vpt, mean=mean, reached_horizon=reached)
+        parameters = {"reservoir.leak": leak, "seed": seed}
+        return changed(leaks.points[0], parameters=parameters, result=changed(result, vpt=vpt))
+
+    points = [
+        point(0.5, 0, 2.0, 0),
+        point(1, 0, 9.5, 3),
+        point(0.5, 1, 3.0, 0),
+        point(1, 1, 9.0, 1),
+    ]
+    sweep = Outcome(changed(leaks, points=points))
+    assert "at least 9.5 Lyapunov times, against 2 " in sweep.verdict
+    assert "cut 2 points short" in sweep.verdict
+    (marks,) = lines(sweep.plot("vpt").axes[0], "at least: cut off at horizon")
+    assert marks.get_ydata().tolist() == [9.5, 9]
+    assert {"≥9.5", "≥9", "2", "3"} <= set(svg_texts(sweep.plot("vpt_map")))
+    assert {"≥ 9.5", "2"} <= {cell for row in listings(sweep.result)[0].rows for cell in row}
+
+
+def test_doubts_about_exponents_over_a_sweep_are_drawn(leaks):
+    *others, last = leaks.points
+    near = np.add(last.result.exponents, np.divide(last.result.exponent_errors, 2)).tolist()
+    unknown = changed(last.result.verdict, lambda_star=None, condition=None)
+    doubtful = changed(
+        last.result, reservoir_exponents=near, spurious=[False, True, False], verdict=unknown
+    )
+    points = [*others, changed(last, result=doubtful)]
+    sweep = Outcome(changed(leaks, points=points))
+    assert "λ* is known at only 3 of 4 points" in svg_texts(sweep.plot("exponents_by_cle"))
+    panels = sweep.plot("exponents").axes
+    assert lines(panels[1], "perhaps spurious")[0].get_xdata()[-1] == 1
+    assert not any(1 in line.get_xdata() for axes in panels for line in lines(axes, "learned map"))

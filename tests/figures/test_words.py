@@ -120,7 +120,8 @@ def test_a_sweep_ranks_classifiers_by_validation_and_not_by_test(outcome):
 def test_a_sweep_qualifies_its_best_point(kept, words, outcome):
     result = outcome("forecast").result
     ensemble = result.ensemble.model_copy(update={"kept": kept})
-    times = (result.vpt.model_copy(update={"mean": t, "member_std": 1.0}) for t in (5.0, 4.5, 1.0))
+    whole = result.vpt.model_copy(update={"member_std": 1.0, "reached_horizon": 0})
+    times = (whole.model_copy(update={"mean": mean}) for mean in (5.0, 4.5, 1.0))
     results = [result.model_copy(update={"vpt": vpt, "ensemble": ensemble}) for vpt in times]
     assert sweep_verdict(outcome, results).endswith(words)
 

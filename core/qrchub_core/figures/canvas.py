@@ -15,12 +15,14 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from qrchub_core.figures.chart import Chart, Format
 
 WIDTH_INCHES = 5.0
 """Shrunk to a journal's column of 3.4 inches, the smallest labels still have 6 points."""
 _LEGEND_CHARACTERS = 68
+_DIGIT_INCHES = 0.08
 
 _FALLBACK_FONTS = (
     "Noto Sans CJK SC",
@@ -135,7 +137,23 @@ def drawn(chart: Chart) -> Sheet:
         sheet.set_label(chart.title)
         chart.draw(sheet)
         _add_legend(sheet)
+        for axes in sheet.axes:
+            _fit_ticks(axes)
     return sheet
+
+
+def _fit_ticks(axes: Axes) -> None:
+    """Matplotlib leaves room for about four digits, however long the labels are."""
+    locator, formatter = axes.xaxis.get_major_locator(), axes.xaxis.get_major_formatter()
+    if not isinstance(locator, MaxNLocator):
+        return
+    inches_per_unit = axes.get_position().width * WIDTH_INCHES / np.ptp(axes.get_xlim())
+    for bins in range(8, 1, -1):
+        ticks = list(locator())
+        longest = max(map(len, formatter.format_ticks(ticks)), default=0)
+        if (np.diff(ticks) * inches_per_unit >= (longest + 1) * _DIGIT_INCHES).all():
+            return
+        locator.set_params(nbins=bins)
 
 
 def _add_legend(sheet: Sheet) -> None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MOST_VECTOR_MARKS = 1500
+_ROUNDING = 1e-11
 
 
 def floats(values: Any) -> Floats:
@@ -44,6 +45,12 @@ def dots(axes: "Axes", x: ArrayLike, y: ArrayLike, errors: Any = None, **style: 
         beyond_x, beyond_y = (~drawable(each) & (np.sign(each) == sign) for each in (x, y))
         on_edge(axes, x[beyond_y], "top" if sign > 0 else "bottom", **mark)
         on_edge(axes, y[beyond_x], "right" if sign > 0 else "left", **mark)
+
+
+def hollow(axes: "Axes", x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    """Open marks. If there are none, the legend gets no entry."""
+    if np.size(x):
+        dots(axes, x, y, mfc="none", ls="", **style)
 
 
 def on_edge(axes: "Axes", places: ArrayLike, edge: str = "bottom", **style: Any) -> None:
@@ -89,12 +96,21 @@ def trace(
     on_edge(axes, broken, "top", marker="|", ms=3, color=TROUBLE, label="not finite")
 
 
+def limits(values: Floats, margin: float) -> tuple[float, float]:
+    """Around finite values. Those that differ only by rounding are not magnified."""
+    low, high, size = values.min(), values.max(), np.abs(values).max()
+    span = high - low if high - low > _ROUNDING * size else size / 2 or 1.0
+    return low - margin * span, high + margin * span
+
+
 def frame(axis: "Axis", values: Floats, margin: float) -> None:
     """Show these values with a margin, however far others stray."""
-    values = values[drawable(values)]
-    if len(values) and (span := np.ptp(values)) > 0:
-        limits = (values.min() - margin * span, values.max() + margin * span)
-        axis.axes.set(**{f"{axis.axis_name}lim": limits})  # type: ignore[attr-defined]
+    if len(values := values[drawable(values)]):
+        _set(axis, "lim", limits(values, margin))
+
+
+def _set(axis: "Axis", name: str, value: object) -> None:
+    axis.axes.set(**{f"{axis.axis_name}{name}": value})  # type: ignore[attr-defined]
 
 
 def wants_logarithm(values: ArrayLike) -> bool:
@@ -103,8 +119,23 @@ def wants_logarithm(values: ArrayLike) -> bool:
 
 
 def logarithmic(axis: "Axis") -> None:
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    _set(axis, "scale", "log")
     plain_powers(axis)
+
+
+def space_out(axes: "Axes", levels: Floats) -> None:
+    """Choose the x scale for a setting's values, given in order. Decades may begin with 0."""
+    positive = levels[1:] if levels[0] == 0 else levels
+    if not (wants_logarithm(positive) and levels[(len(levels) - 1) // 2] < levels[-1] / 4):
+        if not (levels % 1).any():
+            whole_numbers(axes.xaxis)
+    elif levels[0]:
+        logarithmic(axes.xaxis)
+    else:
+        first_decade = 10 ** np.floor(np.log10(positive[0]))
+        axes.set_xscale("symlog", linthresh=first_decade)
+        axes.set_xlim(-first_decade / 4, 1.6 * levels[-1])
+        plain_powers(axes.xaxis)
 
 
 def plain_powers(axis: "Axis") -> None:
@@ -113,7 +144,7 @@ def plain_powers(axis: "Axis") -> None:
     def label(value: float, _place: float) -> str:
         ends = np.abs(axis.get_view_interval())
         short = ends.max() < 1e4 and (ends.min() > 1e-4 or axis.get_scale() == "symlog")
-        if short or value == 0:
+        if (short and abs(value) > 9e-5) or value == 0:
             return f"{value:.4g}".replace("-", "−")
         factor, power = f"{abs(value):.3e}".split("e")
         lead = "" if float(factor) == 1 else f"{float(factor):g}×"
@@ -143,6 +174,12 @@ def write_in_cells(axes: "Axes", image: "AxesImage", texts: Sequence[Sequence[st
         if words := texts[row][column]:
             colour = "black" if light > 0.5 else "white"
             axes.text(column, row, words, ha="center", va="center", size=8, color=colour)
+
+
+def heed(axes: "Axes", notes: Sequence[str]) -> None:
+    """What a reader of the figure must know, even without its caption."""
+    if notes:
+        axes.set_title("\n".join(notes), loc="right", color=GREY, size=9)
 
 
 def remark(axes: "Axes", words: str) -> None:

@@ -13,7 +13,7 @@ from qrchub_core.figures import marks
 from qrchub_core.summaries.wording import setting, shortened
 
 if TYPE_CHECKING:
-    from matplotlib.axis import Axis
+    from matplotlib.axes import Axes
 
 _LABELS = {
     "reservoir.leak": "Leak rate ε",
@@ -80,17 +80,10 @@ class Scale:
         """Of each point."""
         return marks.floats(self.levels if self.numeric else range(len(self.levels)))[self.level_of]
 
-    def lay_on(self, axis: "Axis", most_names: int = 20) -> None:
-        axis.set_label_text(self.label)
-        if not self.numeric:
-            marks.name_ticks(axis, self.names, most_names)
-            axis.axes.set_xlim(-0.5, len(self.levels) - 0.5)
-        elif self._crowds_at_zero():
-            marks.logarithmic(axis)
-        elif all(isinstance(level, int) for level in self.levels):
-            marks.whole_numbers(axis)
-
-    def _crowds_at_zero(self) -> bool:
-        levels = marks.floats(self.levels)
-        middle = levels[(len(levels) - 1) // 2]
-        return marks.wants_logarithm(levels) and bool(middle < levels[-1] / 4)
+    def lay_on(self, axes: "Axes", most_names: int = 20) -> None:
+        axes.set_xlabel(self.label)
+        if self.numeric:
+            marks.space_out(axes, marks.floats(self.levels))
+        else:
+            marks.name_ticks(axes.xaxis, self.names, most_names)
+            axes.set_xlim(-0.5, len(self.levels) - 0.5)

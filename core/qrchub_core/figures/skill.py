@@ -93,24 +93,21 @@ def _attractor(model: ModelSummary, truth: LazyArray, run: LazyArray, sheet: "Sh
         planes = [np.column_stack([each[:-lag, 0], each[lag:, 0]]) for each in (data, own)]
         second = f"{first}, {counted(lag, 'step')} later"
     panels = sheet.panels(1, 2, 2.8, sharex=True, sharey=True)
+    low, high = np.transpose([marks.limits(each[drawable(each)], 0.15) for each in planes[0].T])
     for axes, plane, name, colour in zip(
         panels, planes, ("Data", "Model"), (TRUTH, MODEL), strict=True
     ):
         plane = np.where(drawable(plane), plane, np.nan)
-        low, high = np.nanmin(planes[0], axis=0), np.nanmax(planes[0], axis=0)
-        margin = 0.15 * (high - low)
-        inside = ((plane >= low - margin) & (plane <= high + margin)).all(axis=1)
+        inside = ((plane >= low) & (plane <= high)).all(axis=1)
         axes.plot(*plane.T, color=colour, lw=0.35, alpha=0.8)
         # A run that settles on a fixed point would otherwise leave no trace.
-        if (np.ptp(plane[len(plane) // 2 :], axis=0) < margin / 10).all():
+        if (np.ptp(plane[len(plane) // 2 :], axis=0) < (high - low) / 90).all():
             axes.plot(*plane[-1], "o", color=colour, ms=3)
         if not inside.any():
             marks.remark(axes, "far from the data")
         outside = "" if inside.all() else f" ({counted(int((~inside).sum()), 'step')} outside)"
         axes.set(title=name + outside, xlabel=first)
-    panels[0].set_ylabel(second)
-    marks.frame(panels[0].xaxis, planes[0][:, 0], 0.15)
-    marks.frame(panels[0].yaxis, planes[0][:, 1], 0.15)
+    panels[0].set(ylabel=second, xlim=(low[0], high[0]), ylim=(low[1], high[1]))
 
 
 def _unfolding_lag(values: Floats) -> int:

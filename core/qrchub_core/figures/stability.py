@@ -130,6 +130,8 @@ def _convergence(
         settled = each[:, len(times) // 10 :].ravel()
         marks.frame(axes.yaxis, np.append(settled, true[index : index + 1]), 0.2)
         axes.set_ylabel(indexed("λ", index + 1))
+    if not result.exponents:
+        marks.heed(panels[0], ["Off the attractor: not the system's exponents"])
     panels[-1].set_xlabel(f"Length of the orbit ({time_unit(model)})")
     sheet.supylabel(f"Exponent ({rate_unit(model)})")
     sheet.align_ylabels()

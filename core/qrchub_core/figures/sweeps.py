@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _MOST_WRITTEN_COLUMNS = 7
 _MOST_WRITTEN_ROWS = 16
 _LONGEST_LABEL = 30
+_CUT_OFF = "at least: cut off at horizon"
 
 
 def of_sweep(result: specs.SweepResult | specs.CleSweepResult, _: LazyArrays) -> Iterator[Chart]:
@@ -67,7 +68,10 @@ def _all_tiny(values: Floats) -> bool:
 def _lines(grid: Grid, measure: Measure, sheet: "Sheet") -> None:
     axes, values = sheet.panel(), grid.values(measure.value)
     grid.plot(axes, grid.along.places, values, grid.values(measure.spread))
-    grid.along.lay_on(axes.xaxis)
+    cut_off = grid.values(measure.is_cut_off) > 0
+    style = {"color": TRUTH, "marker": "^", "ms": 5 if grid.is_cloud else 10, "label": _CUT_OFF}
+    marks.hollow(axes, grid.along.places[cut_off], values[cut_off], **style)
+    grid.along.lay_on(axes)
     if measure.logarithmic and marks.wants_logarithm(values):
         marks.logarithmic(axes.yaxis)
     elif _all_tiny(values):
@@ -87,7 +91,7 @@ def _outcomes(grid: Grid, sheet: "Sheet") -> None:
     ):
         places = np.unique(x[which])
         marks.dots(axes, places, np.full(len(places), level), color=colour, marker=marker, ls="")
-    grid.along.lay_on(axes.xaxis)
+    grid.along.lay_on(axes)
     marks.name_ticks(axes.yaxis, ["failed", "succeeded"])
     axes.set_ylim(-0.6, 1.6)
 
@@ -105,25 +109,22 @@ def _heat_map(grid: Grid, measure: Measure, sheet: "Sheet") -> None:
         if log or _all_tiny(values):
             marks.plain_powers(bar.long_axis)
     size = float(np.clip(120 / max(cells.shape), 1.5, 7))
+    is_written = cells.shape[0] <= _MOST_WRITTEN_ROWS and cells.shape[1] <= _MOST_WRITTEN_COLUMNS
+    cut_off = finite & (grid.values(measure.is_cut_off) > 0)
     for which, marker, colour, label in (
+        (cut_off & (not is_written), "^", TRUTH, _CUT_OFF),
         (grid.failed, "x", TROUBLE, "failed"),
         (np.isnan(values) & ~grid.failed, "o", GREY, "no value"),
         (~finite & (values < 0), "v", TRUTH, "−∞"),
         (~finite & (values > 0), "^", TRUTH, "+∞"),
     ):
-        if which.any():
-            style = {
-                "marker": marker,
-                "color": colour,
-                "mfc": "none",
-                "ms": size,
-                "ls": "",
-                "label": label,
-            }
-            marks.dots(axes, columns[which], rows[which], **style)
-    if cells.shape[0] <= _MOST_WRITTEN_ROWS and cells.shape[1] <= _MOST_WRITTEN_COLUMNS:
+        style = {"marker": marker, "color": colour, "ms": size, "label": label}
+        marks.hollow(axes, columns[which], rows[which], **style)
+    if is_written:
         digits = 2 if log or cells.shape[1] > 5 else 3
         texts = [["" if np.isnan(v) else text(v, digits) for v in row] for row in cells]
+        for row, column in zip(rows[cut_off], columns[cut_off], strict=True):
+            texts[row][column] = f"≥{text(cells[row, column], digits)}"
         marks.write_in_cells(axes, image, texts)
     marks.name_ticks(axes.xaxis, grid.along.names, most=12, length=16)
     marks.name_ticks(axes.yaxis, grid.group_names, length=18)

@@ -11,7 +11,7 @@ from qrchub_core.arrays import Floats
 from qrchub_core.figures import marks
 from qrchub_core.figures.chart import Chart
 from qrchub_core.figures.grid import Grid
-from qrchub_core.figures.palette import GREY, TRUTH
+from qrchub_core.figures.palette import ORANGE, TRUTH
 from qrchub_core.figures.stability import chosen_exponents
 from qrchub_core.figures.thinning import drawable
 from qrchub_core.specs import StabilityResult
@@ -33,7 +33,7 @@ def of_grid(grid: Grid) -> Iterator[Chart]:
     if not any(result.exponents for result in _results(grid)):
         return
     diamonds = _DIAMONDS * any(
-        each.exponents != each.reservoir_exponents for each in _results(grid)
+        _is_displaced(index, result) for index in _chosen(grid) for result in _results(grid)
     )
     yield Chart(
         "exponents",
@@ -120,28 +120,23 @@ def _shade(axes: "Axes", start: float, end: float, condition: str | None) -> Non
 
 
 def _exponent_panels(grid: Grid, x: Floats, sheet: "Sheet") -> list["Axes"]:
-    results = _results(grid)
-    chosen = chosen_exponents(max(len(result.exponents) for result in results))
+    results, chosen = _results(grid), _chosen(grid)
     panels = sheet.panels(len(chosen), 1, max(2.8, 0.6 + 1.05 * len(chosen)), sharex=True)
     synchronised = grid.values(lambda result: result.max_cle) < 0
     spectra = {tuple(result.reference.exponents) for result in results if result.reference}
     for axes, index in zip(panels, chosen, strict=True):
-        inside, own, errors = (
+        inside, own, errors, spurious = (
             grid.values(partial(_entry, field, index))
-            for field in ("reservoir_exponents", "exponents", "exponent_errors")
+            for field in ("reservoir_exponents", "exponents", "exponent_errors", "spurious")
         )
         # Where conditional exponents have pushed in, the model's own error is not theirs.
-        displaced = np.abs(inside - own) > 0
+        displaced = grid.values(partial(_is_displaced, index)) > 0
         grid.plot(axes, x, inside, np.where(displaced, np.nan, errors))
-        if displaced.any():
-            hollow = {
-                "color": TRUTH,
-                "marker": "D",
-                "mfc": "none",
-                "ls": "",
-                "label": "learned map",
-            }
-            marks.dots(axes, x[displaced], own[displaced], **hollow)
+        for which, style in (
+            (displaced, {"color": TRUTH, "marker": "D", "label": "learned map"}),
+            (spurious > 0, {"color": ORANGE, "marker": "s", "ms": 8, "label": "perhaps spurious"}),
+        ):
+            marks.hollow(axes, x[which], own[which], **style)
         if len(spectra) == 1 and index < len(true := next(iter(spectra))):
             axes.axhline(true[index], color=TRUTH, ls="--", lw=0.9, label="equations")
         axes.set_ylabel(indexed("λ", index + 1))
@@ -149,10 +144,23 @@ def _exponent_panels(grid: Grid, x: Floats, sheet: "Sheet") -> list["Axes"]:
         sizes = np.abs(np.where(drawable(inside), inside, 0))
         if 0 < (usual := sizes[synchronised].max(initial=0)) < sizes.max() / 10:
             axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
+            axes.autoscale(axis="y")  # The margins are still those of the linear scale.
+            axes.locator_params("y", numticks=4)
             marks.plain_powers(axes.yaxis)
     sheet.supylabel(f"Exponent ({common_rate_unit(results)})")
     sheet.align_ylabels()
     return panels
+
+
+def _chosen(grid: Grid) -> list[int]:
+    return chosen_exponents(max(len(result.exponents) for result in _results(grid)))
+
+
+def _is_displaced(index: int, result: StabilityResult) -> bool:
+    if index >= min(len(result.exponents), len(result.reservoir_exponents)):
+        return False
+    shift = abs(result.reservoir_exponents[index] - result.exponents[index])
+    return bool(shift > np.nan_to_num(result.exponent_errors[index]))
 
 
 def _entry(field: str, index: int, result: StabilityResult) -> float | None:
@@ -162,7 +170,7 @@ def _entry(field: str, index: int, result: StabilityResult) -> float | None:
 
 def _against_setting(grid: Grid, sheet: "Sheet") -> None:
     panels = _exponent_panels(grid, grid.along.places, sheet)
-    grid.along.lay_on(panels[-1].xaxis)
+    grid.along.lay_on(panels[-1])
     for axes in panels:
         shade_along(axes, grid)
 
@@ -189,5 +197,6 @@ def _against_cle(grid: Grid, sheet: "Sheet") -> None:
     )
     notes = [f"{grid.failed.sum():,} failed: no CLE"] * bool(grid.failed.any())
     notes += ["λ* varies: shaded by its median"] * (len(set(stars)) > 1)
-    if notes:
-        panels[0].set_title("; ".join(notes), loc="right", color=GREY, size=9)
+    if 0 < len(stars) < len(results):
+        notes.append(f"λ* is known at only {len(stars):,} of {len(results):,} points")
+    marks.heed(panels[0], notes)

@@ -77,7 +77,7 @@ def _by_setting(trials: list[Trial], best: Trial, fields: list[str], sheet: "She
             star: Style = {"color": ORANGE, "mec": "black", "mew": 0.5, "ms": 10, "label": "chosen"}
             axes.plot(scale.places[given.index(best)], _scores([best]), "*", **star)
         axes.locator_params("x", nbins=4)
-        scale.lay_on(axes.xaxis, most_names=5)
+        scale.lay_on(axes, most_names=5)
         axes.margins(y=0.12)
     for spare in panels[len(fields) :]:
         spare.remove()

@@ -97,5 +97,5 @@ def _trends(by_periods: list[WeightsAtPeriods], sheet: "Sheet") -> None:
     marks.undefined(bottom, periods[np.isnan(ratios)], "no Gaussian fits")
     top.set_ylabel("σ (rad)")
     bottom.set(xlabel="Periods", ylabel="Tail ratio")
-    marks.whole_numbers(bottom.xaxis)
+    marks.space_out(bottom, periods)
     sheet.align_ylabels()

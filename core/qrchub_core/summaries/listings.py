@@ -152,9 +152,9 @@ def _(result: specs.SweepResult | specs.CleSweepResult) -> Iterator[Listing]:
 
 
 def _valid_time(result: specs.ForecastResult) -> Named:
-    ensemble = result.ensemble
+    ensemble, vpt = result.ensemble, result.vpt
     return {
-        f"VPT, {valid_time_unit(result)}": result.vpt.mean,
+        f"VPT, {valid_time_unit(result)}": f"{'≥ ' * bool(vpt.reached_horizon)}{text(vpt.mean)}",
         "Kept": f"{ensemble.kept}/{ensemble.size}",
     }
 

@@ -19,6 +19,8 @@ class Measure:
     unit: str = ""
     best: Literal["highest", "lowest"] | None = None
     logarithmic: bool = False
+    is_cut_off: Callable[[Any], bool] = lambda _: False
+    """Whether the value is only a lower bound."""
 
 
 def measures(points: Sequence[Point]) -> list[Measure]:
@@ -87,6 +89,7 @@ def _of_forecasts(results: Sequence[specs.ForecastResult]) -> list[Measure]:
         lambda r: r.vpt.member_std if shared else None,
         units.pop() if shared else "steps",
         "highest",
+        is_cut_off=lambda r: r.vpt.reached_horizon > 0,
     )
     return [vpt, _error("one_step_nmse", "One-step NMSE")]
 

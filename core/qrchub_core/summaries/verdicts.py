@@ -246,18 +246,24 @@ def _ranking(points: Sequence[Point]) -> list[str]:
 
 def _extremes(measure: Measure, known: Sequence[tuple[float, Point]]) -> str:
     low, high = (pick(known, key=lambda pair: pair[0]) for pick in (min, max))
-    (best, point), (other, _) = (low, high) if measure.best == "lowest" else (high, low)
+    (best, point), (other, worst) = (low, high) if measure.best == "lowest" else (high, low)
     unit = f" {measure.unit}" if len(measure.unit) > 1 else measure.unit
+
+    def amount(value: float, of: Point) -> str:
+        return f"{'at least ' * measure.is_cut_off(of.result)}{text(value, 3)}{unit}"
+
     if best == other:
-        return f"{measure.label} is {text(best, 3)}{unit} wherever it is known."
+        return f"{measure.label} is {amount(best, point)} wherever it is known."
     opposite = "highest" if measure.best == "lowest" else "lowest"
     sentence = (
         f"{measure.label} is {measure.best or 'highest'} at {settings(point.parameters)}: "
-        f"{text(best, 3)}{unit}, against {text(other, 3)}{unit} at its {opposite}"
+        f"{amount(best, point)}, against {amount(other, worst)} at its {opposite}"
     )
     spread = measure.spread(point.result) or 0.0
     if isinstance(point.result, specs.ForecastResult) and not point.result.ensemble.kept:
         sentence += ", but no member stays on the attractor there"
+    elif (cut_off := sum(measure.is_cut_off(each.result) for _, each in known)) > 1:
+        sentence += f"; the horizon cut {cut_off:,} points short, so their order is uncertain"
     elif close := sum(value == best or abs(value - best) <= spread for value, _ in known) - 1:
         rivals = counted(close, "other point is", "other points are")
         sentence += f"; {rivals} {'within its spread' if spread else 'level with it'}"
