@@ -158,8 +158,8 @@ def position_of(column: str | int, names: list[str], field: str = "data.columns"
         matches = [i for i, name in enumerate(names) if name.casefold() == column.casefold()]
     if len(matches) != 1:
         # In JSON's quotes, which a spec and a form need around a name that is a number.
-        listing = ", ".join(to_json(name).decode() for name in names[:20])
-        listing += ", ..." if len(names) > 20 else ""
-        message = f"There is no numeric column {to_json(column).decode()}. Use {listing}, or a position from 0."
+        asked, *known = (to_json(name).decode() for name in (column, *names[:20]))
+        listing = ", ".join(known) + (", ..." if len(names) > 20 else "")
+        message = f"There is no numeric column {asked}. Use {listing}, or a position from 0."
         raise SpecError.at(field, message)
     return matches[0]
