@@ -10,6 +10,7 @@ from qrchub_core.reservoirs.training import Trainer
 from qrchub_core.runs.local import run
 from qrchub_core.specs import StabilityResult
 from qrchub_core.stability.attractor import Attractor
+from qrchub_core.summaries.verdicts import verdict
 from tests.core.oracles import differences
 
 
@@ -155,6 +156,18 @@ def test_with_no_member_left_the_spectrum_is_taken_along_the_data(
     result = run({**spec, "seeds": 1}).result
     assert result.exponents == []
     np.testing.assert_allclose(result.along_data.exponents, [0.906, 0, -14.57], rtol=0.02, atol=0.1)
+    assert "Along the data" not in verdict(result)
+    assert "Along the data" in verdict(result.model_copy(update={"one_step_nmse": 0.01}))
+
+
+@pytest.mark.parametrize(("c", "leading"), [(5.7, 0.071), (3.5, 0)])
+def test_coarse_samples_of_a_thin_attractor_give_its_leading_exponent(c, leading):
+    """Rössler's system at 15 samples a turn, chaotic and periodic."""
+    data = {"system": "rossler", "dt": 0.4, "substeps": 20, "parameters": {"c": c}}
+    result = run({"kind": "stability", "data": data, "seeds": 2, "test_steps": 10_000}).result
+    assert result.model.jitter > 0 and result.ensemble.kept == 2
+    assert result.exponents[0] == pytest.approx(leading, abs=0.015)
+    assert result.spurious == [False, not leading, True]
 
 
 def test_a_member_that_strays_is_counted_and_never_averaged_in(paper_spec, paper, monkeypatch):

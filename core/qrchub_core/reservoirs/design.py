@@ -13,6 +13,7 @@ from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.errors import ScienceError
 from qrchub_core.planning.layout import delay_choices
+from qrchub_core.planning.sizes import NEARLY_EXACT
 from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.reservoirs.validation import Choice
 from qrchub_core.specs.fitting import FittedJob
@@ -127,8 +128,13 @@ def _search(
     choices = delay_choices(spec, training.shape[1], whole_state)
     counts = [count for count in choices if count > 1]
     optional = 1 in choices
+
+    def without_delays() -> Design:
+        best = _climb(plain, {"input_scale": scales}, max_span, validate)
+        return _steadied(best, validate) if free and jitter == "auto" else best
+
     if not counts or (optional and _needs_no_history(training, validate(plain))):
-        return _climb(plain, {"input_scale": scales}, max_span, validate)
+        return without_delays()
 
     lag = _natural_lag(training, max_span) if embedding.lag == "auto" else embedding.lag
     lags = sorted({max(1, round(lag * 2.0**power)) for power in range(-2, 3)})
@@ -145,8 +151,21 @@ def _search(
     delayed = _climb(guess, axes, max_span, validate)
     if not optional:
         return delayed
-    plain = _climb(plain, {"input_scale": scales}, max_span, validate)
-    return delayed if validate(delayed).score < validate(plain).score - _WORTHWHILE else plain
+    other = without_delays()
+    return delayed if validate(delayed).score < validate(other).score - _WORTHWHILE else other
+
+
+def _steadied(exact: Design, validate: Callable[[Design], Choice]) -> Design:
+    """With jitter, if the model is precise on the data and yet runs off it.
+
+    Coarse samples of a thin attractor do not show how it attracts. Jitter costs digits one step
+    ahead, so only the longer leads judge it.
+    """
+    if not (validate(exact).leaves and validate(exact).one_step_error < NEARLY_EXACT):
+        return exact
+    jittered = (replace(exact, jitter=jitter) for jitter in _JITTERS)
+    staying = [design for design in jittered if not validate(design).leaves]
+    return min([exact, *staying], key=lambda design: validate(design).ahead)
 
 
 def _climb(

@@ -28,6 +28,10 @@ class Choice:
     index: int
     score: float
     one_step_error: float
+    ahead: float = 0
+    """The half of the score that the longer leads give."""
+    leaves: bool = False
+    """Whether its long free run left the attractor."""
 
 
 def validation_starts(room: Ints) -> Ints:
@@ -68,9 +72,10 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
     if logs.shape[1] == 1:
         best = int(np.argmax(logs[:, 0] <= logs.min() + _TIE))
         return Choice(best, float(logs[best, 0]), float(errors[best, 0]))
-    scores = (logs[:, 0] + logs[:, 1:].mean(axis=1)) / 2
+    ahead = logs[:, 1:].mean(axis=1) / 2
+    scores = logs[:, 0] / 2 + ahead
     finalists = np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])
-    scores = scores[finalists]
+    scores, leaves = scores[finalists], np.zeros(len(finalists), np.bool_)
     # A good model of largely random data settles down; only an overfitted one fills its cloud.
     if errors[:, 0].min() < _LARGELY_RANDOM:
         # Penalties only add, so the others need their runs only if the leaders lose the lead.
@@ -78,7 +83,8 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
         for group in (leaders, ~leaders):
             if (scores[group] <= scores.min() + _TIE).any():
                 orbits, _ = loop.run(starts[finalists[group]], FREE_RUN_STEPS, finalists[group])
-                leaves = [attractor.status(orbit) != "ok" for orbit in orbits]
-                scores[group] += _LEAVING_PENALTY * np.array(leaves)
+                leaves[group] = [attractor.status(orbit) != "ok" for orbit in orbits]
+                scores[group] += _LEAVING_PENALTY * leaves[group]
     best = int(np.argmax(scores <= scores.min() + _TIE))
-    return Choice(int(finalists[best]), float(scores[best]), float(errors[finalists[best], 0]))
+    index = int(finalists[best])
+    return Choice(index, float(scores[best]), float(errors[index, 0]), ahead[index], leaves[best])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from qrchub_core.arrays import Floats
+from qrchub_core.planning.sizes import NEARLY_EXACT
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.runs import covariant
@@ -58,6 +59,10 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     if spectrum and trained.design.delays > 1:
         part = progress.part(0.9, 1, "checking the delays")
         spurious |= spurious_by_delays(spec, contest, spectrum, orbits.steps, part)
+    # Jitter teaches the model to fall back onto the data, and not how fast the system does.
+    steadied = spec.embedding.jitter == "auto" and trained.design.jitter and not trained.design.span
+    if spectrum and steadied:
+        spurious[1 + np.abs(exponents).argmin() :] = True
     genuine, genuine_errors = exponents[~spurious], errors[~spurious]
     genuine = lyapunov.neutral_as_zero(genuine, genuine_errors)
     dimension = lyapunov.kaplan_yorke(genuine)
@@ -71,6 +76,16 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
 
     stored, spread = orbits.jacobians.shape[1], spectrum.spread if spectrum else None
     notes = _warnings(spec, study, spectrum, orbits.steps, has_vectors=analysis is not None)
+    if spectrum and steadied:
+        notes.append(
+            "The model needed jitter to stay on the attractor, so its negative exponents may not "
+            "be the system's. Sample more finely to get those."
+        )
+    if along_data and forecast.one_step_nmse < NEARLY_EXACT:
+        notes.append(
+            "A model this precise that leaves the attractor is unstable off the data, so the "
+            "leading exponents of along_data may be its own. Raise embedding.jitter."
+        )
     if loop.recurrent and features < loop.size:
         notes.append("With fewer features than inputs, the Jacobians are NaN. Raise the qubits.")
     result = StabilityResult(
