@@ -1,6 +1,7 @@
 """Verdicts, reports and the display in notebooks."""
 
 import base64
+import math
 import re
 from html.parser import HTMLParser
 
@@ -154,3 +155,11 @@ def test_a_notebook_shows_an_outcome_and_its_plot(outcome):
     job = outcome("diagnostics")
     assert [tag for tag, _ in Page(job._repr_html_()).tags].count("img") == 1
     assert job.plot()._repr_png_()[0].startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("growth", "nature"), [(3000, "not clearly chaotic"), (1e9, "is chaotic")])
+def test_neighbours_that_part_only_in_proportion_to_time_are_no_chaos(growth, nature, outcome):
+    result, steps = outcome("stability").result, 200_000
+    rate = math.log(growth) / (steps * result.model.dt)
+    found = {"exponents": [rate, 0, -rate], "exponent_errors": [rate / 10] * 3}
+    assert nature in Outcome(result.model_copy(update=found | {"orbit_steps": steps})).verdict

@@ -103,7 +103,9 @@ def _dynamics(result: specs.StabilityResult) -> str:
         return "Every exponent may be spurious, so none tells whether the system is chaotic."
     (value, error), ensemble = leading, result.ensemble
     nature = "is not clearly chaotic"
-    if abs(value) > 3 * error or math.isinf(value):
+    # Regular orbits that shear part in proportion to time, which a finite run takes for a rate.
+    shear = math.log(result.orbit_steps) / (result.orbit_steps * (result.model.dt or 1.0))
+    if (abs(value) > 3 * error and not 0 < value < shear) or math.isinf(value):
         nature = "is chaotic" if value > 0 else "is not chaotic"
     subject = "The model"
     if ensemble.kept < ensemble.size:
