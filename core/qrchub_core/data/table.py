@@ -38,6 +38,8 @@ class Flaws(Record):
     """The rows that the gaps skip, in all."""
     restarts: int = 0
     """Steps at which the time goes back."""
+    doubts: dict[str, str] = Field(default={})
+    """The warnings that jobs repeat, as they cannot mend the cause: by column, or "" for all."""
 
 
 class TableInfo(Record):

@@ -35,7 +35,9 @@ def _load(
     values = np.ascontiguousarray(table.values[:, shape.positions], np.float64)
     # The time column shows where rows are absent, also when the spec gives dt in another unit.
     rows = Rows(values, shape.columns, table.info.dt, table.times, _run_starts(data, table))
-    return replace(prepare(rows, data, by_length=by_length), dt=shape.dt)
+    series, doubts = prepare(rows, data, by_length=by_length), table.info.flaws.doubts
+    repeated = (f"From the upload: {doubts[n]}" for n in ("", *shape.columns) if n in doubts)
+    return replace(series, dt=shape.dt, notes=(*repeated, *series.notes))
 
 
 def as_prepared(data: Data, shape: Shape, catalog: Catalog) -> Shape:

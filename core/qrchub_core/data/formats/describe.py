@@ -6,10 +6,10 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.formats.dates import spelled
-from qrchub_core.data.formats.flaws import column_flaws, time_flaws
+from qrchub_core.data.formats.flaws import column_flaws, lost_rows, time_flaws
 from qrchub_core.data.formats.sheet import AS_SAMPLES, TRANSPOSE, Column, Sheet, listed, quoted
 from qrchub_core.data.formats.signals import find_signals
-from qrchub_core.data.formats.steps import is_shuffled, time_step
+from qrchub_core.data.formats.steps import is_shuffled, time_step, unrounded
 from qrchub_core.data.formats.timeline import find_timeline
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import LabelColumn, Table, TableInfo
@@ -57,13 +57,12 @@ def describe(sheet: Sheet, options: ReadOptions) -> Table:
     warnings += [*timeline.warnings, *doubts, *faults]
     times, dt = None, options.dt
     if time:
-        times, dt = _in_unit_of(options.dt, time, time_step(time, sheet))
+        even = _evened(time, warnings)
+        times, dt = _in_unit_of(options.dt, even, time_step(even, sheet))
         flaws, faults = time_flaws(flaws, time.name, times, dt, sheet)
-        warnings += faults
-    # With a time column, a lost row shows as a gap.
-    elif sheet.empty_lines:
-        lines = listed([f"line {n}" for n in sheet.empty_lines[:5]], len(sheet.empty_lines))
-        warnings.append(f"Empty rows were skipped: {lines}. If values are missing, write NaN.")
+    else:  # With a time column, a lost row shows as a gap.
+        flaws, faults = lost_rows(flaws, None if samples else timeline.index, sheet)
+    warnings += faults
     warnings += [
         f"Column {quoted(column.name)} holds dates or times and was left out."
         for column in columns
@@ -121,6 +120,16 @@ def _filled(columns: list[Column], warnings: list[str]) -> list[Column]:
     empty = [column.name for column in columns if not column.present.size]
     warnings += [f"Column {quoted(name)} has no values and was left out." for name in empty]
     return [column for column in columns if column.present.size]
+
+
+def _evened(time: Column, warnings: list[str]) -> Column:
+    if (even := unrounded(time.values)) is None:
+        return time
+    warnings.append(
+        f"The time column {quoted(time.name)} looks coarsely rounded, so the rows were taken to be "
+        "evenly spaced. If rows are missing at regular places, write them with NaN."
+    )
+    return replace(time, values=even)
 
 
 def _in_unit_of(dt: float | None, time: Column, step: float | None) -> tuple[Floats, float | None]:

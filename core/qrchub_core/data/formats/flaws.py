@@ -4,8 +4,9 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.faults import absent_rows, outliers
-from qrchub_core.data.formats.sheet import Column, Sheet, quoted
+from qrchub_core.data.formats.sheet import Column, Sheet, listed, quoted
 from qrchub_core.data.formats.signals import missing_code
+from qrchub_core.data.formats.steps import even_steps
 from qrchub_core.data.table import Flaws
 
 _MOST_ALIKE = 5
@@ -13,7 +14,7 @@ _GAPS = "Jobs interpolate short gaps and split the series at long ones."
 
 
 def column_flaws(columns: list[Column], sheet: Sheet) -> tuple[Flaws, list[str]]:
-    missing, outlying = {}, {}
+    missing, outlying, doubts = {}, {}, {}
     found: dict[str, list[str]] = {
         "missing cells": [],
         "codes for missing cells": [],
@@ -27,10 +28,11 @@ def column_flaws(columns: list[Column], sheet: Sheet) -> tuple[Flaws, list[str]]
             places = sheet.places(absent)
             found["missing cells"].append(f"{title} has no finite value on {places}. {_GAPS}")
         if (code := missing_code(column)) is not None:
-            found["codes for missing cells"].append(
+            doubts[column.name] = (
                 f"{title} is {code:g} on {sheet.places(values == code)}. "
                 f"If that stands for no value, set the option missing to {code:g}."
             )
+            found["codes for missing cells"].append(doubts[column.name])
         if (wild := outliers(values)).any():
             outlying[column.name] = int(wild.sum())
             found["outliers"].append(
@@ -44,7 +46,7 @@ def column_flaws(columns: list[Column], sheet: Sheet) -> tuple[Flaws, list[str]]
         warnings += alike[:_MOST_ALIKE]
         if len(alike) > _MOST_ALIKE:
             warnings.append(f"Further columns with {flaw}: {len(alike) - _MOST_ALIKE:,}.")
-    return Flaws(missing_cells=missing, outliers=outlying), warnings
+    return Flaws(missing_cells=missing, outliers=outlying, doubts=doubts), warnings
 
 
 def time_flaws(
@@ -73,5 +75,25 @@ def time_flaws(
             f"{title} repeats or steps unevenly on {sheet.places_after(uneven)}. "
             f"Jobs take these rows to be {dt:.6g} apart; resample if that matters."
         )
+        flaws = _doubting_rows(flaws, warnings[-1:])
     counts = {"gaps": gaps.sum(), "absent_rows": absent[gaps].sum(), "restarts": restarts.sum()}
     return flaws.model_copy(update={key: int(count) for key, count in counts.items()}), warnings
+
+
+def lost_rows(flaws: Flaws, index: Column | None, sheet: Sheet) -> tuple[Flaws, list[str]]:
+    """Signs of them in a table with no time, whose rows jobs take to be evenly spaced."""
+    warnings = []
+    if sheet.empty_lines:
+        lines = listed([f"line {n}" for n in sheet.empty_lines[:5]], len(sheet.empty_lines))
+        warnings.append(f"Empty rows were skipped: {lines}. If values are missing, write NaN.")
+    if index and not (even := even_steps(index.values)).all():
+        warnings.append(
+            f"The row index {quoted(index.name)} skips before {sheet.places_after(~even)}. If rows "
+            "of a series are missing there, name it in the option time_column."
+        )
+    return _doubting_rows(flaws, warnings), warnings
+
+
+def _doubting_rows(flaws: Flaws, warnings: list[str]) -> Flaws:
+    about_rows = {"": " ".join(warnings)} if warnings else {}
+    return flaws.model_copy(update={"doubts": flaws.doubts | about_rows})

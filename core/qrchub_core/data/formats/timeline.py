@@ -24,6 +24,8 @@ class Timeline:
     time: Column | None
     not_signals: set[str]
     warnings: list[str]
+    index: Column | None = None
+    """A column that numbers the rows."""
 
 
 def find_timeline(columns: list[Column], options: ReadOptions) -> Timeline:
@@ -66,7 +68,7 @@ def find_timeline(columns: list[Column], options: ReadOptions) -> Timeline:
             "If that is wrong, set the option date_format or time_column."
         )
     known |= {column.name for column in [*rising, *([time] if time else [])]}
-    return Timeline(time, known, warnings)
+    return Timeline(time, known, warnings, next(filter(_is_named_index, numeric), None))
 
 
 def _given(columns: list[Column], wanted: str) -> Column:
