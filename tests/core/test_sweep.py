@@ -10,6 +10,7 @@ from qrchub_core.reservoirs import embedding
 from qrchub_core.reservoirs.ridge import Factor
 from qrchub_core.runs.local import run
 from qrchub_core.specs import CleSweepResult, SweepResult, parse_spec
+from qrchub_core.summaries.verdicts import verdict
 
 BASE = {
     "kind": "forecast",
@@ -152,3 +153,10 @@ def test_systems_are_swept_as_whole_data():
         sweep({"data.system": ["lorenz63", "rossler"]})
     points = sweep({"data": [{"system": "lorenz63"}, {"system": "rossler"}]}).points
     assert [point.result.model.dt for point in points] == [0.01, 0.05]
+
+
+def test_thinned_data_with_no_dt_is_timed_in_rows_of_the_recording():
+    base = BASE | {"data": {"values": np.sin(np.arange(2400) / 9).tolist()}, "horizon_steps": 50}
+    result = sweep({"data.subsample": [1, 2]}, base)
+    assert "at least 100 steps, against at least 50 steps" in verdict(result)
+    assert "at least 100 rows" in verdict(result.points[1].result)

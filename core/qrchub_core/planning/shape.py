@@ -35,7 +35,7 @@ class Shape:
     noisy: bool = False
     recorded_rows: int = 0
     """Those that are loaded, before any subsampling."""
-    dt_unit: Literal["days"] | None = None
+    dt_unit: Literal["days", "rows"] | None = None
 
     @property
     def channels(self) -> int:
@@ -84,16 +84,18 @@ def _shape(data: Data, info: TableInfo, positions: list[int]) -> Shape:
             "Series are (time, channel).",
         )
     rows, dt = None, data.dt or info.dt
+    unit: Literal["days", "rows"] | None = None if data.dt else info.dt_unit
     if not isinstance(data, SystemData):
         if data.run_lengths and sum(data.run_lengths) != info.rows:
             message = f"They add up to {sum(data.run_lengths):,}, and there are {info.rows:,} rows."
             raise SpecError.at("data.run_lengths", message)
         inserted = min(info.flaws.absent_rows, info.flaws.gaps * data.max_gap, info.rows)
         rows = math.ceil((info.rows + inserted * (data.gaps == "mend")) / data.subsample)
-        dt = dt if data.subsample == 1 else (dt or 1.0) * data.subsample
+        if data.subsample > 1:
+            dt, unit = (dt or 1.0) * data.subsample, unit if dt else "rows"
     columns, noisy = [info.columns[p] for p in positions], getattr(data, "noise", 0) > 0
     shape = Shape(rows, len(info.columns), positions, columns, dt, noisy=noisy)
-    return replace(shape, recorded_rows=info.rows, dt_unit=None if data.dt else info.dt_unit)
+    return replace(shape, recorded_rows=info.rows, dt_unit=unit)
 
 
 def source_info(data: Data, catalog: Catalog) -> TableInfo:

@@ -147,8 +147,9 @@ def _warnings(
             "The covariant vectors did not converge. Raise test_steps, or lower seeds or "
             "exponent_count."
         )
-    if study.series.dt is None:
-        warnings.append("Exponents are per step. Give data.dt to get them per unit of time.")
+    if study.series.dt is None or study.shape.dt_unit == "rows":
+        unit = "step" if study.series.dt is None else "row of the recording"
+        warnings.append(f"Exponents are per {unit}. Give data.dt to get them per unit of time.")
     return warnings
 
 

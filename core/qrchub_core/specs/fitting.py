@@ -106,8 +106,8 @@ class ModelSummary(Record):
     targets: list[str] = Field(default=[], max_length=MAX_INPUTS)
     """What a regression gives. Without any, the model forecasts its columns."""
     dt: float | None
-    dt_unit: Literal["days"] | None = Field(default=None, exclude_if=lambda unit: unit is None)
-    """Present only if `dt` comes from a column of dates or times of day."""
+    dt_unit: Literal["days", "rows"] | None = Field(default=None, exclude_if=lambda u: u is None)
+    """Days for a column of dates or times of day, and rows for thinned data with no `dt`."""
     subsample: int = Field(default=1, ge=1)
     """It was trained on every so many rows, which `dt` already counts."""
     architecture: Architecture

@@ -80,12 +80,12 @@ def _of_kind(results: Sequence[Any]) -> list[Measure]:
 
 def _of_forecasts(results: Sequence[specs.ForecastResult]) -> list[Measure]:
     units = {valid_time_unit(result) for result in results}
-    # Points on different data may keep different clocks. Steps are what they then share.
+    # Points on different data may keep different clocks. The recording's steps are what they share.
     shared = len(units) == 1
     vpt = Measure(
         "vpt",
         "Valid prediction time",
-        lambda r: r.vpt.mean if shared else r.vpt.mean_steps,
+        lambda r: r.vpt.mean if shared else r.vpt.mean_steps * r.model.subsample,
         lambda r: r.vpt.member_std if shared else None,
         units.pop() if shared else "steps",
         "highest",
