@@ -188,3 +188,13 @@ def test_mostly_random_data_is_not_overfitted_into_a_false_attractor():
     embedding = {"delays": 9, "lag": 1, "jitter": 1e-3}
     result = forecast(values, reservoir={"input_scale": 1}, embedding=embedding, seeds=4).result
     assert max(member.one_step_nmse for member in result.ensemble.members) < 1.05
+
+
+def test_a_test_part_beyond_the_training_range_is_named_as_the_cause():
+    rows = np.arange(1000)
+    drifting = np.sin(rows / 9) + np.random.default_rng(0).normal(0, 0.02, 1000)
+    drifting += np.maximum(rows - 800, 0) / 20
+    spec = {"kind": "forecast", "data": {"values": drifting.tolist()}, "seeds": 1}
+    for difference in (False, True):
+        said = run(spec | {"difference": difference, "reservoir": {"qubits": 4}}).result.warnings
+        assert any("set difference" in each for each in said) == (not difference)

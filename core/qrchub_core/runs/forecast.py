@@ -33,6 +33,7 @@ from qrchub_core.stability.distributions import wasserstein
 _CLIMATE_SAMPLES = 20_000
 _BAND = (0.05, 0.5, 0.95)
 _BAND_STEPS = 4096
+_FAR_BEYOND = 0.1
 
 
 def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
@@ -97,12 +98,26 @@ def score(
         **model.arrays(state=tested.last_states),
     }
     warnings = study.warnings + _warnings(result)
+    if not result.one_step_nmse <= result.persistence_nmse:
+        warnings += _beyond_training(study)
     if study.series.last_run <= study.warmup + model.delays.span:
         warnings.append(
             f"The last unbroken stretch has {study.series.last_run} rows, too few to warm up on. "
             "Give predict its own data to go on from."
         )
     return result.model_copy(update={"warnings": warnings}), arrays
+
+
+def _beyond_training(study: Study) -> list[str]:
+    """A likely cause of a poor forecast."""
+    (low, high), tested = study.extremes, study.signal[study.test_start :]
+    excess = np.maximum(tested.max(axis=0) - high, low - tested.min(axis=0))
+    far = np.flatnonzero((excess > _FAR_BEYOND * (high - low)) & ~study.differenced)
+    return [
+        f"In the test part, {study.series.columns[column]!r} leaves the range that it had in "
+        "training. If it drifts, set difference to true."
+        for column in far[:1]
+    ]
 
 
 def _band(paths: Floats, kept: list[int]) -> Floats:
