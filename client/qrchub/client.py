@@ -153,9 +153,9 @@ class Client:
     def upload(
         self,
         source: Uploadable,
-        filename: str | None = None,
-        *,
         options: ReadOptions | Document | None = None,
+        *,
+        filename: str | None = None,
     ) -> Dataset:
         """Store a file, a DataFrame or an array of (time, channel) as a dataset.
 

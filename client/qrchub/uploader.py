@@ -71,6 +71,8 @@ class Uploader:
         arrays: dict[str, Any] = {"x": np.asarray(samples)}
         if arrays["x"].dtype.kind not in "biuf":
             raise InvalidInput(f"The samples must be real numbers, not {arrays['x'].dtype}.")
+        if hasattr(samples, "columns"):  # A DataFrame, whose columns `predict` matches by name.
+            arrays["feature_names"] = np.array(list(map(str, samples.columns)))
         if labels is not None:
             given = np.asarray(labels)
             arrays["y"] = given if given.dtype.kind in "biufS" else np.array(given.tolist(), str)

@@ -86,7 +86,7 @@ def lab(new_settings: NewSettings, tmp_path_factory: pytest.TempPathFactory) -> 
         tokens.append(members.create_token("ada", "lost laptop"))
         members.revoke_token(tokens[-1].id)
         with Client(service.url, tokens[0].token) as ada:
-            dataset = ada.upload(np.random.default_rng(0).random((600, 1)), "ψ.npy")
+            dataset = ada.upload(np.random.default_rng(0).random((600, 1)), filename="ψ.npy")
             large = {"kind": "features", "reservoir": {"qubits": 9}}
             ada.run(large, dataset, name='Größe "ψ"\u2603', tags=["paper", "ü"], shared=True)
             ada.run(SWEEP, key="once")

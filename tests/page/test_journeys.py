@@ -181,7 +181,9 @@ def test_read_options_replace_the_first_reading(tab: Tab, service: Service) -> N
 
 
 def test_no_view_is_wider_than_a_phone_or_has_a_nameless_control(tab: Tab, service, forecast):
-    dataset = service.client.upload(np.ones((600, 30)).cumsum(axis=0) ** 0.5, "w" * 200 + ".npy")
+    dataset = service.client.upload(
+        np.ones((600, 30)).cumsum(axis=0) ** 0.5, filename="w" * 200 + ".npy"
+    )
     tab.page.set_viewport_size({"width": 360, "height": 700})
     views = {
         "new": "New job",

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.stats import unitary_group
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
 from typer.testing import CliRunner
 
 import qrchub
@@ -48,6 +48,17 @@ def test_every_interface_gives_the_librarys_result(service, command):
     assert run_by_rest(service.http, spec)["result"] == expected.model_dump(mode="json")
     assert json.loads(command(spec, "--json"))["result"] == expected.model_dump(mode="json")
     assert f"{expected.controls.linear.test_accuracy:.4g}" in command(spec)
+
+
+def test_a_dataframe_with_its_labels_keeps_its_column_names(service):
+    flowers, kinds = load_iris(return_X_y=True, as_frame=True)
+    trained = service.client.run(SMALL, (flowers, kinds))
+    spec, mirrored = {"kind": "predict", "model": trained.id}, flowers.iloc[:, ::-1]
+    plain, *named = (
+        service.client.run(spec, samples).array("predictions")
+        for samples in (flowers.to_numpy(), mirrored, (mirrored, kinds))
+    )
+    assert (plain == kinds).mean() > 0.8 and (named == plain).all()
 
 
 def test_images_with_text_labels_train_a_model_that_predicts(service, command):

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from qrchub_core.data.formats.variables import Arrays, sheet_of_variables
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError
-from qrchub_core.specs.labelled import MAX_CLASSES
+from qrchub_core.specs.labelled import LABEL_NAMES, MAX_CLASSES
 
 _SAMPLES = re.compile(r"x|data|images?|imgs?|samples|features|inputs?|arr0")
 _LABELS = re.compile(r"y|labels?|targets?|class|arr1")
 _PART = re.compile(r"train(?:ing)?|test(?:ing)?")
 _TIME = re.compile(r"(t|time)s?", re.I)
+_FEATURE_NAMES = "feature_names"
+_LONGEST_NAME = 200
 _NAMES = "Name the arrays x and y, or x_train, y_train, x_test and y_test."
 _SERIES = "For a series, choose with the option variables."
 
@@ -33,13 +36,29 @@ def read_npz(content: bytes, options: ReadOptions) -> Sheet | Table:
         wanted = members.keys() & options.variables or members
         arrays = {name: _array(archive, members[name]) for name in members if name in wanted}
     # Every option is about a series.
-    if options != ReadOptions() or not _holds_samples(arrays):
+    data = {name: array for name, array in arrays.items() if name != _FEATURE_NAMES}
+    if options != ReadOptions() or not _holds_samples(data):
         return sheet_of_variables(arrays, options)
-    roles, unused = _roles(list(arrays))
-    table = _joined({role: arrays[name] for role, name in roles.items()})
+    roles, unused = _roles(list(data))
+    table = _joined({role: data[name] for role, name in roles.items()})
+    if _FEATURE_NAMES in arrays:
+        if names := _usable_names(arrays[_FEATURE_NAMES], len(table.info.columns)):
+            info = table.info.model_copy(update={"columns": names, "signals": names})
+            table = replace(table, info=info)
+        else:
+            unused.append(_FEATURE_NAMES)
     if unused:
         table.info.warnings.append(f"These arrays were left out: {_listing(unused)}.")
     return table
+
+
+def _usable_names(given: NDArray[Any], width: int) -> list[str] | None:
+    if given.dtype.kind != "U" or given.shape != (width,):
+        return None
+    names: list[str] = given.tolist()
+    plain = all(0 < len(name) <= _LONGEST_NAME and name.isprintable() for name in names)
+    distinct = len({name.casefold() for name in names} - set(LABEL_NAMES)) == width
+    return names if plain and distinct else None
 
 
 def _holds_samples(arrays: Arrays) -> bool:
