@@ -1,10 +1,12 @@
 import numpy as np
+import openqasm3
 import pytest
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import zz_feature_map
 from qiskit.quantum_info import Statevector
 
+from qrchub_core.circuits import qasm_syntax
 from qrchub_core.errors import SpecError
 from qrchub_core.runs.local import run
 
@@ -105,3 +107,18 @@ def test_a_bad_circuit_is_refused_with_the_cause(text, cause):
     with pytest.raises(SpecError, match=r"reservoir\.feature_map\.qasm") as refusal:
         probabilities([0.5], feature_map={"qasm": text})
     assert cause in str(refusal.value)
+
+
+def test_the_quick_parser_needs_no_second_stage_and_gives_the_reference_tree(monkeypatch):
+    text = """OPENQASM 3.0; include "stdgates.inc"; // a remark
+    input float[64] a; qubit[2] q; bit[2] c;
+    gate pair(t) l, r { rz(-t / 2) r; cx l, r; }
+    h q; pair(2 * a + pi) q[0], q[1]; gphase(a); U(a, 0, sin(1)) q[1]; barrier q;
+    c[0] = measure q[0]; measure q[1] -> c[1];"""
+    expected = openqasm3.parse(text)
+    with pytest.raises(openqasm3.parser.QASM3ParsingError, match="unsupported version"):
+        qasm_syntax.parse(text.replace("3.0", "2.0"))
+    with pytest.raises(openqasm3.parser.QASM3ParsingError):
+        qasm_syntax.parse(text.replace("h q;", "h q; ?"))
+    monkeypatch.delattr(openqasm3, "parse")
+    assert qasm_syntax.parse(text) == expected

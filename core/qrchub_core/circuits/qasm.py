@@ -42,12 +42,13 @@ def read_qasm(text: str) -> UserCircuit:
     if max(accumulate((mark in "([{") - (mark in ")]}") for mark in text)) > _MAX_NESTING:
         raise _refusal(f"Its brackets are nested over {_MAX_NESTING} deep.")
     load_qiskit()
-    import openqasm3
     import qiskit
     import qiskit_qasm3_import
 
+    from qrchub_core.circuits import qasm_syntax
+
     try:
-        program = openqasm3.parse(text)
+        program = qasm_syntax.parse(text)
         inputs = _survey(program.statements)
         circuit = qiskit_qasm3_import.convert(program)
         circuit.remove_final_measurements()
