@@ -8,6 +8,7 @@ from pydantic_core import from_json
 from qrchub_core.errors import SpecError
 
 MAX_DEPTH = 32
+MAX_FIELDS = 1000
 MAX_VALUES = 1_000_000
 """A value of two bytes takes a hundred times that in memory."""
 _TOO_DEEP = f"It is nested more than {MAX_DEPTH} levels deep."
@@ -45,6 +46,8 @@ def _check(value: Any, path: _Path) -> None:
             if not (type(item) is int or (type(item) is float and math.isfinite(item))):
                 _check(item, (*path, index))
     elif isinstance(value, dict):
+        if len(value) > MAX_FIELDS:  # Each would get an error of its own.
+            _refuse(path, f"It has over {MAX_FIELDS:,} fields.")
         for key, item in value.items():
             _check(key, path)
             _check(item, (*path, key))

@@ -163,3 +163,10 @@ def test_a_refused_live_estimate_prepares_its_recording_once():
     with pytest.raises(SpecError, match="It would fit with"):
         admit(parse_spec(spec), catalog, 2**40)
     assert catalog.dataset.call_count == 1
+
+
+def test_a_grid_that_repeats_long_series_for_many_points_is_refused():
+    series = [{"values": np.random.default_rng(n).random(20_000).tolist()} for n in range(2)]
+    grid = {"data": series, "seed": list(range(200))}
+    with pytest.raises(SpecError, match=r"grid\.data.*Upload series as datasets"):
+        run({**SWEEP, "grid": grid})

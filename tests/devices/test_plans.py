@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -293,3 +294,20 @@ def test_a_constant_column_stops_the_job_before_anything_is_sent():
     with pytest.raises(HardwareError, match="constant"):
         local.run({"kind": "forecast", "data": {"values": values}, "backend": RICH}, device=device)
     assert device.requests == []
+
+
+def test_the_points_of_a_sweep_share_their_inline_series():
+    values = np.random.default_rng(0).random(5000).tolist()
+    base = {"kind": "features", "data": {"values": values}, "reservoir": {"qubits": 2}}
+    base |= {"backend": {"name": "external"}}
+
+    def peak(points):
+        tracemalloc.start()
+        local.estimate({"kind": "sweep", "base": base, "grid": {"seed": list(range(points))}})
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(1)  # Imports take memory too.
+    assert peak(40) < 2 * peak(2)

@@ -132,7 +132,7 @@ def space_out(axes: "Axes", levels: Floats) -> None:
     elif levels[0]:
         logarithmic(axes.xaxis)
     else:
-        first_decade = 10 ** np.floor(np.log10(positive[0]))
+        first_decade = 10 ** np.floor(np.log10(max(positive[0], _ROUNDING * levels[-1])))
         axes.set_xscale("symlog", linthresh=first_decade)
         axes.set_xlim(-first_decade / 4, 1.6 * levels[-1])
         plain_powers(axes.xaxis)

@@ -7,7 +7,7 @@ from qrchub_core.errors import FieldProblem, SpecError
 from qrchub_core.planning import memory, qerc
 from qrchub_core.planning.backends import check_backend
 from qrchub_core.planning.catalog import Catalog, Remembered
-from qrchub_core.planning.grid import at_point, point_spec, telling_points
+from qrchub_core.planning.grid import at_point, point_spec, refuse_bulky_points, telling_points
 from qrchub_core.planning.hardware.estimate import estimate
 from qrchub_core.planning.models import on_backend, prediction_shape, stored_model
 from qrchub_core.planning.search import search_spaces
@@ -78,6 +78,7 @@ def _peak_memory(spec: AnySpec, catalog: Catalog, memory_limit_bytes: int) -> in
         return _tuning_memory(spec, catalog, memory_limit_bytes)
     if not isinstance(spec, SweepSpec | CleSweepSpec):
         return _admit_single(spec, catalog, memory_limit_bytes, memory.PROCESS_BYTES)
+    refuse_bulky_points(spec)
     base, peak = spec.base, 0
     overhead = memory.PROCESS_BYTES + MEMO_BYTES
     for parameters in telling_points(spec):

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any, cast
 
 from pydantic import JsonValue
+from pydantic_core import to_json
 
 from qrchub_core.errors import FieldProblem, SpecError
 from qrchub_core.specs import CleSweepSpec, InlineData, QercSpec, SweepSpec, parse_spec
@@ -16,6 +17,7 @@ _WANTED_UNITS = 8
 _MAX_UNIT_POINTS = 16
 _LEAST_QERC_UNIT_POINTS = 4
 _CHECKED_POINTS = 256
+_MAX_PARAMETER_BYTES = 32 * 2**20
 
 # The circuits that a job runs on its series do not depend on these fields.
 SHARING_FIELDS = frozenset(
@@ -50,6 +52,18 @@ def telling_points(spec: SweepSpec | CleSweepSpec) -> list[Parameters]:
         if math.prod(map(len, grid.values())) > _CHECKED_POINTS:
             grid[name] = _ends(grid[name])
     return _points(grid)
+
+
+def refuse_bulky_points(spec: SweepSpec | CleSweepSpec) -> None:
+    """Raises SpecError. Each point of the result repeats its values."""
+    points = math.prod(map(len, spec.grid.values()))
+    sizes = {name: len(to_json(axis)) * points // len(axis) for name, axis in spec.grid.items()}
+    if (total := sum(sizes.values())) > _MAX_PARAMETER_BYTES:
+        raise SpecError.at(
+            f"grid.{max(sizes, key=sizes.__getitem__)}",
+            f"The points' values come to {total >> 20:,} MiB, and the limit is "
+            f"{_MAX_PARAMETER_BYTES >> 20}. Upload series as datasets, or take fewer points.",
+        )
 
 
 def _points(grid: dict[str, list[JsonValue]]) -> list[Parameters]:

@@ -239,12 +239,21 @@ def _require_distinct_members(reservoir: Reservoir, members: int) -> None:
 
 def _origin(spec: SingleSpec, catalog: Catalog) -> dict[str, Any]:
     """The spec by dotted names. An upload counts by its content, since each gets a new id."""
+    data = getattr(spec, "data", None)
+    if isinstance(data, InlineData):  # A sweep's points share these, and a dump would copy them.
+        bare = spec.model_copy(update={"data": data.model_copy(update={"values": []})})
+        return _dotted(bare) | {"data.values": data.values}
+    fields = _dotted(spec)
+    if dataset := fields.get("data.dataset"):
+        fields["data.dataset"] = getattr(catalog.dataset_info(dataset), "sha256", dataset)
+    return fields
+
+
+def _dotted(spec: SingleSpec) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, value in spec.model_dump(exclude={"backend"}, exclude_defaults=True).items():
         parts = value.items() if isinstance(value, dict) else [("", value)]
         fields |= {f"{name}.{part}".rstrip("."): content for part, content in parts}
-    if dataset := fields.get("data.dataset"):
-        fields["data.dataset"] = getattr(catalog.dataset_info(dataset), "sha256", dataset)
     return fields
 
 
