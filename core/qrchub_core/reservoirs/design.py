@@ -131,7 +131,9 @@ def _search(
 
     def without_delays() -> Design:
         best = _climb(plain, {"input_scale": scales}, max_span, validate)
-        return _steadied(best, validate) if free and jitter == "auto" else best
+        # Shots are jitter enough, and on hardware each trial would cost.
+        may_steady = free and jitter == "auto" and not spec.backend.shots
+        return _steadied(best, validate) if may_steady else best
 
     if not counts or (optional and _needs_no_history(training, validate(plain))):
         return without_delays()
