@@ -14,7 +14,7 @@ from qrchub_core.errors import DataError
 from qrchub_core.specs.base import MAX_QUBITS, MAX_STEPS
 from qrchub_core.specs.sweep import MAX_POINTS
 from qrchub_store import exchange
-from qrchub_store.strict_json import MAX_DEPTH, MAX_VALUES
+from qrchub_store.strict_json import MAX_DEPTH, MAX_FIELDS, MAX_VALUES
 from support.idle_server import idle_service
 from support.members import enrolling
 from support.service import FEATURES
@@ -166,3 +166,9 @@ def test_admission_downloads_no_dataset(http):
 def test_imported_counts_are_bounded_before_they_are_parsed():
     with pytest.raises(DataError, match="over 4,000,000 counts"):
         exchange._parse(b'{"counts": [' + b"{}," * (exchange.MAX_VALUES // 2) + b"{}]}")
+
+
+def test_the_fields_of_one_object(http):
+    for count, cause in ((MAX_FIELDS, "Unknown field"), (MAX_FIELDS + 1, "over 1,000 fields")):
+        spec = FEATURES | {"reservoir": {f"f{n}": 0 for n in range(count)}}
+        assert cause in refusal(http.post("/v1/jobs", json=spec))
