@@ -44,10 +44,21 @@ class StoredCatalog:
         return arrays.find(self._database, job_id, name).load(self._database)
 
     def measured(self, job_id: str) -> dict[str, int]:
-        return {key: row.circuits for key, row in self.answered(job_id).items()}
+        return {key: row.circuits for key, row in self.reusable(job_id).items()}
 
     def answered(self, job_id: str) -> dict[str, remote.Row]:
         return self._look_up(remote.answered, job_id, self.used.jobs) or {}
+
+    def reusable(self, job_id: str) -> dict[str, remote.Row]:
+        """Its counts, and those of the jobs that it took from: it may have stopped before those."""
+        found: dict[str, remote.Row] = {}
+        lineage = [job_id]
+        for each in lineage:
+            found = self.answered(each) | found
+            if each in self.used.jobs:  # Else this member may not see it.
+                with self._database.read() as connection:
+                    lineage += [s for s in inputs.source_jobs(connection, each) if s not in lineage]
+        return found
 
     def _look_up(
         self, find: Callable[[Database, str, str], T], input_id: str, used: set[str]

@@ -29,6 +29,11 @@ def includes(connection: sa.Connection, job_id: str, input_id: str) -> bool:
     return bool(connection.scalar(sa.select(found)))
 
 
+def source_jobs(connection: sa.Connection, job_id: str) -> list[str]:
+    query = sa.select(inputs.c.source_job_id).where(inputs.c.job_id == job_id)
+    return [source for source in connection.scalars(query.order_by(inputs.c.number)) if source]
+
+
 def refuse_if_in_use(transaction: Transaction, member: str, input_id: str) -> None:
     """The caller has locked the row of the dataset or job."""
     seen = access.in_scope(jobs, member, "all").label("seen")

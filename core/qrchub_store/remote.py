@@ -204,7 +204,7 @@ def close_if_ended(transaction: Transaction, job_id: str) -> None:
     if job is None or job.finished_at is None:
         return
     unsent = remote_jobs.update().where(remote_jobs.c.job_id == job_id, _OPEN, ~_AT_IBM)
-    transaction.sql.execute(unsent.values(state=RemoteState.CANCELLED))
+    transaction.sql.execute(unsent.values(state=RemoteState.CANCELLED, charged_seconds=0))
     under_way = sa.select(jobs.c.id).where(jobs.c.parent_id == job_id, states.UNFINISHED)
     if any(row.state.at_ibm or row.unbilled for row in rows):
         if (child := transaction.sql.scalar(under_way)) is not None:

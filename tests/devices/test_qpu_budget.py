@@ -6,6 +6,7 @@ import pytest
 
 import qrchub
 from rig.lab import IBM, TINY, running_lab, wound_up
+from rig.stand_in import failing
 from support.members import enrolling
 from support.waiting import eventually
 
@@ -165,3 +166,34 @@ def test_shared_counts_cost_nothing_and_need_no_permission(member, ibm):
         bob.job(job.id).rerun()
     with pytest.raises(qrchub.Forbidden):
         bob.submit(SWEEP | {"base": reuse, "grid": {"seed": [0, 1]}})
+
+
+@pytest.mark.parametrize("stop", ["cancel", "no budget"])
+def test_a_batch_that_never_reached_ibm_costs_nothing(lab, member, ibm, stop):
+    ada = member(1)
+    ibm.faults["POST /jobs"].append(failing(500))
+    job = ada.submit(TINY)
+    eventually(lambda: any(each.remote_state for each in job.refresh().remote_jobs))
+    assert spent(ada) == 1
+
+    job.cancel() if stop == "cancel" else allow(lab, ada, 0)
+    lab.age(500)
+
+    settled(job.wait())
+    assert (spent(ada), len(ibm.jobs)) == (0, 0)
+
+
+def test_counts_that_a_cancelled_job_had_not_yet_taken_over_are_not_paid_again(lab, member, ibm):
+    ada = member(10)
+    first = ada.run(SWEEP | {"grid": {"seed": [2]}})
+    ibm.held, wider = True, {"base.backend.counts_from": first.id, "grid": {"seed": [0, 1, 2]}}
+    second = lab.until(first.rerun(wider), "QUEUED")
+    ibm.complete(list(ibm.jobs.values())[-1])
+    eventually(lambda: len(ibm.jobs) == 3)
+    settled(lab.until(second, f"{list(ibm.jobs)[2]} is QUEUED").cancel())
+    ibm.held = False
+
+    third = second.rerun({"base.backend.counts_from": second.id}).wait()
+
+    assert [each.reused_from for each in third.remote_jobs] == [second.id, None, first.id]
+    assert spent(ada) == 3

@@ -20,7 +20,7 @@ class Measurer:
     def __init__(
         self, database: Database, claim: Claim, tracker: Tracker, catalog: StoredCatalog
     ) -> None:
-        self._done = catalog.answered
+        self._done, self._reusable = catalog.answered, catalog.reusable
         self._database, self._claim, self._tracker = database, claim, tracker
         self._known: dict[str, remote.Row] | None = None
         self._asked: set[str] = set()
@@ -44,7 +44,7 @@ class Measurer:
 
     def _record(self, requests: Sequence[Request], done: Sequence[remote.Row]) -> None:
         claim, backend = self._claim, requests[0].backend
-        earlier = self._done(backend.counts_from) if backend.counts_from else {}
+        earlier = self._reusable(backend.counts_from) if backend.counts_from else {}
         reused = {r.key: self._answer(r, earlier[r.key]) for r in requests if r.key in earlier}
         spent = sum(row.charged_seconds or row.estimated_seconds for row in done)
         more = sum(request.qpu_seconds for request in requests if request.key not in reused)

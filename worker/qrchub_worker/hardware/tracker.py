@@ -201,7 +201,7 @@ class Tracker:
             kept = min(found, key=lambda remote_id: _rank(found[remote_id]))
             self._take(row, kept, found[kept], RemoteState.CANCELLED)
         elif self._should_be_listed(row):
-            self._update(row, state=RemoteState.CANCELLED)
+            self._update(row, state=RemoteState.CANCELLED, charged_seconds=0)
 
     def _statuses(self, row: Row) -> dict[str, Status]:
         """Of every job at IBM that stands for this one. There should be one."""
