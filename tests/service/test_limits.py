@@ -141,7 +141,7 @@ def test_nesting(http):
             assert "32 levels deep" in refusal(http.post(path, content=nested(depth)))
     dotted = http.post(f"/v1/jobs/{job}/rerun", json={"a." * 10**6: 1})
     assert "32 levels deep" in refusal(dotted)
-    wide = http.post(f"/v1/jobs/{job}/rerun", json={f"grid.{n}": 1 for n in range(100_000)})
+    wide = http.post(f"/v1/jobs/{job}/rerun", json={f"grid.{n}": 1 for n in range(MAX_FIELDS)})
     assert "grid: Unknown field" in refusal(wide)
 
 

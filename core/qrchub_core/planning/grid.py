@@ -17,7 +17,7 @@ _WANTED_UNITS = 8
 _MAX_UNIT_POINTS = 16
 _LEAST_QERC_UNIT_POINTS = 4
 _CHECKED_POINTS = 256
-_MAX_PARAMETER_BYTES = 32 * 2**20
+_MAX_PARAMETER_BYTES = 64 * 2**20
 
 # The circuits that a job runs on its series do not depend on these fields.
 SHARING_FIELDS = frozenset(
