@@ -123,7 +123,7 @@ def test_events_and_the_band_follow_from_the_forecasts(events, happens):
         window = slice(score.lead_steps, score.lead_steps + 150)
         event = happens(outcome.arrays["truth"][window]).any()
         alarms = happens(paths[:, window]).any(axis=1)
-        assert (score.events, score.alarms) == (event * len(paths), alarms.sum())
+        assert (score.events, score.alarms) == (event, alarms.mean())
         assert score.recall == (alarms.mean() if event else None)
         assert score.precision == (float(event) if alarms.any() else None)
     assert any(score.events for score in outcome.result.events)

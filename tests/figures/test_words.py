@@ -139,7 +139,8 @@ def test_a_report_is_self_contained_and_shows_markup_as_text(outcome, tmp_path):
     job = outcome("regression")
     model = job.result.model.model_copy(update={"targets": [MARKUP[:25]]})
     result = job.result.model_copy(update={"model": model, "warnings": [MARKUP]})
-    page = Page(Outcome(result, job.arrays).report(tmp_path / "r.html").read_text("utf-8"))
+    job = Outcome(result, job.arrays)
+    page = Page(job.report(tmp_path / "r.html").read_text("utf-8"))
     assert MARKUP in page.text and job.verdict in page.text
     assert "script" not in dict(page.tags)
     links = [

@@ -8,6 +8,7 @@ import numpy as np
 from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.errors import DataError
 
+LEAST_SCORED = 0.25
 _RESOLUTION = 1e-13
 _SMALLEST = 1e-100
 
@@ -64,12 +65,20 @@ class Series:
         room[self.filled] = room[(self.filled + lead).clip(max=len(room) - 1)] = 0
         return room
 
-    def tainted(self, offsets: Ints) -> Flags:
-        """The rows that lie any of so many steps after an interpolated one."""
-        flags = np.zeros(len(self.values) + int(offsets.max()), np.bool_)
+    def untainted(self, room: Ints, first: int, lags: Ints, width: int, least: float) -> Ints:
+        """`room`, from row `first` on, less the rows that look back on an interpolated value.
+
+        A row looks at `width` rows from each of the `lags` on. One tainted row can cost a precise
+        model most of its digits. They stay if less than the share `least` would be left.
+        """
+        if not len(self.filled):
+            return room
+        offsets = np.unique(np.add.outer(lags, np.arange(width)))
+        tainted = np.zeros(len(self.values) + int(offsets.max()), np.bool_)
         for offset in offsets:
-            flags[self.filled + offset] = True
-        return flags[: len(self.values)]
+            tainted[self.filled + offset] = True
+        clean = np.where(tainted[first:][: len(room)], 0, room)
+        return clean if np.count_nonzero(clean) >= least * np.count_nonzero(room) else room
 
     def changes(self, differenced: Flags) -> Floats:
         """The values, with each step's change in the flagged channels."""

@@ -43,7 +43,9 @@ class _Part:
 
     def beside_truth(self, predictions: Floats) -> Tidy:
         truth = self.arrays.load("truth")
-        return Tidy.of_grid(**self.channels(0, len(truth)), truth=truth, prediction=predictions)
+        scored = self.arrays.load("scored")[:, None] if "scored" in self.arrays.names else True
+        place = self.channels(0, len(truth))
+        return Tidy.of_grid(**place, truth=truth, prediction=predictions, scored=scored)
 
 
 def of_features(_: FeaturesResult, arrays: Arrays) -> Makers:

@@ -177,7 +177,7 @@ def _jacobians_bytes(spec: JacobiansSpec, catalog: Catalog) -> int:
     result = catalog.job_result(spec.model)
     if not isinstance(result, StabilityResult):
         raise SpecError.at("model", "That job has no orbit. Give the id of a stability job.")
-    if spec.member >= result.model.members:
+    if spec.member != "auto" and spec.member >= result.model.members:
         raise SpecError.at("member", f"The members are 0 to {result.model.members - 1}.")
     if spec.start + spec.steps > result.stored_steps:
         raise SpecError.at("steps", f"The stored orbit has steps 0 to {result.stored_steps - 1}.")

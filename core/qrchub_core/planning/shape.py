@@ -64,6 +64,9 @@ def job_shape(spec: ReservoirJob, catalog: Catalog) -> Shape:
     if not isinstance(spec, RegressionSpec):
         return shape_of(spec.data, catalog)
     info = _without_run_column(spec.data, catalog)
+    if not spec.targets and info.further_features and info.further_features[-1] == info.columns[-1]:
+        doubt = f"The last column, {info.columns[-1]!r}, looks like a flag or has many gaps"
+        raise SpecError.at("targets", f"{doubt}. Name the columns to predict.")
     named: list[str | int] = list(spec.targets or info.signals[-1:])
     targets = [position_of(column, info.columns, "targets") for column in named]
     inputs = [position_of(column, info.columns) for column in spec.data.columns or info.signals]

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from qrchub_core import cores
@@ -54,6 +55,11 @@ class Exam:
     horizon: int
     threshold: float
 
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """For a job to keep."""
+        return {"truth": self.truth} | ({} if self.scored.all() else {"scored": self.scored})
+
     def errors(self, predictions: Floats) -> Floats:
         """(members, scored rows): normalised squared errors, whose mean is the NMSE."""
         out = np.empty(predictions.shape[:2])
@@ -101,8 +107,8 @@ class Exam:
             hits = (events & alarms).sum()
             yield EventScore(
                 lead_steps=lead,
-                events=events.sum(),
-                alarms=alarms.sum(),
+                events=events.sum() // len(kept),
+                alarms=alarms.sum() / len(kept),
                 precision=hits / alarms.sum() if alarms.any() else None,
                 recall=hits / events.sum() if events.any() else None,
             )

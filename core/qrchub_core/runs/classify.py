@@ -19,6 +19,7 @@ from qrchub_core.runs.samples import sample_source
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import DatasetData, InlineData, PredictResult, PredictSpec
 from qrchub_core.specs.qerc import Classification, ClassifierSummary
+from qrchub_core.summaries.wording import matched_by_position
 
 _MOSTLY_CLIPPED = 0.2
 
@@ -41,7 +42,8 @@ def run(spec: PredictSpec, summary: ClassifierSummary, workspace: Workspace) -> 
         scaled, summary, model.reservoir, 0, workspace.memo, progress, meter
     )
     scores = model.network.scores(features, np.arange(len(values)))
-    predicted, warnings = scores.argmax(axis=1), []
+    predicted = scores.argmax(axis=1)
+    warnings = matched_by_position(summary.columns, layout.features)
 
     if np.isin(scaled, (0, 1)).mean() > _MOSTLY_CLIPPED and len(scaled) > 2:
         warnings.append("The data lies far outside the range that the model was trained on.")

@@ -90,7 +90,7 @@ def score(
     arrays = {
         "forecast": sitting.paths,
         "forecast_band": _band(sitting.paths, kept),
-        "truth": exam.truth,
+        **exam.arrays,
         "one_step": kept_mean(forecaster.one_step, kept),
         "vpt": times,
         "starts": exam.starts,

@@ -5,12 +5,13 @@ import numpy as np
 from qrchub_core.planning.models import stored_model
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
-from qrchub_core.specs import JacobiansResult, JacobiansSpec
+from qrchub_core.specs import JacobiansResult, JacobiansSpec, StabilityResult
 
 
 def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
     summary = stored_model(spec.model, workspace.context)
-    model, member = workspace.model(spec.model, summary, spec.steps, spec.backend), spec.member
+    model = workspace.model(spec.model, summary, spec.steps, spec.backend)
+    member = summary.kept[0] if spec.member == "auto" else spec.member
     orbit = workspace.context.job_array(spec.model, "orbit")[member, : spec.start + spec.steps]
     points = model.scaling.apply(orbit)
     states = points[spec.start :]
@@ -24,8 +25,15 @@ def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
         feedback = [state[None].copy(), *(b.copy() for _, b in driver.states(states[:-1], state))]
         states = np.hstack([states, np.concatenate(feedback)])
     closed_loop, conditional = model.loop.reservoir_jacobians(member, states)
-    size = closed_loop.shape[1]
+    size, source = closed_loop.shape[1], workspace.context.job_result(spec.model)
+    assert isinstance(source, StabilityResult)
+    has_stayed = source.ensemble.members[member].status == "ok"
     result = JacobiansResult(
-        provenance=provenance(), member=spec.member, start=spec.start, steps=spec.steps, size=size
+        provenance=provenance(),
+        warnings=[] if has_stayed else [f"Member {member}'s orbit is off the attractor."],
+        member=member,
+        start=spec.start,
+        steps=spec.steps,
+        size=size,
     )
     return Outcome(result, {"closed_loop": closed_loop, "conditional": conditional})

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.data.series import Series, varies
+from qrchub_core.data.series import LEAST_SCORED, Series, varies
 from qrchub_core.planning.models import prediction_shape, stored_model
 from qrchub_core.planning.qerc import stored_classifier
 from qrchub_core.planning.sizes import washout_for
@@ -13,6 +13,7 @@ from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import PredictResult, PredictSpec
 from qrchub_core.specs.fitting import ModelSummary
+from qrchub_core.summaries.wording import matched_by_position
 
 _CHUNK_STEPS = 4096
 
@@ -49,7 +50,7 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         open_loop_steps=rows,
         closed_loop_steps=spec.steps,
         warmup_steps=min(warmup, rows),
-        one_step_nmse=_error(series, mean, warmup) if series and not summary.targets else None,
+        one_step_nmse=_error(series, summary, mean, warmup) if series else None,
         model=summary,
     )
     arrays = {"predictions": mean, "member_predictions": predictions, **model.arrays(state)}
@@ -80,8 +81,11 @@ def _follow_and_forecast(
     return predictions, state
 
 
-def _error(series: Series, predictions: Floats, warmup: int) -> float | None:
-    rows = np.flatnonzero(series.room(warmup + 1))
+def _error(series: Series, model: ModelSummary, predictions: Floats, warmup: int) -> float | None:
+    if model.targets:
+        return None
+    lags, width = model.lag * np.arange(model.delays), 2 + bool(model.differenced)
+    rows = np.flatnonzero(series.untainted(series.room(warmup + 1), 0, lags, width, LEAST_SCORED))
     truth = series.values[rows]
     return nmse(truth, predictions[rows - 1]) if len(rows) and varies(truth).all() else None
 
@@ -92,6 +96,8 @@ def _warnings(
     angles = model.scaling.apply(series.changes(model.differenced))
     reach = (angles - summary.input_offset) / summary.input_scale
     warnings = list(series.notes)
+    if spec.data and spec.data.columns is None:
+        warnings += matched_by_position(summary.columns, series.columns)
     if reach.min() < -0.5 or reach.max() > 1.5:
         warnings.append("The data lies far outside the range that the model was trained on.")
     if summary.subsample > 1 and series.dt is None:

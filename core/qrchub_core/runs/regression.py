@@ -13,6 +13,8 @@ from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import RegressionResult, RegressionSpec
 from qrchub_core.specs.fitting import BaselineScore, ModelSummary
 
+_LEARNED_LITTLE = 0.8
+
 
 def run(spec: RegressionSpec, workspace: Workspace) -> Outcome:
     progress = workspace.progress
@@ -37,9 +39,15 @@ def run(spec: RegressionSpec, workspace: Workspace) -> Outcome:
             BaselineScore(name=rival.name, nmse=theirs.mean(), nmse_difference=gap, model=settings)
         )
     beaten = [baseline.name for baseline in baselines if baseline.nmse_difference.low > 0]
+    warnings = study.warnings + [f"The {name} baseline has a smaller error." for name in beaten]
+    if not errors.mean() < _LEARNED_LITTLE:
+        warnings.append(
+            f"The model's delays reach back {contest.own.design.span} steps. If the targets depend "
+            "on older inputs, give embedding.delays and embedding.lag."
+        )
     result = RegressionResult(
         provenance=provenance(study.source, spec.seed, spec.seeds),
-        warnings=study.warnings + [f"The {name} baseline has a smaller error." for name in beaten],
+        warnings=warnings,
         nmse=errors.mean(),
         nmse_std=spread(errors.mean(axis=1)),
         target_nmse=(np.square(mean - exam.truth)[exam.scored].mean(0) / exam.variance).tolist(),
@@ -48,5 +56,5 @@ def run(spec: RegressionSpec, workspace: Workspace) -> Outcome:
         split=study.split,
         model=summary,
     )
-    arrays = {"predictions": mean, "truth": exam.truth, **study.series.data_rows(study.test_start)}
+    arrays = {"predictions": mean, **exam.arrays, **study.series.data_rows(study.test_start)}
     return Outcome(result, arrays | model.arrays(state=None))

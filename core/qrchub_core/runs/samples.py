@@ -25,6 +25,7 @@ from qrchub_core.qerc.samples import (
 from qrchub_core.specs.labelled import Label, LabelledData, SampleSource
 from qrchub_core.specs.qerc import Encoding
 from qrchub_core.streams import Purpose, stream
+from qrchub_core.summaries.wording import matched_by_position
 
 _FEW_SAMPLES = 5
 
@@ -107,6 +108,15 @@ def prepare(data: LabelledData, encoding: Encoding, context: Catalog) -> Prepare
     components, scaled = Components.fit(training, encoding.standardise)
     warnings = list(table.info.warnings) if data.dataset in BUILT_IN else []
     warnings += _cautions(data, table, layout, dict(zip(classes, counts, strict=True)))
+    if data.dataset not in BUILT_IN and (seen := _seen_in_training(training, testing)):
+        warnings.append(
+            f"{seen:,} of {len(testing):,} test samples also occur in training, which can flatter "
+            "the test accuracy."
+        )
+    if data.test is not None:
+        info = labelled.sample_source_info(data.test.dataset, context)
+        theirs = labelled.held_out_layout(data.test, layout, info)
+        warnings += matched_by_position(layout.features, theirs.features)
     return Prepared(
         layout=layout,
         classes=classes,
@@ -118,6 +128,12 @@ def prepare(data: LabelledData, encoding: Encoding, context: Catalog) -> Prepare
         sha256=fingerprint(training, testing, ordered),
         warnings=warnings,
     )
+
+
+def _seen_in_training(training: NDArray[Any], testing: NDArray[Any]) -> int:
+    common = np.result_type(training, testing)
+    known = {hash(row.astype(common).tobytes()) for row in training}
+    return sum(hash(row.astype(common).tobytes()) in known for row in testing)
 
 
 def _labelled(

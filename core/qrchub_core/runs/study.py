@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.data.series import trends, varies
+from qrchub_core.data.series import LEAST_SCORED, trends, varies
 from qrchub_core.errors import DataError, SpecError
 from qrchub_core.planning.shape import event_position, job_shape
 from qrchub_core.planning.split import max_span, plan_split
@@ -20,7 +20,6 @@ from qrchub_core.specs.fitting import FittedJob
 from qrchub_core.specs.forecast import Events, TrainedJob
 
 _HORIZON_LYAPUNOV_TIMES = 50
-_LEAST_SCORED = 0.25
 
 
 class Study:
@@ -97,24 +96,16 @@ class Study:
         return self.series.head(stop).room(self.warmup + span, self.lead)
 
     def untainted(self, room: Ints, first: int, designs: list[Design], least: float) -> Ints:
-        """`room`, from row `first` on, less the rows with an interpolated value in their delays.
-
-        One such row can cost a precise model most of its digits. They stay if less than the share
-        `least` would be left.
-        """
-        if not len(self.series.filled):
-            return room
+        """`Series.untainted`, for all of these designs."""
         lags = np.concatenate([design.lag * np.arange(design.delays) for design in designs])
-        offsets = np.add.outer(lags, np.arange(1 + self.lead + bool(self.trending)))
-        clean = np.where(self.series.tainted(np.unique(offsets))[first:][: len(room)], 0, room)
-        return clean if np.count_nonzero(clean) >= least * np.count_nonzero(room) else room
+        return self.series.untainted(room, first, lags, 1 + self.lead + bool(self.trending), least)
 
     def exam(self, designs: list[Design]) -> Exam:
         """One test, on rows that are fair to all the designs."""
         room = self.room(max(design.span for design in designs), len(self.truth))[self.test_start :]
         # On hardware the estimate has counted the starts, and shots drown an interpolation's error.
         if not self.spec.backend.on_hardware:
-            room = self.untainted(room, self.test_start, designs, _LEAST_SCORED)
+            room = self.untainted(room, self.test_start, designs, LEAST_SCORED)
         truth, scored = self.truth[self.test_start :], room > 0
         if not scored.any():
             raise DataError(

@@ -102,7 +102,9 @@ class EventScore(Record):
     lead_steps: int
     """Steps from a forecast's start to the window's."""
     events: int
-    alarms: int
+    """The starts whose window holds one."""
+    alarms: float
+    """The starts from which one is foreseen, as the members' mean."""
     precision: float | None
     recall: float | None
     """Each is null if there is nothing to divide by."""

@@ -1,10 +1,10 @@
 """The `jacobians` kind."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, Result
+from qrchub_core.specs.base import MAX_STEPS, KindSpec, Name, OrAuto, Result
 from qrchub_core.specs.reservoir import Backend
 
 
@@ -26,8 +26,8 @@ class JacobiansSpec(KindSpec):
     kind: Literal["jacobians"] = "jacobians"
     model: Name
     """The id of a finished stability job."""
-    member: int = Field(default=0, ge=0)
-    """The member of the ensemble, from 0."""
+    member: OrAuto[Annotated[int, Field(ge=0)]] = "auto"
+    """The member of the ensemble, from 0; "auto" is the first that stayed on the attractor."""
     start: int = Field(default=0, ge=0, le=MAX_STEPS)
     """The first step of the orbit, from 0."""
     steps: int = Field(default=1, ge=1, le=MAX_STEPS)

@@ -128,7 +128,10 @@ def _(result: specs.TuneResult) -> list[str]:
 @_sentences.register
 def _(result: specs.RegressionResult) -> list[str]:
     gains = [(b.name, -b.nmse_difference.high, -b.nmse_difference.low) for b in result.baselines]
-    sentences = [f"The test error (NMSE) is {text(result.nmse, 3)}, {_standing(gains)}."]
+    sentences = [
+        f"The test error (NMSE) for {listed(result.model.targets)} is {text(result.nmse, 3)}, "
+        f"{_standing(gains)}."
+    ]
     if not result.nmse < 1:
         sentences.append("The model does no better than the targets' mean.")
     return sentences

@@ -78,6 +78,15 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def matched_by_position(wanted: Sequence[str], used: Sequence[str]) -> list[str]:
+    """A warning, if columns with names of their own stand in for a model's."""
+    differing = [(u, w) for w, u in zip(wanted, used, strict=True) if w.casefold() != u.casefold()]
+    if not differing or any(all(map(str.isdecimal, names)) for names in (wanted, used)):
+        return []
+    pairs = ", ".join(" for ".join(map(column_name, pair)) for pair in differing[:4])
+    return [f"The columns have other names than in training, so they go by place, as in {pairs}."]
+
+
 def indexed(symbol: str, index: int) -> str:
     return symbol + str(index).translate(_SUBSCRIPTS)
 

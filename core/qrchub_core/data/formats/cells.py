@@ -9,6 +9,9 @@ from qrchub_core.data.formats.labels import coded
 from qrchub_core.data.formats.numerals import MISSING, decimal_mark, is_number, to_floats
 from qrchub_core.data.formats.sheet import Column, Kind, Sheet, listed, quoted
 from qrchub_core.data.options import ReadOptions
+from qrchub_core.specs.labelled import LABEL_NAMES
+
+_FEW_CLASSES = 20
 
 
 def kind_of(cells: Sequence[str], date_format: str | None = None) -> Kind:
@@ -37,7 +40,7 @@ def column_of_cells(
     unread = np.flatnonzero(np.isnan(column.values)).tolist() if column else range(len(cells))
     rows = [row for row in unread if cells[row] not in MISSING]
     shown = [f"{quoted(cells[row])} on {sheet.place(row)}" for row in rows[:5]]
-    if column:
+    if column and not (kind == "number" and _are_classes(name, cells, rows)):
         if rows:
             sheet.warnings.append(
                 f"Column {quoted(name)} has cells that are not a "
@@ -51,6 +54,14 @@ def column_of_cells(
         return Column(name, labels.codes.astype(np.float64), "label", labels)
     sheet.warnings.append(f"{warning}. If these are dates, give the option date_format.")
     return None
+
+
+def _are_classes(name: str, cells: list[str], strays: list[int]) -> bool:
+    """Such as 1, 2, 2b and 4+, and not numbers with some garbled cells."""
+    named = name.casefold() in LABEL_NAMES
+    if not strays or not (named or all(cells[row][0].isdigit() for row in strays)):
+        return False
+    return len(set(cells)) <= min(_FEW_CLASSES, len(cells) // 4)
 
 
 def _examples(cells: Sequence[str], count: int) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from qrchub_core.data.formats.sheet import Column, listed, quoted
 
 _RUN = re.compile(r"(run|trial|episode|traj(ectory)?|segment)[\W_]?(id|no|nr|number|index)?", re.I)
-_ROW_NAME = re.compile(r"id|idx|index|row", re.I)
+_ROW_NAME = re.compile(r"(?i:index|row|(.*[\W_])?(id|idx|no|nr)\.?)|.*[a-z](ID|Id|No)")
 _FLAG = re.compile(r"(.*[\W_])?(flags?|quality|qc|status|valid|n_?(obs|days|samples))", re.I)
 _COUNT = re.compile(r"\d+|n|(.*[\W_])?(counts?|weight|number)", re.I)
 _MISSING_CODE = re.compile(r"-1|-9\.9+|-99+(\.9+)?|9999+(\.9+)?|999\.9+|-32768")
