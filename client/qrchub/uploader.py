@@ -95,6 +95,8 @@ class Uploader:
         return self.series(data)
 
     def _send(self, content: Content, filename: str, options: _Options = None) -> Dataset:
+        if isinstance(options, str):
+            raise InvalidInput("The options must be a dict. Give a name as filename=.")
         query = {name: value for name, value in dict(options or {}).items() if value is not None}
         query["filename"] = filename.encode(errors="replace").decode()
         headers = {"Idempotency-Key": quote(self.key)} if self.key else {}

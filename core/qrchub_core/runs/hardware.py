@@ -95,7 +95,8 @@ def _use(session: DeviceSession) -> HardwareUse:
     )
     summary = f"Measured on {', '.join(devices)}, with {plan.backend.shots:,} shots: {stages}."
     if reused := sum(len(answer.counts) for answer in answers if answer.reused):
-        summary += f" The counts of {reused:,} circuits are from job {plan.backend.counts_from}."
+        source = f"job {plan.backend.counts_from}, or from those that it drew on"
+        summary += f" The counts of {reused:,} circuits are from {source}."
     if plan.route == "map":
         summary += f" All else, any closed loop included, {_ON_THE_MAP} those counts."
         summary += " A good score on it does not show that the device was accurate."
