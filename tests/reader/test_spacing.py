@@ -27,7 +27,7 @@ def warnings_of_a_job(table, **data):
 def test_times_saved_with_too_few_digits_give_the_true_step(rate, digits, start):
     info = saved(WAVES.assign(t=[f"{start + row / rate:.{digits}f}" for row in ROWS])).info
     assert info.dt == pytest.approx(1 / rate, rel=1e-4)
-    assert (info.flaws.gaps, info.flaws.doubts) == (0, {})
+    assert info.flaws.gaps == 0 and "rounded" in info.flaws.doubts[""]
 
 
 @pytest.mark.parametrize(
@@ -35,15 +35,23 @@ def test_times_saved_with_too_few_digits_give_the_true_step(rate, digits, start)
     [
         [1000],
         ROWS[100::100],
+        ROWS[5::10],
         ROWS[ROWS % 7 > 4][:-2],
         2 + 2 * np.random.default_rng(0).permutation(990)[:200],
     ],
-    ids=["one", "at the ends of blocks", "weekends", "at random"],
+    ids=["one", "at the ends of blocks", "every tenth", "weekends", "at random"],
 )
 def test_lost_rows_are_not_taken_for_rounding(lost):
     info = saved(WAVES.assign(t=ROWS / 100).drop(lost)).info
     assert info.dt == pytest.approx(0.01)
     assert info.flaws.absent_rows == len(lost)
+
+
+def test_dates_without_sundays_keep_their_gaps_however_rough_the_signal():
+    days = pd.date_range("2020-01-01", periods=700)
+    noise = pd.DataFrame({"date": days, "x": np.random.default_rng(0).random(700)})
+    info = saved(noise[days.weekday < 6]).info
+    assert (info.dt, info.flaws.absent_rows) == (1, 100)
 
 
 def test_a_job_says_that_the_row_index_skips():

@@ -6,10 +6,11 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.formats.dates import spelled
-from qrchub_core.data.formats.flaws import column_flaws, lost_rows, time_flaws
+from qrchub_core.data.formats.flaws import column_flaws, lost_rows, rounded_time, time_flaws
+from qrchub_core.data.formats.rounded_times import unrounded
 from qrchub_core.data.formats.sheet import AS_SAMPLES, TRANSPOSE, Column, Sheet, listed, quoted
 from qrchub_core.data.formats.signals import find_signals
-from qrchub_core.data.formats.steps import is_shuffled, time_step, unrounded
+from qrchub_core.data.formats.steps import is_shuffled, time_step
 from qrchub_core.data.formats.timeline import find_timeline
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.data.table import LabelColumn, Table, TableInfo
@@ -57,9 +58,12 @@ def describe(sheet: Sheet, options: ReadOptions) -> Table:
     warnings += [*timeline.warnings, *doubts, *faults]
     times, dt = None, options.dt
     if time:
-        even = _evened(time, warnings)
+        even = unrounded(time, signals) or time
         times, dt = _in_unit_of(options.dt, even, time_step(even, sheet))
-        flaws, faults = time_flaws(flaws, time.name, times, dt, sheet)
+        if even is time:
+            flaws, faults = time_flaws(flaws, time.name, times, dt, sheet)
+        else:
+            flaws, faults = rounded_time(flaws, time.name)
     else:  # With a time column, a lost row shows as a gap.
         flaws, faults = lost_rows(flaws, None if samples else timeline.index, sheet)
     warnings += faults
@@ -120,16 +124,6 @@ def _filled(columns: list[Column], warnings: list[str]) -> list[Column]:
     empty = [column.name for column in columns if not column.present.size]
     warnings += [f"Column {quoted(name)} has no values and was left out." for name in empty]
     return [column for column in columns if column.present.size]
-
-
-def _evened(time: Column, warnings: list[str]) -> Column:
-    if (even := unrounded(time.values)) is None:
-        return time
-    warnings.append(
-        f"The time column {quoted(time.name)} looks coarsely rounded, so the rows were taken to be "
-        "evenly spaced. If rows are missing at regular places, write them with NaN."
-    )
-    return replace(time, values=even)
 
 
 def _in_unit_of(dt: float | None, time: Column, step: float | None) -> tuple[Floats, float | None]:

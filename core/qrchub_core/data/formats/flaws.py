@@ -80,6 +80,14 @@ def time_flaws(
     return flaws.model_copy(update={key: int(count) for key, count in counts.items()}), warnings
 
 
+def rounded_time(flaws: Flaws, name: str) -> tuple[Flaws, list[str]]:
+    warnings = [
+        f"The time column {quoted(name)} looks coarsely rounded, so the rows were taken to be "
+        "evenly spaced. If rows are missing at regular places, write them with NaN."
+    ]
+    return _doubting_rows(flaws, warnings), warnings
+
+
 def lost_rows(flaws: Flaws, index: Column | None, sheet: Sheet) -> tuple[Flaws, list[str]]:
     """Signs of them in a table with no time, whose rows jobs take to be evenly spaced."""
     warnings = []

@@ -8,8 +8,6 @@ from qrchub_core.errors import DataError
 
 _OTHER_TIME = "If it is not the time, set the option time_column to another column or to none."
 _MOST_FALLS = 0.25
-_LEAST_ROUNDED = 10
-_LEAST_ROUNDED_SHARE = 0.02
 
 
 def even_steps(times: Floats) -> Flags:
@@ -29,23 +27,6 @@ def evenness(times: Floats) -> float:
 def is_shuffled(times: Floats) -> bool:
     steps = np.diff(times)
     return bool(min((steps < 0).sum(), (steps > 0).sum()) > _MOST_FALLS * len(steps))
-
-
-def unrounded(times: Floats) -> Floats | None:
-    """The even times that these are coarse roundings of, as 0, 0.01, 0.03, 0.04 are of 80 Hz."""
-    steps = np.diff(times)
-    if len(steps) < _LEAST_ROUNDED or not 0 < (short := steps.min()) < 9 * np.ptp(steps) < 1e100:
-        return None
-    resolution = np.ptp(steps)
-    ticks = steps / resolution
-    is_long = steps > short + resolution / 2
-    # A few long steps are gaps. So are many, unless they come as regularly as rounding has them.
-    if np.abs(ticks - np.rint(ticks)).max() > 0.01 or is_long.sum() < _LEAST_ROUNDED:
-        return None
-    rows = np.arange(len(times))
-    line = np.polynomial.Polynomial.fit(rows, times - times[0], 1)(rows) + times[0]
-    fits = is_long.mean() > _LEAST_ROUNDED_SHARE and np.ptp(times - line) < 1.1 * resolution
-    return np.asarray(line) if fits else None
 
 
 def time_step(time: Column, sheet: Sheet) -> float | None:
