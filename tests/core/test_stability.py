@@ -160,6 +160,16 @@ def test_with_no_member_left_the_spectrum_is_taken_along_the_data(
     assert "Along the data" in verdict(result.model_copy(update={"one_step_nmse": 0.01}))
 
 
+def test_a_map_whose_data_fills_only_a_curve_gives_its_exponent():
+    series = [0.3]
+    for _ in range(100_000):
+        series.append(3.9 * series[-1] * (1 - series[-1]))
+    data = {"values": np.column_stack([series[1:2001], series[:2000]]).tolist()}
+    result = run({"kind": "stability", "data": data, "seeds": 2, "test_steps": 5000}).result
+    expected = np.log(np.abs(3.9 * (1 - 2 * np.array(series)))).mean()
+    assert result.exponents[0] == pytest.approx(expected, abs=0.03)
+
+
 @pytest.mark.parametrize(("c", "leading"), [(5.7, 0.071), (3.5, 0)])
 def test_coarse_samples_of_a_thin_attractor_give_its_leading_exponent(c, leading):
     """Rössler's system at 15 samples a turn, chaotic and periodic."""

@@ -14,8 +14,6 @@ MAX_SEARCH_STEPS = 20_000
 MAX_VALIDATION_STEPS = 5000
 HELD_INPUTS = 2**18
 """Up to so many numbers, a scaled and delayed series is held. Past that, blocks are made anew."""
-NEARLY_EXACT = 1e-4
-"""A one-step NMSE below this shows data with next to no noise."""
 FREE_RUN_STEPS = 8000
 QERC_BLOCK_ROWS = 512
 QERC_BLOCK_BYTES = 48

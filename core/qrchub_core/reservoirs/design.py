@@ -13,11 +13,11 @@ from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.errors import ScienceError
 from qrchub_core.planning.layout import delay_choices
-from qrchub_core.planning.sizes import NEARLY_EXACT
 from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.reservoirs.validation import Choice
-from qrchub_core.specs.fitting import FittedJob
+from qrchub_core.specs.fitting import NEARLY_EXACT, FittedJob
 from qrchub_core.specs.reservoir import Reservoir
+from qrchub_core.specs.stability import StabilitySpec
 
 _SCALES = (2.0, 1.0, 0.5, 0.25, 0.125, 0.03, 0.008)
 _JITTERS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -133,7 +133,7 @@ def _search(
         best = _climb(plain, {"input_scale": scales}, max_span, validate)
         # Shots are jitter enough, and on hardware each trial would cost.
         may_steady = free and jitter == "auto" and not spec.backend.shots
-        return _steadied(best, validate) if may_steady else best
+        return _steadied(best, validate, isinstance(spec, StabilitySpec)) if may_steady else best
 
     if not counts or (optional and _needs_no_history(training, validate(plain))):
         return without_delays()
@@ -157,17 +157,23 @@ def _search(
     return delayed if validate(delayed).score < validate(other).score - _WORTHWHILE else other
 
 
-def _steadied(exact: Design, validate: Callable[[Design], Choice]) -> Design:
+def _steadied(exact: Design, validate: Callable[[Design], Choice], must_stay: bool) -> Design:
     """With jitter, if the model is precise on the data and yet runs off it.
 
     Coarse samples of a thin attractor do not show how it attracts. Jitter costs digits one step
     ahead, so only the longer leads judge it.
     """
-    if not (validate(exact).leaves and validate(exact).one_step_error < NEARLY_EXACT):
+
+    def is_precise(design: Design) -> bool:
+        return validate(design).one_step_error < NEARLY_EXACT
+
+    if not (validate(exact).leaves and is_precise(exact)):
         return exact
-    jittered = (replace(exact, jitter=jitter) for jitter in _JITTERS)
+    # Enough jitter holds any model to some cycle, whatever the system does.
+    jittered = filter(is_precise, (replace(exact, jitter=jitter) for jitter in _JITTERS))
     staying = [design for design in jittered if not validate(design).leaves]
-    return min([exact, *staying], key=lambda design: validate(design).ahead)
+    rivals = staying if must_stay and staying else [exact, *staying]
+    return min(rivals, key=lambda design: validate(design).ahead)
 
 
 def _climb(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.planning.sizes import NEARLY_EXACT
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.runs import covariant
@@ -60,7 +59,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         part = progress.part(0.9, 1, "checking the delays")
         spurious |= spurious_by_delays(spec, contest, spectrum, orbits.steps, part)
     # Jitter teaches the model to fall back onto the data, and not how fast the system does.
-    steadied = spec.embedding.jitter == "auto" and trained.design.jitter and not trained.design.span
+    steadied = trained.design.jitter and not trained.design.span
     if spectrum and steadied:
         spurious[1 + np.abs(exponents).argmin() :] = True
     genuine, genuine_errors = exponents[~spurious], errors[~spurious]
@@ -78,10 +77,10 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     notes = _warnings(spec, study, spectrum, orbits.steps, has_vectors=analysis is not None)
     if spectrum and steadied:
         notes.append(
-            "The model needed jitter to stay on the attractor, so its negative exponents may not "
-            "be the system's. Sample more finely to get those."
+            "Jitter holds the model to the attractor, so its negative exponents may not be the "
+            "system's. For those, sample so finely that it needs none."
         )
-    if along_data and forecast.one_step_nmse < NEARLY_EXACT:
+    if along_data and along_data.may_be_the_models(forecast.one_step_nmse):
         notes.append(
             "A model this precise that leaves the attractor is unstable off the data, so the "
             "leading exponents of along_data may be its own. Raise embedding.jitter."

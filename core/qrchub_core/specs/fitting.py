@@ -16,6 +16,9 @@ from qrchub_core.specs.reservoir import (
 Steps = Annotated[int, Field(ge=2, le=MAX_STEPS)]
 Ridge = OrAuto[Annotated[float, Field(ge=0, le=1e12)]]
 
+NEARLY_EXACT = 1e-4
+"""A one-step NMSE below this shows data with next to no noise."""
+
 
 class Embedding(Spec):
     """Delay coordinates: the input is (x[t], x[t − lag], ...), with `delays` copies of x."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from qrchub_core.specs.base import MAX_INPUTS, MAX_STEPS, OrAuto, Record
-from qrchub_core.specs.fitting import Steps
+from qrchub_core.specs.fitting import NEARLY_EXACT, Steps
 from qrchub_core.specs.forecast import ForecastResult, TrainedJob
 
 
@@ -22,6 +22,10 @@ class DataSpectrum(Record):
 
     exponents: list[float]
     errors: list[float]
+
+    def may_be_the_models(self, one_step_nmse: float) -> bool:
+        """A precise model leaves by an instability of its own, which would pass for λ₁."""
+        return one_step_nmse < NEARLY_EXACT and self.exponents[0] > 0
 
 
 class Verdict(Record):

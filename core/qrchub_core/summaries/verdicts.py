@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import singledispatch
 
 from qrchub_core import specs
-from qrchub_core.planning.sizes import NEARLY_EXACT
 from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
 from qrchub_core.summaries.facts import best_trial, described, leading_exponent
@@ -90,8 +89,7 @@ def _(result: specs.StabilityResult) -> list[str]:
         return [*useless, "Its exponents say nothing about the system.", result.verdict.summary]
     if not result.exponents:
         sentences = ["No member stays on the attractor, so the closed loop gives no spectrum."]
-        # A precise model leaves only by an instability of its own, which would pass for λ₁.
-        if (along := result.along_data) and result.one_step_nmse >= NEARLY_EXACT:
+        if (along := result.along_data) and not along.may_be_the_models(result.one_step_nmse):
             estimate = with_error(along.exponents[0], along.errors[0])
             sentences.append(f"Along the data, λ₁ = {estimate} {rate_unit(result.model)}.")
         return [*sentences, _skill(result)]
