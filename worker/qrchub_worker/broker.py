@@ -57,7 +57,7 @@ class Broker:
         self._wake_ups.put(None)
 
     def _publish(self) -> None:
-        while True:
+        while not self._closed:
             self._wake_ups.get()
             if self._closed:
                 return
@@ -66,7 +66,7 @@ class Broker:
             except Exception as error:
                 log.warning("The broker is down, so a job may start a second late: %s", error)
                 with suppress(queue.Empty):  # Each of those behind it would wait as long.
-                    while not self._closed:
+                    while True:
                         self._wake_ups.get_nowait()
 
     def ping(self) -> bool:
