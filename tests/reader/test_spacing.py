@@ -50,7 +50,7 @@ def test_lost_rows_are_not_taken_for_rounding(lost):
 def test_dates_without_sundays_keep_their_gaps_however_rough_the_signal():
     days = pd.date_range("2020-01-01", periods=700)
     noise = pd.DataFrame({"date": days, "x": np.random.default_rng(0).random(700)})
-    info = saved(noise[days.weekday < 6]).info
+    info = saved(noise[days.day_of_week < 6]).info
     assert (info.dt, info.flaws.absent_rows) == (1, 100)
 
 
