@@ -160,7 +160,7 @@ def _is_displaced(index: int, result: StabilityResult) -> bool:
     if index >= min(len(result.exponents), len(result.reservoir_exponents)):
         return False
     shift = abs(result.reservoir_exponents[index] - result.exponents[index])
-    return bool(shift > np.nan_to_num(result.exponent_errors[index]))
+    return shift > 0 and not shift <= result.exponent_errors[index]  # The error may be NaN.
 
 
 def _entry(field: str, index: int, result: StabilityResult) -> float | None:
