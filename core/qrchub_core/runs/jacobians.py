@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from qrchub_core.planning.models import stored_model
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import JacobiansResult, JacobiansSpec, StabilityResult
 
 
 def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
-    summary = stored_model(spec.model, workspace.context)
+    source = workspace.context.job_result(spec.model)
+    assert isinstance(source, StabilityResult)  # Admission has seen to that.
+    summary = source.model
     model = workspace.model(spec.model, summary, spec.steps, spec.backend)
     member = summary.kept[0] if spec.member == "auto" else spec.member
     orbit = workspace.context.job_array(spec.model, "orbit")[member, : spec.start + spec.steps]
@@ -25,8 +26,6 @@ def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
         feedback = [state[None].copy(), *(b.copy() for _, b in driver.states(states[:-1], state))]
         states = np.hstack([states, np.concatenate(feedback)])
     closed_loop, conditional = model.loop.reservoir_jacobians(member, states)
-    size, source = closed_loop.shape[1], workspace.context.job_result(spec.model)
-    assert isinstance(source, StabilityResult)
     has_stayed = source.ensemble.members[member].status == "ok"
     result = JacobiansResult(
         provenance=provenance(),
@@ -34,6 +33,6 @@ def run(spec: JacobiansSpec, workspace: Workspace) -> Outcome:
         member=member,
         start=spec.start,
         steps=spec.steps,
-        size=size,
+        size=closed_loop.shape[1],
     )
     return Outcome(result, {"closed_loop": closed_loop, "conditional": conditional})

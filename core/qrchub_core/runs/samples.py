@@ -132,8 +132,8 @@ def prepare(data: LabelledData, encoding: Encoding, context: Catalog) -> Prepare
 
 def _seen_in_training(training: NDArray[Any], testing: NDArray[Any]) -> int:
     common = np.result_type(training, testing)
-    known = {hash(row.astype(common).tobytes()) for row in training}
-    return sum(hash(row.astype(common).tobytes()) in known for row in testing)
+    known = {hash(row.astype(common, copy=False).tobytes()) for row in training}
+    return sum(hash(row.astype(common, copy=False).tobytes()) in known for row in testing)
 
 
 def _labelled(

@@ -59,8 +59,8 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         part = progress.part(0.9, 1, "checking the delays")
         spurious |= spurious_by_delays(spec, contest, spectrum, orbits.steps, part)
     # Jitter teaches the model to fall back onto the data, and not how fast the system does.
-    steadied = trained.design.jitter and not trained.design.span
-    if spectrum and steadied:
+    steadied = spectrum and trained.design.jitter and not trained.design.span
+    if steadied:
         spurious[1 + np.abs(exponents).argmin() :] = True
     genuine, genuine_errors = exponents[~spurious], errors[~spurious]
     genuine = lyapunov.neutral_as_zero(genuine, genuine_errors)
@@ -75,7 +75,7 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
 
     stored, spread = orbits.jacobians.shape[1], spectrum.spread if spectrum else None
     notes = _warnings(spec, study, spectrum, orbits.steps, has_vectors=analysis is not None)
-    if spectrum and steadied:
+    if steadied:
         notes.append(
             "Jitter holds the model to the attractor, so its negative exponents may not be the "
             "system's. For those, sample so finely that it needs none."

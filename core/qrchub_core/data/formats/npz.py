@@ -35,8 +35,8 @@ def read_npz(content: bytes, options: ReadOptions) -> Sheet | Table:
             raise DataError(f"The archive holds over {MAX_COLUMNS:,} arrays. Stack them into one.")
         wanted = members.keys() & options.variables or members
         arrays = {name: _array(archive, members[name]) for name in members if name in wanted}
-    # Every option is about a series.
     data = {name: array for name, array in arrays.items() if name != _FEATURE_NAMES}
+    # Every option is about a series.
     if options != ReadOptions() or not _holds_samples(data):
         return sheet_of_variables(arrays, options)
     roles, unused = _roles(list(data))
