@@ -14,6 +14,7 @@ class Purpose(IntEnum):
     ECHO_STATES = 5
     MEMORY = 6
     OBSERVATION_NOISE = 7
+    POSTERIOR = 8
     UNITARY = 10
     SPLIT = 11
     BATCHES = 12

@@ -56,11 +56,11 @@ def _points(jobs: Jobs) -> Iterator[tuple[str, ClePoint, StabilityResult]]:
 
 def _exponent(what: str, paper: float | str | None, result: StabilityResult, index: int) -> Row:
     """In reservoir space, as the paper reports them."""
-    if not result.exponents:
+    if not result.model_exponents:
         return Row(what, paper, _NO_SPECTRUM)
     value = result.reservoir_exponents[index]
     return Row(
-        what, paper, value, 0.0 if value == result.max_cle else result.exponent_errors[index]
+        what, paper, value, 0.0 if value == result.max_cle else result.model_exponent_errors[index]
     )
 
 
@@ -78,7 +78,7 @@ def _table_5(jobs: Jobs) -> Iterator[Row]:
     for label, job in jobs.items():
         result = job.result
         (inferred, target), kept = papers[len(result.model.columns)], result.ensemble
-        ours = result.kaplan_yorke if result.exponents else _NO_SPECTRUM
+        ours = result.kaplan_yorke or _NO_SPECTRUM
         paper = None if "tuned" in label else inferred
         yield Row(
             f"{label} ({kept.kept} of {kept.size} kept)", paper, ours, result.kaplan_yorke_error
@@ -120,9 +120,12 @@ def _figure_6(jobs: Jobs) -> Iterator[Row]:
         yield Row(f"{label}: max CLE", None, point.max_cle)
         for index, paper in enumerate(("right", "right", "too large" if slow else "right")):
             yield _exponent(f"{label}: λ{index + 1}", paper, result, index)
-        if result.exponents:
+        if result.model_exponents:
             yield Row(
-                f"{label}: λ3 of the map", None, result.exponents[2], result.exponent_errors[2]
+                f"{label}: λ3 of the map",
+                None,
+                result.model_exponents[2],
+                result.model_exponent_errors[2],
             )
 
 
@@ -148,9 +151,9 @@ def _figure_10(jobs: Jobs) -> Iterator[Row]:
     for label, _, result in _points(jobs):
         noise, what = result.model.backend.noise, f"{label}: error in λ1"
         paper = worst[noise.channel] if noise else None
-        if result.exponents:
-            error = math.fabs(result.exponents[0] - _LORENZ63_LEADING)
-            yield Row(what, paper, error, result.exponent_errors[0])
+        if result.model_exponents:
+            error = math.fabs(result.model_exponents[0] - _LORENZ63_LEADING)
+            yield Row(what, paper, error, result.model_exponent_errors[0])
         else:
             yield Row(what, paper, _NO_SPECTRUM)
 

@@ -22,6 +22,9 @@ class Scaling:
         gain = scale / np.where(span > 0, span, 1.0)
         return cls(low - start / gain, gain)
 
+    def head(self, channels: int) -> Self:
+        return type(self)(self.offset[:channels], self.gain[:channels])
+
     def apply(self, values: Floats) -> Floats:
         """The last axis holds the channels, or any number of delayed copies of them."""
         offset, gain = self._tiled(values)

@@ -1,6 +1,7 @@
 """A series in memory, ready to drive a reservoir."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -89,6 +90,31 @@ class Series:
         steps[firsts] = 0
         steps[firsts] = steps.take(np.add(firsts, 1), axis=0, mode="clip")
         return np.where(differenced, steps, self.values)
+
+    def measured(self, differenced: Flags) -> Floats:
+        """`changes`, with NaN in the rows that rest on an interpolated value."""
+        if not len(self.filled):
+            return self.changes(differenced)
+        values = self.changes(differenced).copy()
+        values[self.filled] = np.nan
+        values[np.ix_((self.filled + 1).clip(max=len(values) - 1), differenced)] = np.nan
+        return values
+
+    def averaged(self, count: int) -> Self:
+        """The means of each `count` rows. What is left over at the start of a run is dropped."""
+        edges = np.concatenate([[0], self.joins, [len(self.values)]])
+        runs = [np.arange(a + (b - a) % count, b) for a, b in pairwise(edges) if b - a >= count]
+        blocks = np.concatenate([np.empty(0, np.int64), *runs]).reshape(-1, count)
+        if not len(blocks):
+            raise DataError(f"The model takes means of {count} rows, and no run has that many.")
+        return replace(
+            self,
+            values=self.values[blocks].mean(axis=1),
+            dt=(self.dt or 1.0) * count,
+            joins=np.cumsum([len(run) // count for run in runs[:-1]], dtype=np.int64),
+            filled=np.flatnonzero(np.isin(blocks, self.filled).mean(axis=1) > 0.5),
+            origin=(blocks if self.origin is None else self.origin[blocks]).mean(axis=1),
+        )
 
     def varying(self, rows: slice) -> tuple[Self, list[str]]:
         """The series without the channels that are constant over `rows`, and their names."""

@@ -14,7 +14,7 @@ from qrchub_core.planning.backends import check_runnable
 from qrchub_core.planning.layout import delay_choices, sized
 from qrchub_core.planning.models import array_shapes
 from qrchub_core.specs import Embedding, ForecastSpec, InlineData, LabelledData, QercSpec
-from qrchub_core.specs.fitting import ModelSummary
+from qrchub_core.specs.fitting import FilterSummary, ModelSummary
 from qrchub_core.specs.labelled import MAX_FEATURES, MAX_LABEL_LENGTH
 from qrchub_core.specs.qerc import ClassifierSummary
 from qrchub_core.specs.unitary import MAX_QERC_QUBITS
@@ -70,6 +70,8 @@ def check_arrays(model: Summary, arrays: Mapping[str, NDArray[Any]]) -> None:
     # Both are divided by.
     if isinstance(model, ModelSummary):
         _require(arrays["model.gain"].all(), "model.gain", "other than 0")
+        for name in ("model.intervals", "model.filter.noise"):
+            _require(name not in arrays or (arrays[name] > 0).all(), name, "positive")
     else:
         spread = arrays["model.pca.high"] > arrays["model.pca.low"]
         _require(spread.all(), "model.pca.high", "above model.pca.low")
@@ -95,6 +97,20 @@ def _check_series(model: ModelSummary) -> None:
     kept = sorted(set(model.kept) & set(range(model.members)))
     _require(kept and kept == model.kept, "kept", f"some of 0 to {model.members - 1}, in order")
     _require(model.dt is None or 0 < model.dt < math.inf, "dt", "positive, or null")
+    _require(not (model.lead and model.targets), "lead", "absent in a regression")
+    if model.filter:
+        _check_filter(model, model.filter)
+
+
+def _check_filter(model: ModelSummary, state_filter: FilterSummary) -> None:
+    plain = (model.architecture, model.leak, model.delays, model.targets)
+    wanted = "absent, but in a recurrence-free forecast at leak 1 with no delays"
+    _require(plain == ("recurrence-free", 1, 1, []), "filter", wanted)
+    angles = [angle.column for angle in state_filter.angles]
+    once = all(angles.count(name) == model.columns.count(name) == 1 for name in angles)
+    _require(once, "filter.angles", "different columns of the model")
+    observed = len(model.columns) + len(angles)
+    _require(state_filter.states >= observed, "filter.states", f"at least {observed}")
 
 
 def _map_points(model: ModelSummary) -> int:

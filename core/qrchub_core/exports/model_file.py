@@ -23,7 +23,7 @@ from qrchub_core.planning.sizes import MAX_MODEL_BYTES
 from qrchub_core.runs.context import Outcome
 from qrchub_core.specs import ModelResult, Result
 
-FORMAT = 1
+FORMAT = 2
 """Raise it with any change that an older reader would refuse or misread, and keep reading the
 older formats."""
 

@@ -84,7 +84,8 @@ def of_forecast(result: ForecastResult, arrays: Arrays) -> Makers:
     @np.errstate(invalid="ignore", over="ignore")
     def forecast(each: Floats) -> Tidy:
         low, median, high = arrays.load("forecast_band")
-        mean = each[model.kept].mean(axis=0)
+        # With intervals, the band's centre is the mean, which for an angle is a direction.
+        mean = median if model.lead else each[model.kept].mean(axis=0)
         return Tidy.of_grid(**ahead(len(mean)), forecast=mean, low=low, median=median, high=high)
 
     def member_forecasts(each: Floats) -> Tidy:
@@ -101,12 +102,17 @@ def of_forecast(result: ForecastResult, arrays: Arrays) -> Makers:
             for score in baseline.events
         )
 
+    def denoised(values: Floats) -> Tidy:
+        steps = np.arange(len(values))[:, None]
+        return Tidy.of_grid(time=_time(model, steps), column=cells(model.columns), value=values)
+
     tables: Makers = {"baseline_events": baseline_events} if result.events else {}
     return tables | arrays.tables(
         forecast=("forecast", forecast),
         member_forecasts=("forecast", member_forecasts),
         one_step=("one_step", test.beside_truth),
         valid_times=("vpt", valid_times),
+        denoised=("denoised", denoised),
     )
 
 
@@ -115,7 +121,7 @@ def of_stability(result: StabilityResult, arrays: Arrays) -> Makers:
 
     def exponents() -> Tidy:
         own = {name: value for name, value in result if name not in ForecastResult.model_fields}
-        own.pop("covariant")
+        del own["covariant"], own["evidence"]
         lists = {name: value for name, value in leaves(own) if isinstance(value, list)}
         return Tidy.of_lists("number", lists)
 
@@ -133,7 +139,10 @@ def of_stability(result: StabilityResult, arrays: Arrays) -> Makers:
 
     def orbit(points: Floats) -> Tidy:
         time = _time(model, np.arange(points.shape[1])[:, None])
-        column, undelayed = cells(model.columns), points[..., : len(model.columns)]
+        angles = [angle.column for angle in model.filter.angles] if model.filter else []
+        names = [f"cos {name}" if name in angles else name for name in model.columns]
+        names += [f"sin {name}" for name in angles]
+        column, undelayed = cells(names), points[..., : len(names)]
         return Tidy.of_grid(**_members(model, 3), time=time, column=column, value=undelayed)
 
     pairs = [each.between for each in result.covariant.angles] if result.covariant else []
@@ -177,8 +186,13 @@ def of_predict(result: PredictResult, arrays: Arrays) -> Makers:
     def of_members(each: Floats) -> Tidy:
         return Tidy.of_grid(**_members(model, 3), **predicted(), prediction=each)
 
+    def of_mean(mean: Floats) -> Tidy:
+        ends = arrays.load("intervals") if "intervals" in arrays.names else []
+        interval = dict(zip(("low", "high"), ends, strict=False))
+        return Tidy.of_grid(**predicted(), prediction=mean, **interval)
+
     return arrays.tables(
-        predictions=("predictions", lambda mean: Tidy.of_grid(**predicted(), prediction=mean)),
+        predictions=("predictions", of_mean),
         member_predictions=("member_predictions", of_members),
     )
 

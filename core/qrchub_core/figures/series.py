@@ -33,7 +33,8 @@ def of_forecast(result: specs.ForecastResult, arrays: LazyArrays) -> Iterator[Ch
         "forecast",
         "Forecast against truth",
         f"The closed-loop forecast from the first test row beside the truth{_which(model.columns)}"
-        + f": the median of {len(model.kept)} members and their 5–95% band" * (len(model.kept) > 1)
+        + f": the mean of {len(model.kept)} members" * (len(model.kept) > 1 and bool(model.lead))
+        + ", with its 90% interval" * bool(model.lead)
         + ".",
         partial(_forecast, result, arrays),
     )
@@ -133,19 +134,19 @@ def _forecast(result: specs.ForecastResult, arrays: LazyArrays, sheet: "Sheet") 
     # Long after it has failed, a forecast only hides the part that matters.
     steps = len(band[0].head(max(_LEAST_FORECAST_STEPS, round(1.8 * valid / per_step))))
     truth = thinned(arrays["truth"].part(start, steps), len(panels))
-    low, median, high = (thinned(band[n].head(steps), len(panels)) for n in range(3))
+    low, centre, high = (thinned(band[n].head(steps), len(panels)) for n in range(3))
     for channel, axes in enumerate(panels):
         marks.trace(axes, truth, channel, per_step, 1, **_TRUTH)
-        marks.trace(axes, median, channel, per_step, 1, color=MODEL, label="forecast")
-        if len(model.kept) > 1:
+        marks.trace(axes, centre, channel, per_step, 1, color=MODEL, label="forecast")
+        if model.lead:
             edges = ((low.steps + 1) * per_step, low.low[:, channel], high.high[:, channel])
-            axes.fill_between(*edges, color=SKY, alpha=0.45, lw=0, label="5–95% of members")
+            axes.fill_between(*edges, color=SKY, alpha=0.45, lw=0, label="90% interval")
         if valid < 0.999 * steps * per_step:
             axes.axvline(valid, color=TRUTH, ls=":", label="valid until")
         values = truth.line(channel)[1]
         bottom, top = np.fmin.reduce(values), np.fmax.reduce(values)
         # A forecast that runs away must not flatten the truth.
-        near = np.clip(median.line(channel)[1], 1.5 * bottom - top / 2, 1.5 * top - bottom / 2)
+        near = np.clip(centre.line(channel)[1], 1.5 * bottom - top / 2, 1.5 * top - bottom / 2)
         marks.frame(axes.yaxis, np.append(values, near), 0.1)
     panels[-1].set_xlim(left=0)
 

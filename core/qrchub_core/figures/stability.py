@@ -27,7 +27,7 @@ def chosen_exponents(count: int) -> list[int]:
 
 
 def of_spectrum(result: specs.StabilityResult, _: LazyArrays) -> Iterator[Chart]:
-    ours = "of the closed loop" if result.exponents else "along the training data"
+    ours = "that the data fixes," if result.exponents else "of the model, not of the system,"
     beside = ", beside those of the equations" if result.reference else ""
     yield Chart(
         "spectrum",
@@ -45,7 +45,7 @@ def of_details(result: specs.StabilityResult, arrays: LazyArrays) -> Iterator[Ch
             "Convergence of the exponents",
             f"The running estimate of the exponents as the orbit grows, for "
             f"{counted(len(members), 'member')}"
-            f"{'' if result.exponents else ' that did not stay on the attractor'}.",
+            f"{'' if result.model_exponents else ' that did not stay on the attractor'}.",
             partial(_convergence, result, arrays, members),
         )
     if result.covariant and result.covariant.angles:
@@ -77,10 +77,10 @@ def _spectrum(result: specs.StabilityResult, sheet: "Sheet") -> None:
     ):
         if which.any():
             marks.dots(axes, numbers[which], values[which], errors[which], ls="", **style)
-    if along := result.along_data:
+    if not result.exponents and (along := result.along_data):
         values = marks.floats(along.exponents)
         numbers = np.arange(len(values)) + 1
-        style = {"color": GREEN, "marker": "D", "ls": "", "label": "along the data"}
+        style = {"color": GREEN, "marker": "D", "ls": "", "label": "model, along the data"}
         marks.dots(axes, numbers, values, along.errors, **style)
     marks.undefined(axes, numbers[np.isnan(values)])
     axes.margins(0.08)
@@ -111,6 +111,8 @@ def _convergence(
     model, true = result.model, result.reference.exponents if result.reference else []
     times = arrays["convergence_steps"].load() * (model.dt or 1.0)
     history = np.array([arrays["convergence"][member].load() for member in members])
+    # In falling order, like every list of them.
+    history = history[..., np.argsort(-history[:, -1].mean(axis=0), kind="stable")]
     chosen = chosen_exponents(history.shape[2])
     panels = sheet.panels(len(chosen), 1, max(2.5, 0.6 + 0.9 * len(chosen)), sharex=True)
     for axes, index in zip(panels, chosen, strict=True):
@@ -130,7 +132,7 @@ def _convergence(
         settled = each[:, len(times) // 10 :].ravel()
         marks.frame(axes.yaxis, np.append(settled, true[index : index + 1]), 0.2)
         axes.set_ylabel(indexed("λ", index + 1))
-    if not result.exponents:
+    if not result.model_exponents:
         marks.heed(panels[0], ["Off the attractor: not the system's exponents"])
     panels[-1].set_xlabel(f"Length of the orbit ({time_unit(model)})")
     sheet.supylabel(f"Exponent ({rate_unit(model)})")

@@ -30,7 +30,7 @@ _DIAMONDS = "; diamonds give the learned map's own where a conditional one has d
 
 
 def of_grid(grid: Grid) -> Iterator[Chart]:
-    if not any(result.exponents for result in _results(grid)):
+    if not any(result.model_exponents for result in _results(grid)):
         return
     diamonds = _DIAMONDS * any(
         _is_displaced(index, result) for index in _chosen(grid) for result in _results(grid)
@@ -127,7 +127,12 @@ def _exponent_panels(grid: Grid, x: Floats, sheet: "Sheet") -> list["Axes"]:
     for axes, index in zip(panels, chosen, strict=True):
         inside, own, errors, spurious = (
             grid.values(partial(_entry, field, index))
-            for field in ("reservoir_exponents", "exponents", "exponent_errors", "spurious")
+            for field in (
+                "reservoir_exponents",
+                "model_exponents",
+                "model_exponent_errors",
+                "spurious",
+            )
         )
         # Where conditional exponents have pushed in, the model's own error is not theirs.
         displaced = grid.values(partial(_is_displaced, index)) > 0
@@ -153,14 +158,14 @@ def _exponent_panels(grid: Grid, x: Floats, sheet: "Sheet") -> list["Axes"]:
 
 
 def _chosen(grid: Grid) -> list[int]:
-    return chosen_exponents(max(len(result.exponents) for result in _results(grid)))
+    return chosen_exponents(max(len(result.model_exponents) for result in _results(grid)))
 
 
 def _is_displaced(index: int, result: StabilityResult) -> bool:
-    if index >= min(len(result.exponents), len(result.reservoir_exponents)):
+    if index >= min(len(result.model_exponents), len(result.reservoir_exponents)):
         return False
-    shift = abs(result.reservoir_exponents[index] - result.exponents[index])
-    return shift > 0 and not shift <= result.exponent_errors[index]  # The error may be NaN.
+    shift = abs(result.reservoir_exponents[index] - result.model_exponents[index])
+    return shift > 0 and not shift <= result.model_exponent_errors[index]  # The error may be NaN.
 
 
 def _entry(field: str, index: int, result: StabilityResult) -> float | None:

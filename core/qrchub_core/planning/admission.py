@@ -9,6 +9,7 @@ from qrchub_core.planning.backends import check_backend
 from qrchub_core.planning.catalog import Catalog, Remembered
 from qrchub_core.planning.grid import at_point, point_spec, refuse_bulky_points, telling_points
 from qrchub_core.planning.hardware.estimate import estimate
+from qrchub_core.planning.layout import check_exponent_count
 from qrchub_core.planning.models import on_backend, prediction_shape, stored_model
 from qrchub_core.planning.search import search_spaces
 from qrchub_core.planning.shape import event_position, job_shape, shape_of
@@ -23,6 +24,7 @@ from qrchub_core.specs import (
     PredictSpec,
     QercSpec,
     StabilityResult,
+    StabilitySpec,
     SweepSpec,
     TuneSpec,
     WeightsSpec,
@@ -168,6 +170,8 @@ def _need(spec: SingleSpec, catalog: Catalog) -> _Need:
             raise SpecError.at("steps", f"The data has only {rows} rows.")
         size = memory.features_bytes(spec, shape, rows)
         return _Need(size, "reservoir.qubits", "Lower the qubits or the steps.")
+    if isinstance(spec, StabilitySpec):
+        check_exponent_count(spec, shape)
     size = memory.trained_bytes(spec, plan_split(spec, shape), shape)
     return _Need(size, "reservoir.qubits", "Lower the qubits, the seeds or the steps.")
 

@@ -4,9 +4,13 @@ import math
 
 from qrchub_core.circuits.qasm import read_qasm
 from qrchub_core.errors import SpecError
+from qrchub_core.planning.shape import Shape
+from qrchub_core.planning.sizes import MAX_FILTER_CHANNELS, MIN_FILTER_ROWS
 from qrchub_core.specs.base import MAX_INPUTS
-from qrchub_core.specs.fitting import FittedJob
+from qrchub_core.specs.fitting import Embedding, FittedJob, Split
+from qrchub_core.specs.forecast import TrainedJob
 from qrchub_core.specs.reservoir import MAX_CLASSICAL_FEATURES, QasmCircuit, Reservoir, ReservoirJob
+from qrchub_core.specs.stability import StabilitySpec
 
 MAX_SEARCHED_INPUTS = 12
 _MAX_RECURRENT_QUBITS = 14
@@ -57,6 +61,19 @@ def qubits_for(spec: ReservoirJob, inputs: int) -> int:
     return qubits
 
 
+def may_filter(spec: FittedJob, shape: Shape, split: Split) -> bool:
+    """Whether the job leaves its whole model to be chosen, so that it may be a state-space one."""
+    return (
+        isinstance(spec, TrainedJob)
+        and dict(spec.reservoir) == dict(Reservoir())
+        and dict(spec.embedding) == dict(Embedding())
+        and spec.ridge == "auto"
+        and spec.backend.fused
+        and shape.channels <= MAX_FILTER_CHANNELS
+        and split.train_steps >= MIN_FILTER_ROWS
+    )
+
+
 def linear_delays(delays: int, lag: int, channels: int, whole_state: bool, max_span: int) -> int:
     """The linear baseline's: the model's own, and more where they may help and there is room."""
     wanted = 1 if whole_state else MAX_SEARCHED_INPUTS // channels
@@ -75,3 +92,13 @@ def delay_choices(spec: FittedJob, channels: int, whole_state: bool) -> list[int
         message = f"{delays} copies of {channels} channels exceed the limit of {MAX_INPUTS} inputs."
         raise SpecError.at("embedding.delays", message)
     return [delays]
+
+
+def check_exponent_count(spec: StabilitySpec, shape: Shape) -> None:
+    """Raises SpecError if no model that the job could end with has so many exponents."""
+    most = shape.channels * max(delay_choices(spec, shape.channels, shape.whole_state))
+    if spec.reservoir.recurrent:
+        most = feature_count(sized(spec, most), most)
+    if (spec.exponent_count or 0) > most:
+        message = f"A model of this data has at most {most} exponents. Ask for no more."
+        raise SpecError.at("exponent_count", message)

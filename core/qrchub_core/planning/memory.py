@@ -1,7 +1,13 @@
 """Upper estimates of the memory that a job takes, in bytes."""
 
 from qrchub_core.planning import sizes
-from qrchub_core.planning.layout import MAX_SEARCHED_INPUTS, delay_choices, feature_count, sized
+from qrchub_core.planning.layout import (
+    MAX_SEARCHED_INPUTS,
+    delay_choices,
+    feature_count,
+    may_filter,
+    sized,
+)
 from qrchub_core.planning.shape import Shape
 from qrchub_core.specs import (
     Backend,
@@ -72,7 +78,21 @@ def trained_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
     rivals = [_ensemble_bytes(rival, split, shape) for rival in spec.rivals]
     member = max(member_bytes(each, split, shape) for each in [spec, *spec.rivals])
     own = _ensemble_bytes(spec, split, shape)
-    return own + max(rivals, default=0) + sizes.extra_bytes(member)
+    return (
+        own + max(rivals, default=0) + max(sizes.extra_bytes(member), _filter(spec, split, shape))
+    )
+
+
+def _filter(spec: FittedJob, split: Split, shape: Shape) -> int:
+    """The trials of a state-space model, and then its states along the whole series."""
+    if not may_filter(spec, shape, split):
+        return 0
+    rows = split.washout_steps + split.train_steps + split.test_steps
+    states = _FLOAT * 5 * rows * max(2 * shape.channels, sizes.MAX_HIDDEN_SIZE)
+    return (
+        4 * sizes.FILTER_FIT_BYTES * min(rows, sizes.MAX_FILTER_ROWS) // sizes.MAX_FILTER_ROWS
+        + states
+    )
 
 
 def member_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
@@ -93,11 +113,9 @@ def member_bytes(spec: FittedJob, split: Split, shape: Shape) -> int:
 def _dimensions(spec: FittedJob, shape: Shape) -> tuple[int, int, int]:
     """The most features, inputs and tangent vectors."""
     inputs = shape.channels * max(delay_choices(spec, shape.channels, shape.whole_state))
-    features, channels = feature_count(sized(spec, inputs), inputs), len(shape.columns)
+    features = feature_count(sized(spec, inputs), inputs)
     if not isinstance(spec, StabilitySpec):
         return features, inputs, 0
-    # Its delays are checked against a model with one more.
-    inputs += channels * (inputs > channels)
     return features, inputs, max(inputs, min(spec.exponent_count or 0, features))
 
 

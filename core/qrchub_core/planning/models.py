@@ -7,7 +7,7 @@ from qrchub_core.errors import SpecError
 from qrchub_core.planning.catalog import Catalog
 from qrchub_core.planning.layout import feature_count
 from qrchub_core.planning.shape import Shape, shape_of
-from qrchub_core.planning.sizes import ESN_LINKS
+from qrchub_core.planning.sizes import ESN_LINKS, FILTER_LANDMARKS, INTERVAL_LEADS
 from qrchub_core.planning.split import system_train_steps
 from qrchub_core.specs import JacobiansSpec, PredictSpec, SystemData
 from qrchub_core.specs.data import Data
@@ -39,9 +39,15 @@ def array_shapes(summary: ModelSummary) -> dict[str, tuple[int, ...]]:
         "model.alpha": (members, links.get(summary.architecture, summary.qubits or 0)),
         "model.weights": (members, features, outputs),
         "model.bias": (members, outputs),
-        "model.offset": (len(summary.columns),),
-        "model.gain": (len(summary.columns),),
+        "model.offset": (inputs // summary.delays,),
+        "model.gain": (inputs // summary.delays,),
     }
+    if summary.lead:
+        shapes["model.intervals"] = (len(INTERVAL_LEADS), len(summary.columns))
+    if summary.filter:
+        shapes["model.filter.error"] = (inputs, inputs)
+        shapes["model.filter.noise"] = (len(summary.columns) + len(summary.filter.angles),)
+        shapes["model.filter.landmarks"] = (FILTER_LANDMARKS, inputs)
     state = {"model.state": (members, inputs + reservoir.recurrent * features + levels)}
     return shapes if summary.targets else shapes | state
 
@@ -52,8 +58,9 @@ def prediction_shape(data: Data, model: ModelSummary, catalog: Catalog) -> tuple
     if len(shape.columns) != len(model.columns):
         wanted = f"The model takes {len(model.columns)} columns ({', '.join(model.columns)})"
         raise SpecError.at("data.columns", f"{wanted}, but {len(shape.columns)} are given.")
-    if shape.dt and model.dt and not math.isclose(shape.dt, model.dt, rel_tol=0.01):
-        message = f"The model was trained at dt {model.dt:g}, but this data has dt {shape.dt:g}."
+    dt = model.dt and model.dt / model.averaged
+    if shape.dt and dt and not math.isclose(shape.dt, dt, rel_tol=0.01):
+        message = f"The model was trained at dt {dt:g}, but this data has dt {shape.dt:g}."
         raise SpecError.at("data.dt", f"{message} Set data.subsample or data.dt, or resample it.")
     return shape, system_train_steps(data) if isinstance(data, SystemData) else shape.rows or 0
 

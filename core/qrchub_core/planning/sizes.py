@@ -20,6 +20,20 @@ QERC_BLOCK_BYTES = 48
 """For each feature in a block, while it is computed."""
 ESN_LINKS = 3
 MAX_EXTRA_BYTES = 2**30
+MAX_FILTER_CHANNELS = 12
+MAX_HIDDEN_SIZE = 6
+"""The most components of a state that has hidden ones."""
+MAX_FILTER_QUBITS = 9
+MAX_FILTER_UNKNOWNS = 1024
+MAX_FILTER_ROWS = 16_000
+"""A state-space model is fitted to the last so many training rows."""
+MIN_FILTER_ROWS = 200
+FILTER_LANDMARKS = 256
+CALIBRATION_STARTS = 512
+CALIBRATION_MEMBERS = 8
+INTERVAL_LEADS = sorted({round(2 ** (half / 2)) for half in range(51)})
+FILTER_FIT_BYTES = 96 * 2**20
+"""The most that one trial of a state-space model takes. Three run at once, beside the best."""
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 36, 2))
 
 

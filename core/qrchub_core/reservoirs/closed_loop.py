@@ -1,12 +1,15 @@
 """Trained reservoirs, running on their own output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.engine import Expansion, LoopMap
+from qrchub_core.learning.confinement import Confinement
 from qrchub_core.reservoirs.ridge import Readout
 
 _PIECE_FLOATS = 2**19
@@ -26,6 +29,7 @@ class ClosedLoop:
     """(members, constants): the mixing angles, or a network's weights."""
     readout: Readout
     """Weights (members, N, D) and bias (members, D)."""
+    confinement: Confinement | None = None
 
     def __len__(self) -> int:
         return len(self.alpha)
@@ -47,6 +51,10 @@ class ClosedLoop:
     def member_readout(self, member: int) -> Readout:
         return Readout(self.readout.weights[member], self.readout.bias[member])
 
+    def of_members(self, members: list[int]) -> Self:
+        readout = Readout(self.readout.weights[members], self.readout.bias[members])
+        return replace(self, alpha=self.alpha[members], readout=readout)
+
     def run(
         self,
         states: Floats,
@@ -66,7 +74,10 @@ class ClosedLoop:
         states = np.array(states)
         orbits = np.empty((len(states), steps, states.shape[1] if whole else self.size))
         iterate = self.engine.resumable_loop if resumable else self.engine.keyed(states).closed_loop
-        iterate(loop, states, members, orbits)
+        if self.confinement:
+            self.confinement.run(partial(iterate, loop), states, members, orbits)
+        else:
+            iterate(loop, states, members, orbits)
         return orbits, states
 
     def jacobians(self, member: int, points: Floats) -> Floats:

@@ -15,9 +15,8 @@ from qrchub_core.errors import ScienceError
 from qrchub_core.planning.layout import delay_choices
 from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.reservoirs.validation import Choice
-from qrchub_core.specs.fitting import NEARLY_EXACT, FittedJob
+from qrchub_core.specs.fitting import FittedJob
 from qrchub_core.specs.reservoir import Reservoir
-from qrchub_core.specs.stability import StabilitySpec
 
 _SCALES = (2.0, 1.0, 0.5, 0.25, 0.125, 0.03, 0.008)
 _JITTERS = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -130,12 +129,9 @@ def _search(
     optional = 1 in choices
 
     def without_delays() -> Design:
-        best = _climb(plain, {"input_scale": scales}, max_span, validate)
-        # Shots are jitter enough, and on hardware each trial would cost.
-        may_steady = free and jitter == "auto" and not spec.backend.shots
-        return _steadied(best, validate, isinstance(spec, StabilitySpec)) if may_steady else best
+        return _climb(plain, {"input_scale": scales}, max_span, validate)
 
-    if not counts or (optional and _needs_no_history(training, validate(plain))):
+    if not counts or (optional and needs_no_history(training, validate(plain))):
         return without_delays()
 
     lag = _natural_lag(training, max_span) if embedding.lag == "auto" else embedding.lag
@@ -155,25 +151,6 @@ def _search(
         return delayed
     other = without_delays()
     return delayed if validate(delayed).score < validate(other).score - _WORTHWHILE else other
-
-
-def _steadied(exact: Design, validate: Callable[[Design], Choice], must_stay: bool) -> Design:
-    """With jitter, if the model is precise on the data and yet runs off it.
-
-    Coarse samples of a thin attractor do not show how it attracts. Jitter costs digits one step
-    ahead, so only the longer leads judge it.
-    """
-
-    def is_precise(design: Design) -> bool:
-        return validate(design).one_step_error < NEARLY_EXACT
-
-    if not (validate(exact).leaves and is_precise(exact)):
-        return exact
-    # Enough jitter holds any model to some cycle, whatever the system does.
-    jittered = filter(is_precise, (replace(exact, jitter=jitter) for jitter in _JITTERS))
-    staying = [design for design in jittered if not validate(design).leaves]
-    rivals = staying if must_stay and staying else [exact, *staying]
-    return min(rivals, key=lambda design: validate(design).ahead)
 
 
 def _climb(
@@ -207,7 +184,8 @@ def _change(series: Floats, lag: int) -> float:
     return float(np.mean(np.square(series[lag:] - series[:-lag]) / variances(series)))
 
 
-def _needs_no_history(training: Floats, plain: Choice) -> bool:
+def needs_no_history(training: Floats, plain: Choice) -> bool:
+    """Whether a model with no delays predicts as if the channels were a clean, whole state."""
     return plain.one_step_error < _FULLY_OBSERVED * _change(training, 1)
 
 

@@ -10,6 +10,8 @@ from scipy.special import stdtrit
 
 from qrchub_core import cores
 from qrchub_core.arrays import Flags, Floats, Ints
+from qrchub_core.data.angles import Angles
+from qrchub_core.learning.intervals import Advance
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.scoring import squared_errors, valid_steps
 from qrchub_core.specs.fitting import Difference
@@ -18,9 +20,6 @@ from qrchub_core.specs.forecast import EventScore
 _CHUNK_STEPS = 128
 _BLOCKS = 8
 _SCORED_ROWS = 2**14
-
-Advance = Callable[[Floats, int, Ints], tuple[Floats, Floats]]
-"""From states, a number of steps and each state's member, to values and the states after them."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,7 @@ class Exam:
     filled: Flags
     """Rows whose truth is interpolated. They neither end a forecast nor hold an event."""
     variance: Floats
+    angles: Angles
     starts: Ints
     horizon: int
     threshold: float
@@ -65,7 +65,8 @@ class Exam:
         out = np.empty(predictions.shape[:2])
         for errors, guesses in zip(out, predictions, strict=True):
             for rows in cores.spans(len(guesses), _SCORED_ROWS):
-                errors[rows] = squared_errors(self.truth[rows], guesses[rows], self.variance)
+                near = self.angles.near(guesses[rows], self.truth[rows])
+                errors[rows] = squared_errors(self.truth[rows], near, self.variance)
         return out if self.scored.all() else out[:, self.scored]
 
     def valid_steps(self, forecaster: Forecaster, progress: Progress) -> Ints:
@@ -77,7 +78,9 @@ class Exam:
             values, states = forecaster.advance(states, steps, members[alive])
             ahead = rows[alive, None] + np.arange(done, done + steps)
             expected = self.truth[ahead]
-            values = np.where(self.filled[ahead, None], expected, values)
+            values = np.where(
+                self.filled[ahead, None], expected, self.angles.near(values, expected)
+            )
             lasted = valid_steps(expected, values, self.variance, self.threshold)
             valid[alive] += lasted
             alive, states = alive[lasted == steps], states[lasted == steps]

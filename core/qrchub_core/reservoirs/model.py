@@ -1,22 +1,30 @@
 """A trained ensemble, and the arrays that store it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from qrchub_core import cores
 from qrchub_core.arrays import Flags, Floats, Ints
-from qrchub_core.backends.engine import Expansion
+from qrchub_core.backends.engine import Expansion, LoopMap
+from qrchub_core.backends.kalman_step import FilterSettings
+from qrchub_core.backends.simulator.engine import Simulator
+from qrchub_core.circuits.reservoirs import circuit_of
+from qrchub_core.data.angles import Angles
 from qrchub_core.data.encoding import Delays, Scaling
 from qrchub_core.data.series import Series
+from qrchub_core.learning.confinement import Confinement
+from qrchub_core.learning.intervals import Intervals
+from qrchub_core.learning.state_filter import StateFilter
 from qrchub_core.memo import Memo
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.embedding import Rows, embed
 from qrchub_core.reservoirs.ridge import Readout
+from qrchub_core.reservoirs.scoring import kept_mean
 from qrchub_core.specs.fitting import ModelSummary
 
 _DECODED_ROWS = 2**14
@@ -40,39 +48,86 @@ class Model:
     delays: Delays
     differenced: Flags
     loop: ClosedLoop
+    angles: Angles
+    filter: StateFilter | None = None
+    """With one, the loop's state is estimated, and `scaling` covers all of its components."""
+    intervals: Intervals | None = None
 
     @property
     def channels(self) -> int:
-        return len(self.scaling.gain)
+        return len(self.differenced)
+
+    @property
+    def observed(self) -> int:
+        """The leading components of the loop's state that stand for the channels."""
+        return self.channels + int(self.angles.wrapping.sum())
+
+    def observations(self, series: Series) -> Floats:
+        """(time, observed), in the circuit's angles, with NaN where a value was interpolated."""
+        values = self.angles.expand(series.measured(self.differenced))
+        return self.scaling.head(self.observed).apply(values)
 
     def encode(self, series: Series) -> Rows:
+        """(time, D): what the reservoir reads. No row depends on a later one."""
+        if self.filter:
+            return self.filter.filtered(self.observations(series), series.joins)
         return embed(series.changes(self.differenced), self.scaling, self.delays)
 
     def decode(self, points: Floats) -> Floats:
         """The undelayed channels of points (…, D): values or changes, in the data's units."""
-        return self.scaling.undo(points[..., : self.channels])
+        return self.angles.fold(self.scaling.head(self.observed).undo(points[..., : self.observed]))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def mean(self, values: Floats, members: list[int]) -> Floats:
+        """Of these members' values, (members, …, channels). That of angles is a direction."""
+        return self.angles.fold(kept_mean(self.angles.expand(values), members))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def mean_error(self, values: Floats, truth: Floats) -> Floats:
+        """How far the mean of all the members' values is from the truth."""
+        mean = self.mean(values, list(range(len(values))))
+        return np.asarray(np.abs(self.angles.near(mean, truth) - truth))
 
     def driver(self, member: int, memo: Memo) -> Driver:
         return Driver(self.loop.engine, self.loop.alpha[member], self.loop.leak, memo, member)
 
     def follow(
-        self, series: Series, first: int, picks: Sequence[int], memo: Memo, progress: Progress
+        self,
+        series: Series,
+        inputs: Rows,
+        first: int,
+        picks: Sequence[int],
+        memo: Memo,
+        progress: Progress,
     ) -> Followed:
-        """Each member's guess at the next value from row `first` on, and its picked states."""
-        inputs, levels = self.encode(series), series.values[:, self.differenced]
-        predictions = np.empty((len(self.loop), len(inputs) - first, self.channels))
+        """Each member's guess at the next value from row `first` on, and its picked states.
+
+        `inputs` are what `encode` gives for the series, or their first rows.
+        """
+        levels = series.values[: len(inputs), self.differenced]
+        predictions = np.empty((len(self.loop), len(inputs) - first, self.observed))
 
         def follow(member: int, _: Progress) -> Floats:
             readout, out = self.loop.member_readout(member), predictions[member]
             states = self.driver(member, memo).follow(inputs, readout, picks, out)
+            if self.filter:
+                np.clip(out, self.filter.settings.low, self.filter.settings.high, out=out)
             for rows in cores.spans(len(out), _DECODED_ROWS):
-                out[rows] = self.decode(out[rows])
+                out[rows, : self.channels] = self.decode(out[rows])
             return np.hstack([states, levels[list(picks)]])
 
         room = self.loop.engine.room(len(inputs))
         states = np.array(progress.each(follow, range(len(self.loop)), room))
+        predictions = predictions[..., : self.channels]
         predictions[..., self.differenced] += levels[first:]
         return Followed(predictions, states)
+
+    def states(
+        self, series: Series, inputs: Rows, picks: Ints, members: list[int], memo: Memo
+    ) -> Floats:
+        """(members, picks, S): these members' states after the picked rows, which ascend."""
+        some, inputs = replace(self, loop=self.loop.of_members(members)), inputs[: picks[-1] + 1]
+        return some.follow(series, inputs, int(picks[0]), picks.tolist(), memo, Progress()).states
 
     def regress(self, series: Series, first: int, memo: Memo, progress: Progress) -> Floats:
         """(members, time, targets), from row `first` on."""
@@ -106,22 +161,50 @@ class Model:
 
     def arrays(self, state: Floats | None) -> dict[str, Floats]:
         """`state` is where each member predicts the first row not yet seen, if it forecasts."""
-        return {
+        arrays = {
             "model.alpha": self.loop.alpha,
             "model.weights": self.loop.readout.weights,
             "model.bias": self.loop.readout.bias,
             "model.offset": self.scaling.offset,
             "model.gain": self.scaling.gain,
-        } | ({} if state is None else {"model.state": state})
+            "model.state": state,
+            "model.intervals": self.intervals.table if self.intervals else None,
+        }
+        if self.filter:
+            arrays["model.filter.error"] = self.filter.settings.model_error
+            arrays["model.filter.noise"] = self.filter.settings.noise
+            arrays["model.filter.landmarks"] = self.filter.landmarks
+        return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def restore(
         cls, summary: ModelSummary, engine: Expansion, array: Callable[[str], Floats]
     ) -> Self:
         readout = Readout(array("model.weights"), array("model.bias"))
-        return cls(
+        model = cls(
             Scaling(array("model.offset"), array("model.gain")),
             Delays(summary.delays, summary.lag),
             np.isin(summary.columns, summary.differenced),
             ClosedLoop(engine, summary.leak, array("model.alpha"), readout),
+            Angles.none(len(summary.columns)),
+            intervals=Intervals(array("model.intervals")) if summary.lead else None,
         )
+        if not summary.filter:
+            return model
+        for angle in summary.filter.angles:
+            place = summary.columns.index(angle.column)
+            model.angles.periods[place], model.angles.starts[place] = angle.period, angle.start
+        error, noise, landmarks = (
+            np.array(array(f"model.filter.{name}")) for name in ("error", "noise", "landmarks")
+        )
+        # The filter is classical work, whichever backend runs the members.
+        circuit = circuit_of(summary.reservoir, summary.qubits or 0, summary.inputs)
+        state_filter = StateFilter(
+            Simulator(circuit),
+            LoopMap(1.0, model.loop.alpha[:1], readout.weights[:1], readout.bias[:1]),
+            FilterSettings.of(error, noise, summary.input_offset, summary.input_scale),
+            landmarks,
+            summary.filter.warmup_steps,
+        )
+        loop = replace(model.loop, confinement=Confinement(landmarks))
+        return replace(model, loop=loop, filter=state_filter)

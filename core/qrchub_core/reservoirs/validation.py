@@ -28,8 +28,6 @@ class Choice:
     index: int
     score: float
     one_step_error: float
-    ahead: float = 0
-    """The half of the score that the longer leads give."""
     leaves: bool = False
     """Whether its long free run left the attractor."""
 
@@ -72,8 +70,7 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
     if logs.shape[1] == 1:
         best = int(np.argmax(logs[:, 0] <= logs.min() + _TIE))
         return Choice(best, float(logs[best, 0]), float(errors[best, 0]))
-    ahead = logs[:, 1:].mean(axis=1) / 2
-    scores = logs[:, 0] / 2 + ahead
+    scores = (logs[:, 0] + logs[:, 1:].mean(axis=1)) / 2
     finalists = np.sort(np.argsort(scores, kind="stable")[:_FINALISTS])
     scores, leaves = scores[finalists], np.zeros(len(finalists), np.bool_)
     # A good model of largely random data settles down; only an overfitted one fills its cloud.
@@ -87,4 +84,4 @@ def choose(loop: ClosedLoop, errors: Floats, starts: Floats, attractor: Attracto
                 scores[group] += _LEAVING_PENALTY * leaves[group]
     best = int(np.argmax(scores <= scores.min() + _TIE))
     index = int(finalists[best])
-    return Choice(index, float(scores[best]), float(errors[index, 0]), ahead[index], leaves[best])
+    return Choice(index, float(scores[best]), float(errors[index, 0]), leaves[best])

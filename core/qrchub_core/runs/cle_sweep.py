@@ -9,9 +9,13 @@ from qrchub_core.specs.sweep import ClePoint, Point
 
 def run(spec: CleSweepSpec, workspace: Workspace) -> Outcome:
     sweep = gather(spec, workspace)
-    headline = ClePoint.model_fields.keys() - Point.model_fields.keys()
+    headline = {name: name for name in ClePoint.model_fields.keys() - Point.model_fields.keys()}
+    headline["exponents"] = "model_exponents"
     points = [
-        ClePoint(**dict(point), **{name: getattr(point.result, name, None) for name in headline})
+        ClePoint(
+            **dict(point),
+            **{name: getattr(point.result, of, None) for name, of in headline.items()},
+        )
         for point in sweep.points
     ]
     return Outcome(CleSweepResult(**{**dict(sweep), "points": points}))

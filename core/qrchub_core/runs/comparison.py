@@ -10,7 +10,7 @@ from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.exam import Forecaster, paired
 from qrchub_core.runs.contest import Contest, Entrant
-from qrchub_core.runs.following import Tested, kept_members, train_and_follow
+from qrchub_core.runs.following import Tested, scored_members, train_and_follow
 from qrchub_core.specs.forecast import (
     EventScore,
     ForecastBaseline,
@@ -69,8 +69,7 @@ def mark(
     statuses: list[MemberStatus],
     valid: Ints,
 ) -> Marks:
-    # Short-term skill is still worth knowing when no member is right in the long run.
-    kept = kept_members(statuses) or list(range(len(statuses)))
+    kept = scored_members(statuses)
     exam, clock, scores = contest.exam, contest.study.clock, []
     if events := spec.events:
         position = contest.study.event_channel(events)

@@ -7,7 +7,7 @@ from qrchub_core.planning.layout import linear_delays
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.design import Design
 from qrchub_core.runs.learner import Learner, Trained
-from qrchub_core.runs.study import Study
+from qrchub_core.runs.method import choose_method
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import Baseline, Reservoir
 from qrchub_core.specs.fitting import ComparedJob
@@ -28,12 +28,15 @@ class Entrant:
 
 class Contest:
     def __init__(self, spec: ComparedJob, workspace: Workspace, progress: Progress) -> None:
-        self.study = study = Study(spec, workspace)
-        learners = [Learner(study, job) for job in [spec, *spec.rivals]]
-        self.own, *asked = (
-            Entrant(learner.spec.reservoir.architecture, learner, learner.choose_design(part))
-            for learner, part in progress.over(learners)
-        )
+        share = 1 / (1 + len(spec.rivals))
+        learner, design = choose_method(spec, workspace, progress.part(0, share))
+        self.study = study = learner.study
+        self.own = Entrant(spec.reservoir.architecture, learner, design)
+        rivals = [Learner(study, job) for job in spec.rivals]
+        asked = [
+            Entrant(rival.spec.reservoir.architecture, rival, rival.choose_design(part))
+            for rival, part in progress.part(share, 1).over(rivals)
+        ]
         linear = Learner(study, spec.with_model(_LINEAR))
         self.rivals = [Entrant("linear", linear, self._linear_design(linear)), *asked]
         self.exam = study.exam([entrant.design for entrant in [self.own, *self.rivals]])

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from qrchub_core import cores
+from qrchub_core.analysis.estimate import Estimate
 from qrchub_core.arrays import Floats
+from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.runs.learner import Trained
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import flow_of
@@ -33,13 +35,12 @@ def analyse(
     trained: Trained,
     orbits: TangentOrbits,
     kept: list[int],
-    exponents: Floats,
-    errors: Floats,
+    exponents: Estimate,
 ) -> tuple[Covariant, dict[str, Floats]] | None:
     """In the data's units, for those of the kept members whose vectors converge, if any do."""
-    if not spec.covariant_vectors or not len(exponents):
+    if not spec.covariant_vectors or not len(exponents) or not kept:
         return None
-    splitting, truth = Splitting.of(exponents, errors), _true_flow(study, trained)
+    splitting, truth = Splitting.of(exponents.values, exponents.errors), _true_flow(study, trained)
     if truth:
         # Both sides must split alike, also where noise has moved the neutral exponent.
         true, count = true_spectrum(truth), len(exponents)
@@ -62,7 +63,8 @@ def analyse(
     steps, window = min(len(each.vectors) for each in found), spec.finite_time_steps
     vectors = np.array([each.vectors[:steps] for each in found])
     stride, stored = math.ceil(vectors.size / _ANGLE_WORK), orbits.jacobians.shape[1]
-    angles = subspace_angles(vectors[:, ::stride].reshape(-1, *vectors.shape[2:]), splitting)
+    sampled = vectors[:, ::stride].reshape(-1, *vectors.shape[2:])
+    angles = subspace_angles(sampled if truth else _standardised(sampled, trained), splitting)
     arrays = {
         "covariant_vectors": vectors[:, :stored],
         "covariant_exponents": finite_time(
@@ -92,10 +94,21 @@ def analyse(
     return covariant, arrays
 
 
+def _standardised(vectors: Floats, trained: Trained) -> Floats:
+    """A recording's units are arbitrary, so each component is measured by its own spread."""
+    spread = trained.model.scaling.undo_changes(np.sqrt(variances(trained.data.inputs)))
+    scaled = vectors / spread
+    return np.asarray(scaled / np.linalg.norm(scaled, axis=-1, keepdims=True))
+
+
 def _true_flow(study: Study, trained: Trained) -> Flow | None:
     """The system's, if the model has the same coordinates."""
     data = study.spec.data
-    if not isinstance(data, SystemData) or trained.design.delays > 1 or study.trending:
+    if (
+        not isinstance(data, SystemData)
+        or trained.model.loop.size > len(study.differenced)
+        or study.trending
+    ):
         return None
     flow = flow_of(data)
     return flow if tuple(study.series.columns) == flow.equations.variables else None

@@ -35,7 +35,8 @@ def train_and_follow(contest: Contest, entrant: Entrant, progress: Progress) -> 
     model, first, members = trained.model, study.test_start - 1, np.arange(len(trained.ridges))
     rows = np.resize(spread_starts(trained.data.room, 1, len(members)), len(members))
     picks = [*rows, *(first + contest.exam.starts), len(study.truth) - 1]
-    followed = model.follow(study.series, first, picks, study.workspace.memo, progress.part(0.9, 1))
+    memo, part = study.workspace.memo, progress.part(0.9, 1)
+    followed = model.follow(study.series, trained.inputs, first, picks, memo, part)
     early, starts, last = np.split(followed.states, [len(members), -1], axis=1)
     forecaster = Forecaster(followed.predictions[:, :-1], starts, model.forecast)
     return Tested(trained, forecaster, model.loop_states(early[members, members]), last[:, 0])
@@ -43,3 +44,8 @@ def train_and_follow(contest: Contest, entrant: Entrant, progress: Progress) -> 
 
 def kept_members(statuses: list[MemberStatus]) -> list[int]:
     return [member for member, status in enumerate(statuses) if status == "ok"]
+
+
+def scored_members(statuses: list[MemberStatus]) -> list[int]:
+    """Short-term skill is still worth knowing when no member is right in the long run."""
+    return kept_members(statuses) or list(range(len(statuses)))

@@ -2,26 +2,30 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
+from qrchub_core.planning.sizes import INTERVAL_LEADS
 from qrchub_core.reservoirs.exam import Exam
-from qrchub_core.reservoirs.scoring import kept_mean, spread
+from qrchub_core.reservoirs.scoring import spread
+from qrchub_core.runs.calibration import Calibration, calibrate
 from qrchub_core.runs.clock import Clock
 from qrchub_core.runs.comparison import Sitting, against_baselines, mark, sit
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.following import Tested, kept_members, train_and_follow
+from qrchub_core.runs.learner import Trained
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import ForecastResult, ForecastSpec
 from qrchub_core.specs.forecast import (
     Climate,
+    Coverage,
     Ensemble,
     Member,
     MemberStatus,
@@ -31,8 +35,6 @@ from qrchub_core.specs.forecast import (
 from qrchub_core.stability.distributions import wasserstein
 
 _CLIMATE_SAMPLES = 20_000
-_BAND = (0.05, 0.5, 0.95)
-_BAND_STEPS = 4096
 _FAR_BEYOND = 0.1
 
 
@@ -40,12 +42,13 @@ def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
     progress = workspace.progress
     contest = Contest(spec, workspace, progress.part(0, 0.3, "choosing settings"))
     tested = train_and_follow(contest, contest.own, progress.part(0.3, 0.7, "training"))
-    sitting, (orbits, statuses) = progress.part(0.7, 1, "forecasting").together(
+    sitting, (orbits, statuses) = progress.part(0.7, 0.9, "forecasting").together(
         partial(sit, spec, contest, tested),
         lambda _: tested.free_run(),
         room=contest.own.learner.room,
     )
-    return Outcome(*score(spec, contest, tested, orbits, statuses, sitting))
+    calibration = calibrate(contest, tested.trained, statuses, progress.part(0.9, 1, "calibrating"))
+    return Outcome(*score(spec, contest, tested, orbits, statuses, sitting, calibration))
 
 
 def score(
@@ -55,6 +58,7 @@ def score(
     orbits: Floats,
     statuses: list[MemberStatus],
     sitting: Sitting,
+    calibration: Calibration | None,
 ) -> tuple[ForecastResult, Mapping[str, NDArray[Any]]]:
     """Judge a trained ensemble on the test part, given its long free runs."""
     study, exam, forecaster = contest.study, contest.exam, tested.forecaster
@@ -68,12 +72,22 @@ def score(
         )
     ]
     stride = math.ceil(orbits.shape[0] * orbits.shape[1] / _CLIMATE_SAMPLES)
+    summary, shares = contest.own.learner.summary(contest.own.design, kept), []
+    if calibration:
+        model = replace(model, intervals=calibration.last)
+        summary = summary.model_copy(update={"lead": 1})
+        shares = calibration.first.coverage(calibration.test_errors)
     result = ForecastResult(
         provenance=provenance(study.source, spec.seed, spec.seeds),
         vpt=_valid_time(marks.valid[kept], study.clock, exam),
         one_step_nmse=errors[kept].mean(),
         one_step_nmse_std=spread(errors[kept]),
         persistence_nmse=baselines[0].nmse,
+        coverage=np.mean(shares) if shares else None,
+        coverage_by_lead=[
+            Coverage(lead_steps=lead, share=share)
+            for lead, share in zip(INTERVAL_LEADS, shares, strict=False)
+        ],
         baselines=baselines,
         events=marks.events,
         climate=_climate(study, model.decode(orbits[kept_members(statuses), ::stride])),
@@ -85,13 +99,14 @@ def score(
             left_attractor=statuses.count("left_attractor"),
             members=members,
         ),
-        model=contest.own.learner.summary(contest.own.design, kept),
+        model=summary,
     )
     arrays = {
         "forecast": sitting.paths,
-        "forecast_band": _band(sitting.paths, kept),
+        "forecast_band": _band(model.mean(sitting.paths, kept), calibration),
         **exam.arrays,
-        "one_step": kept_mean(forecaster.one_step, kept),
+        "one_step": model.mean(forecaster.one_step, kept),
+        **_denoised(study, tested.trained),
         "vpt": times,
         "starts": exam.starts,
         **study.series.data_rows(study.test_start),
@@ -100,7 +115,7 @@ def score(
     warnings = study.warnings + _warnings(result)
     if not result.one_step_nmse <= result.persistence_nmse:
         warnings += _beyond_training(study)
-    if study.series.last_run <= study.warmup + model.delays.span:
+    if study.series.last_run <= study.warmup + summary.memory_steps:
         warnings.append(
             f"The last unbroken stretch has {study.series.last_run} rows, too few to warm up on. "
             "Give predict its own data to go on from."
@@ -120,13 +135,20 @@ def _beyond_training(study: Study) -> list[str]:
     ]
 
 
-def _band(paths: Floats, kept: list[int]) -> Floats:
-    """Quantiles over members. Where one has diverged, they are NaN."""
-    band = np.empty((len(_BAND), *paths.shape[1:]))
-    with np.errstate(invalid="ignore", over="ignore"):
-        for steps in cores.spans(paths.shape[1], _BAND_STEPS):
-            band[:, steps] = np.quantile(paths[kept, steps], _BAND, axis=0)
-    return band
+def _band(mean: Floats, calibration: Calibration | None) -> Floats:
+    """The members' mean between the ends of its interval, which are NaN without any."""
+    if calibration is None:
+        return np.array([mean * np.nan, mean, mean * np.nan])
+    low, high = calibration.first.around(mean, np.arange(1, len(mean) + 1))
+    return np.array([low, mean, high])
+
+
+def _denoised(study: Study, trained: Trained) -> dict[str, Floats]:
+    """Differenced columns stay as they are, since the model knows only their changes."""
+    if not trained.model.filter:
+        return {}
+    values = trained.model.decode(np.asarray(trained.states))
+    return {"denoised": np.where(study.differenced, study.series.values, values)}
 
 
 def _climate(study: Study, orbits: Floats) -> list[Climate]:

@@ -6,6 +6,7 @@ from itertools import count
 import numpy as np
 
 from qrchub_core import cores
+from qrchub_core.data.angles import Angles
 from qrchub_core.data.encoding import Delays, Scaling
 from qrchub_core.planning.layout import feature_count, sized
 from qrchub_core.planning.memory import member_bytes
@@ -35,6 +36,10 @@ class Trained:
     model: Model
     ridges: list[float]
     data: TrainingData
+    inputs: Rows
+    """What the reservoir reads at each row of the whole series."""
+    states: Rows
+    """The best estimate of the state at each row, which may rest on later rows."""
 
 
 class Learner:
@@ -85,8 +90,12 @@ class Learner:
 
         fits = progress.each(fit, drivers, self.room)
         loop = ClosedLoop(engine, leak, alpha, Readout.stack([readout for readout, _ in fits]))
-        model = Model(self._scaling(design), delays, self.study.differenced, loop)
-        return Trained(design, model, [ridge for _, ridge in fits], data)
+        differenced = self.study.differenced
+        model = Model(
+            self._scaling(design), delays, differenced, loop, Angles.none(len(differenced))
+        )
+        inputs = model.encode(self.study.series)
+        return Trained(design, model, [ridge for _, ridge in fits], data, inputs, inputs)
 
     def summary(self, design: Design, kept: list[int]) -> ModelSummary:
         study, spec, reservoir = self.study, self.spec, self._reservoir(design)
@@ -97,6 +106,7 @@ class Learner:
             dt=study.series.dt,
             dt_unit=study.shape.dt_unit,
             subsample=getattr(spec.data, "subsample", 1),
+            averaged=study.averaged,
             architecture=reservoir.architecture,
             features=feature_count(reservoir, self._input_count(design)),
             feature_map=reservoir.feature_map,

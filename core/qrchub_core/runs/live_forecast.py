@@ -39,6 +39,6 @@ def run(spec: ForecastSpec, workspace: Workspace) -> Outcome:
     places = np.arange(len(paths)).reshape(members, starts, 1) * np.array([1.0, 0.0])
     played = replace(tested, forecaster=replace(tested.forecaster, states=places, advance=look_up))
     sitting = sit(spec, contest, played, Progress())
-    result, arrays = score(spec, contest, played, orbits[::starts], ["ok"] * members, sitting)
+    result, arrays = score(spec, contest, played, orbits[::starts], ["ok"] * members, sitting, None)
     update = {"climate": [], "warnings": [*result.warnings, _UNTESTED]}
     return Outcome(result.model_copy(update=update), arrays)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from qrchub_core.arrays import Floats
+from qrchub_core.arrays import Floats, Ints
 from qrchub_core.data.series import LEAST_SCORED, Series, varies
 from qrchub_core.planning.models import prediction_shape, stored_model
 from qrchub_core.planning.qerc import stored_classifier
-from qrchub_core.planning.sizes import washout_for
+from qrchub_core.planning.sizes import INTERVAL_LEADS, washout_for
 from qrchub_core.reservoirs.model import Model
 from qrchub_core.reservoirs.scoring import kept_mean, nmse
 from qrchub_core.runs.context import Outcome
@@ -28,6 +28,7 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         series = workspace.series(
             spec.data, *prediction_shape(spec.data, summary, workspace.context)
         )
+        series = series.averaged(summary.averaged) if summary.averaged > 1 else series
         rows = len(series.values)
     model = workspace.model(spec.model, summary, rows + spec.steps, spec.backend)
     if series is not None and model.loop.engine.metered:
@@ -39,21 +40,48 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
     else:
         predictions, state = _follow_and_forecast(spec, model, series, workspace)
 
-    mean = kept_mean(predictions, summary.kept)
+    mean = (
+        kept_mean(predictions, summary.kept)
+        if summary.targets
+        else model.mean(predictions, summary.kept)
+    )
     # Without feedback, a forecast can start in step with its input. All else must forget r = 0,
     # or the run before.
     cold = model.loop.recurrent or bool(summary.targets) or bool(series and len(series.joins))
-    warmup = model.delays.span + bool(summary.differenced) + cold * washout_for(summary.reservoir)
+    warmup = (
+        summary.memory_steps + bool(summary.differenced) + cold * washout_for(summary.reservoir)
+    )
+    intervals, coverage = {}, None
+    if model.intervals and summary.lead:
+        first = 2 if series else summary.lead
+        leads = np.append(np.ones(rows, np.int64), first + np.arange(spec.steps))
+        for start in [0, *series.joins] if series else []:
+            leads[start : min(start + warmup, rows)] = INTERVAL_LEADS[-1]  # It knows nothing yet.
+        intervals = {"intervals": model.intervals.around(mean, leads)}
+        summary = summary.model_copy(update={"lead": first + spec.steps})
+    error = None
+    if series and not summary.targets and len(scored := _scored(series, summary, warmup)):
+        truth = series.values[scored]
+        guesses = model.angles.near(mean[scored - 1], truth)
+        error = nmse(truth, guesses) if varies(truth).all() else None
+        if model.intervals:
+            coverage = float(np.mean(np.abs(guesses - truth) <= model.intervals.table[0]))
     result = PredictResult(
         provenance=provenance(series),
         warnings=_warnings(spec, model, summary, series, warmup) if series else [],
         open_loop_steps=rows,
         closed_loop_steps=spec.steps,
         warmup_steps=min(warmup, rows),
-        one_step_nmse=_error(series, summary, mean, warmup) if series else None,
+        one_step_nmse=error,
+        coverage=coverage,
         model=summary,
     )
-    arrays = {"predictions": mean, "member_predictions": predictions, **model.arrays(state)}
+    arrays = {
+        "predictions": mean,
+        "member_predictions": predictions,
+        **intervals,
+        **model.arrays(state),
+    }
     if series is not None and len(series.joins):
         return Outcome(result, {**arrays, **series.data_rows(), "joins": series.joins})
     return Outcome(result, arrays | (series.data_rows() if series else {}))
@@ -69,7 +97,7 @@ def _follow_and_forecast(
     state = np.array(workspace.context.job_array(spec.model, "model.state"))
     if series is not None:
         part = workspace.progress.part(0, share, "following")
-        followed = model.follow(series, 0, [rows - 1], workspace.memo, part)
+        followed = model.follow(series, model.encode(series), 0, [rows - 1], workspace.memo, part)
         predictions[:, :rows] = followed.predictions
         _, state = model.forecast(followed.states[:, 0], 1, members, resumable=True)
     progress = workspace.progress.part(share, 1, "forecasting")
@@ -81,25 +109,24 @@ def _follow_and_forecast(
     return predictions, state
 
 
-def _error(series: Series, model: ModelSummary, predictions: Floats, warmup: int) -> float | None:
-    if model.targets:
-        return None
+def _scored(series: Series, model: ModelSummary, warmup: int) -> Ints:
+    """The rows whose one-step prediction is fair to score."""
     lags, width = model.lag * np.arange(model.delays), 2 + bool(model.differenced)
-    rows = np.flatnonzero(series.untainted(series.room(warmup + 1), 0, lags, width, LEAST_SCORED))
-    truth = series.values[rows]
-    return nmse(truth, predictions[rows - 1]) if len(rows) and varies(truth).all() else None
+    return np.flatnonzero(series.untainted(series.room(warmup + 1), 0, lags, width, LEAST_SCORED))
 
 
 def _warnings(
     spec: PredictSpec, model: Model, summary: ModelSummary, series: Series, warmup: int
 ) -> list[str]:
-    angles = model.scaling.apply(series.changes(model.differenced))
+    angles = model.observations(series)
     reach = (angles - summary.input_offset) / summary.input_scale
     warnings = list(series.notes)
     if spec.data and spec.data.columns is None:
         warnings += matched_by_position(summary.columns, series.columns)
-    if reach.min() < -0.5 or reach.max() > 1.5:
+    if np.any((reach < -0.5) | (reach > 1.5)):
         warnings.append("The data lies far outside the range that the model was trained on.")
+    if summary.averaged > 1:
+        warnings.append(f"Each row of the predictions is for a mean of {summary.averaged} rows.")
     if summary.subsample > 1 and series.dt is None:
         warnings.append(
             f"The model was trained on one row in {summary.subsample}, and this data is taken row "

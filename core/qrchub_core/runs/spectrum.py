@@ -1,38 +1,21 @@
 """Follow a trained ensemble's orbits until its Lyapunov spectrum is known."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from qrchub_core.arrays import Flags
 from qrchub_core.planning.sizes import auto_orbit_steps, covariant_steps
 from qrchub_core.progress import Progress
-from qrchub_core.runs.contest import Contest
-from qrchub_core.runs.following import Tested, kept_members, train_and_follow
-from qrchub_core.runs.learner import Learner
+from qrchub_core.runs.following import Tested, kept_members
 from qrchub_core.runs.study import Study
 from qrchub_core.runs.workspace import flow_of
 from qrchub_core.specs import StabilitySpec, SystemData
 from qrchub_core.specs.forecast import MemberStatus
-from qrchub_core.specs.reservoir import QasmCircuit
 from qrchub_core.stability.lyapunov import Spectrum
 from qrchub_core.stability.orbits import TangentOrbits
-from qrchub_core.stability.spurious import flag_spurious
 
-_CONTROL_MEMBERS = 3
-_CONTROL_STEPS = 15_000
-_CONTROL_JITTER = 1e-2
-
-
-def _settled(
-    tested: Tested, count: int, seed: int, steps: int, stored: int = 0, framed: int = 0
-) -> TangentOrbits:
-    orbits = TangentOrbits(
-        tested.trained.model.loop, tested.orbit_starts, count, seed, stored, framed
-    )
-    orbits.settle(int(np.clip(steps // 10, 200, 2000)))
-    return orbits
+_FILTERED_TOLERANCE = 0.02
+"""A fit through a filter has errors of this size that no length of its orbit removes."""
 
 
 def follow(
@@ -48,7 +31,9 @@ def follow(
         stored = limit = spec.test_steps
     framed = min(limit, covariant_steps(spec.seeds, count)) if spec.covariant_vectors else 0
     steps = max(stored, framed)
-    orbits = _settled(tested, count, spec.seed, steps, stored, framed)
+    loop = tested.trained.model.loop
+    orbits = TangentOrbits(loop, tested.orbit_starts, count, spec.seed, stored, framed)
+    orbits.settle(int(np.clip(steps // 10, 200, 2000)))
     while True:
         done = orbits.steps / limit
         orbits.extend_to(steps, progress.part(done, steps / limit))
@@ -58,39 +43,33 @@ def follow(
                 if flow.escaped(tested.trained.model.decode(orbits.points[member])).any():
                     statuses[member] = "left_attractor"
         kept = kept_members(statuses)
-        ratio = shortfall(spec, orbits.spectrum(kept, study.dt)) if kept else 0.0
+        ratio = shortfall(spec, tested, orbits.spectrum(kept, study.dt)) if kept else 0.0
         if ratio <= 1 or steps >= limit:
             return orbits, statuses
         steps = min(limit, math.ceil(steps * max(1.5, 1.1 * min(ratio, 100) ** 2)))
 
 
-def shortfall(spec: StabilitySpec, spectrum: Spectrum) -> float:
+def shortfall(spec: StabilitySpec, tested: Tested, spectrum: Spectrum) -> float:
     """The leading exponent's error in time, over the error wanted."""
     # Without chaos the leading exponent is 0, and the next one sets the scale.
     scale = np.abs(spectrum.exponents[:2]) * [1, 0.1][: len(spectrum.exponents)]
-    return float(spectrum.time_errors[0] / (spec.tolerance * max(scale.max(), 1e-300)))
+    tolerance = max(spec.tolerance, _FILTERED_TOLERANCE * bool(tested.trained.model.filter))
+    return float(spectrum.time_errors[0] / max(tolerance * scale.max(), 1e-300))
 
 
-def spurious_by_delays(
-    spec: StabilitySpec,
-    contest: Contest,
-    spectrum: Spectrum,
-    steps: int,
-    progress: Progress,
-) -> Flags:
-    """Compare with a control that has one more delay and more jitter."""
-    study, design = contest.study, contest.own.design
-    jitter = max(design.jitter, min(10 * design.jitter, _CONTROL_JITTER))
-    # A circuit of the user's own, or a measured map, has no room for another delay.
-    full = isinstance(spec.reservoir.feature_map, QasmCircuit) or spec.backend.on_hardware
-    delays = design.delays + (not full)
-    fewer = spec.model_copy(update={"seeds": min(spec.seeds, _CONTROL_MEMBERS)})
-    changed = replace(design, delays=delays, jitter=jitter)
-    entrant = replace(contest.own, learner=Learner(study, fewer), design=changed)
-    control = train_and_follow(contest, entrant, progress.part(0, 0.6))
-    steps = min(steps, _CONTROL_STEPS)
-    orbits = _settled(control, len(spectrum.exponents), spec.seed, steps)
-    orbits.extend_to(steps, progress.part(0.6, 1))
-    kept = kept_members(orbits.statuses(control.trained.data.attractor))
-    other = orbits.spectrum(kept, study.dt) if kept else None
-    return flag_spurious(spectrum, other, len(study.series.columns))
+def reject_cycles(
+    statuses: list[MemberStatus], orbits: TangentOrbits, rate: float
+) -> list[MemberStatus]:
+    """Reject the members that end on a cycle or at rest, where the data's errors grow.
+
+    `rate` is the data's growth in a step, as a logarithm.
+    """
+    late = orbits.growth[:, orbits.steps // 2 :, 0]
+    # Nearby periodic orbits separate linearly in time.
+    shear = math.log(late.shape[1]) + 3
+    if rate * late.shape[1] < 3 * shear:
+        return statuses
+    return [
+        "left_attractor" if status == "ok" and growth.sum() < shear else status
+        for status, growth in zip(statuses, late, strict=True)
+    ]

@@ -2,23 +2,25 @@
 
 import numpy as np
 
+from qrchub_core.analysis.estimate import Estimate
 from qrchub_core.arrays import Floats
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.reservoirs.exam import Exam
 from qrchub_core.runs import covariant
-from qrchub_core.runs.comparison import sit
+from qrchub_core.runs.calibration import calibrate
+from qrchub_core.runs.comparison import Sitting, sit
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.context import Outcome
-from qrchub_core.runs.following import kept_members, train_and_follow
+from qrchub_core.runs.following import Tested, kept_members, scored_members, train_and_follow
 from qrchub_core.runs.forecast import score
-from qrchub_core.runs.learner import Trained
-from qrchub_core.runs.spectrum import follow, shortfall, spurious_by_delays
+from qrchub_core.runs.spectrum import follow, reject_cycles, shortfall
 from qrchub_core.runs.study import Study
+from qrchub_core.runs.system_spectrum import along_data, infer
 from qrchub_core.runs.workspace import Workspace, flow_of
 from qrchub_core.specs import StabilityResult, StabilitySpec, SystemData
 from qrchub_core.specs.stability import DataSpectrum, ReferenceSpectrum
 from qrchub_core.stability import lyapunov, synchronisation
-from qrchub_core.stability.along_data import spectrum_along
 from qrchub_core.stability.conditional import conditional_exponents, echo_state
 from qrchub_core.stability.lyapunov import Spectrum
 from qrchub_core.systems.reference import true_spectrum
@@ -26,8 +28,8 @@ from qrchub_core.systems.reference import true_spectrum
 
 def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     progress = workspace.progress
-    contest = Contest(spec, workspace, progress.part(0, 0.2, "choosing settings"))
-    tested = train_and_follow(contest, contest.own, progress.part(0.2, 0.4, "training"))
+    contest = Contest(spec, workspace, progress.part(0, 0.5, "choosing settings"))
+    tested = train_and_follow(contest, contest.own, progress.part(0.5, 0.6, "training"))
     study, trained = contest.study, tested.trained
     loop, scaling, dt = trained.model.loop, trained.model.scaling, study.dt
     features = loop.engine.features
@@ -37,65 +39,66 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
         part = part.part(0, 1, "conditional exponents")
         return conditional_exponents(loop, trained.data.inputs, count, spec.seed, dt, part)
 
-    (orbits, statuses), sitting, (conditional, cle_errors) = progress.part(0.4, 0.9).together(
+    (orbits, statuses), sitting, (conditional, cle_errors) = progress.part(0.6, 0.85).together(
         lambda part: follow(spec, study, tested, count, part.part(0, 1, "Jacobians")),
         lambda part: sit(spec, contest, tested, part.part(0, 1, "forecasting")),
         respond,
         room=contest.own.learner.room,
     )
-    forecast, arrays = score(spec, contest, tested, orbits.points, statuses, sitting)
+    part = progress.part(0.85, 0.9, "Jacobians")
+    along = along_data(contest, trained, scored_members(statuses), count, part)
+    statuses = reject_cycles(statuses, orbits, _growth_rate(along, dt, sitting, contest.exam))
+    calibration = calibrate(contest, trained, statuses, progress.part(0.9, 0.95, "calibrating"))
+    forecast, arrays = score(spec, contest, tested, orbits.points, statuses, sitting, calibration)
     max_cle, kept = float(conditional.max()), kept_members(statuses)
     spectrum = orbits.spectrum(kept, dt) if kept else None
-    exponents, errors = (spectrum.exponents, spectrum.errors) if spectrum else np.empty((2, 0))
-    in_reservoir = exponents
-    if not loop.recurrent:
-        in_reservoir = synchronisation.reservoir_spectrum(exponents, max_cle, features - loop.size)
-    like_conditional = synchronisation.like_conditional(
-        in_reservoir, errors, max_cle, cle_errors[0]
+    own = Estimate.sorted(
+        *((spectrum.exponents, spectrum.errors) if spectrum else np.empty((2, 0)))
     )
-    # In reservoir space, no more than D exponents can be the system's.
-    spurious = (like_conditional & loop.recurrent) | (np.arange(len(exponents)) >= loop.size)
-    if spectrum and trained.design.delays > 1:
-        part = progress.part(0.9, 1, "checking the delays")
-        spurious |= spurious_by_delays(spec, contest, spectrum, orbits.steps, part)
-    # Jitter teaches the model to fall back onto the data, and not how fast the system does.
-    steadied = spectrum and trained.design.jitter and not trained.design.span
-    if steadied:
-        spurious[1 + np.abs(exponents).argmin() :] = True
-    genuine, genuine_errors = exponents[~spurious], errors[~spurious]
-    genuine = lyapunov.neutral_as_zero(genuine, genuine_errors)
-    dimension = lyapunov.kaplan_yorke(genuine)
-    # The last genuine exponent stands for λ* only in the whole spectrum of a contracting map.
-    whole = count == loop.size and dimension is not None and not loop.recurrent
+    system = infer(
+        contest, trained, forecast, calibration.test_errors if calibration else [], along, spectrum
+    )
+    stated, dimension = system.resolved.exponents, system.resolved.dimension
+    in_reservoir = own.values
+    if not loop.recurrent:
+        in_reservoir = synchronisation.reservoir_spectrum(own.values, max_cle, features - loop.size)
+    like_conditional = synchronisation.like_conditional(in_reservoir, own.errors, max_cle)
+    spurious = loop.recurrent & synchronisation.like_conditional(
+        stated.values, stated.errors, max_cle
+    )
+    genuine = stated[~spurious]
+    if spurious.any():
+        dimension = None
+    # The last exponent stands for λ* only in the whole spectrum of a contracting map.
+    whole = len(stated) == loop.size and dimension is not None and not loop.recurrent
     reference = _reference(spec)
-    lambda_star = _lambda_star(spec, reference, float(genuine[-1]) if whole else None)
-    analysis = covariant.analyse(spec, study, trained, orbits, kept, genuine, genuine_errors)
-    along_data = None if kept else _along_data(spec, trained, count, dt, progress.part(0.9, 1))
+    lambda_star = _lambda_star(spec, reference, float(stated.values[-1]) if whole else None)
+    analysis = covariant.analyse(spec, study, trained, orbits, kept, genuine)
     exact = Driver(loop.engine.exact, loop.alpha[0], loop.leak)
 
     stored, spread = orbits.jacobians.shape[1], spectrum.spread if spectrum else None
-    notes = _warnings(spec, study, spectrum, orbits.steps, has_vectors=analysis is not None)
-    if steadied:
+    notes = _warnings(spec, study, tested, spectrum, orbits.steps)
+    if spectrum and len(genuine) and spec.covariant_vectors and not analysis:
         notes.append(
-            "Jitter holds the model to the attractor, so its negative exponents may not be the "
-            "system's. For those, sample so finely that it needs none."
-        )
-    if along_data and along_data.may_be_the_models(forecast.one_step_nmse):
-        notes.append(
-            "A model this precise that leaves the attractor is unstable off the data, so the "
-            "leading exponents of along_data may be its own. Raise embedding.jitter."
+            "The covariant vectors did not converge. Raise test_steps, or lower seeds or "
+            "exponent_count."
         )
     if loop.recurrent and features < loop.size:
         notes.append("With fewer features than inputs, the Jacobians are NaN. Raise the qubits.")
     result = StabilityResult(
         **{**dict(forecast), "warnings": forecast.warnings + notes},
-        exponents=exponents.tolist(),
-        exponent_errors=errors.tolist(),
-        exponent_spread=None if spread is None else spread.tolist(),
+        dynamics=system.dynamics,
+        evidence=system.evidence,
+        exponents=stated.values.tolist(),
+        exponent_errors=stated.errors.tolist(),
+        exponents_omitted=system.resolved.omitted,
+        exponent_spread=None if spread is None else spread[: len(stated)].tolist(),
         spurious=spurious.tolist(),
         kaplan_yorke=dimension,
-        kaplan_yorke_error=lyapunov.kaplan_yorke_error(genuine, genuine_errors),
-        along_data=along_data,
+        kaplan_yorke_error=None if dimension is None else system.resolved.dimension_error,
+        model_exponents=own.values.tolist(),
+        model_exponent_errors=own.errors.tolist(),
+        along_data=DataSpectrum(exponents=along.values.tolist(), errors=along.errors.tolist()),
         reservoir_exponents=in_reservoir.tolist(),
         like_conditional=like_conditional.tolist(),
         conditional_exponents=conditional.tolist(),
@@ -128,39 +131,26 @@ def run(spec: StabilitySpec, workspace: Workspace) -> Outcome:
     )
 
 
+def _growth_rate(along: Estimate, dt: float, sitting: Sitting, exam: Exam) -> float:
+    """How fast errors grow in the data, for each step: by its Jacobians, or by failed forecasts."""
+    rate, valid = along.values[0] * dt, sitting.valid.mean()
+    failing = 1 / (1 + valid) if valid < exam.horizon / 2 else 0.0
+    return float(max(rate if along.values[0] > 3 * along.errors[0] else 0.0, failing))
+
+
 def _warnings(
-    spec: StabilitySpec, study: Study, spectrum: Spectrum | None, steps: int, has_vectors: bool
+    spec: StabilitySpec, study: Study, tested: Tested, spectrum: Spectrum | None, steps: int
 ) -> list[str]:
     warnings = []
-    if spectrum is None:
-        warnings.append(
-            "With no member on the attractor, the closed loop has no spectrum. See along_data."
-        )
-    elif spec.test_steps == "auto" and shortfall(spec, spectrum) > 1:
+    if spectrum and spec.test_steps == "auto" and shortfall(spec, tested, spectrum) > 1:
         warnings.append(
             f"After {steps} steps the leading exponent's error is still above the tolerance. "
             "Give test_steps to run for longer."
-        )
-    if spectrum and spec.covariant_vectors and not has_vectors:
-        warnings.append(
-            "The covariant vectors did not converge. Raise test_steps, or lower seeds or "
-            "exponent_count."
         )
     if study.series.dt is None or study.shape.dt_unit == "rows":
         unit = "step" if study.series.dt is None else "row of the recording"
         warnings.append(f"Exponents are per {unit}. Give data.dt to get them per unit of time.")
     return warnings
-
-
-def _along_data(
-    spec: StabilitySpec, trained: Trained, count: int, dt: float, progress: Progress
-) -> DataSpectrum:
-    loop, points = trained.model.loop, trained.data.inputs[trained.data.rows]
-    spectrum = spectrum_along(loop, points, count, spec.seed, dt, progress)
-    with np.errstate(invalid="ignore"):
-        # The members share one orbit, so averaging over them does not shrink its error in time.
-        errors = np.maximum(spectrum.errors, spectrum.time_errors * np.sqrt(len(loop)))
-        return DataSpectrum(exponents=spectrum.exponents.tolist(), errors=errors.tolist())
 
 
 def _reference(spec: StabilitySpec) -> ReferenceSpectrum | None:

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
+from qrchub_core.data.angles import Angles
 from qrchub_core.data.series import LEAST_SCORED, trends, varies
 from qrchub_core.errors import DataError, SpecError
+from qrchub_core.planning.layout import may_filter
 from qrchub_core.planning.shape import event_position, job_shape
 from qrchub_core.planning.split import max_span, plan_split
 from qrchub_core.reservoirs.design import Design
@@ -16,7 +18,7 @@ from qrchub_core.reservoirs.scoring import spread_starts, variances
 from qrchub_core.runs.clock import clock_of
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.specs import SystemData
-from qrchub_core.specs.fitting import FittedJob
+from qrchub_core.specs.fitting import FittedJob, Split
 from qrchub_core.specs.forecast import Events, TrainedJob
 
 _HORIZON_LYAPUNOV_TIMES = 50
@@ -25,12 +27,20 @@ _HORIZON_LYAPUNOV_TIMES = 50
 class Study:
     """`series` holds the inputs, and `truth` what is to be predicted: they, or the targets."""
 
-    def __init__(self, spec: FittedJob, workspace: Workspace) -> None:
-        self.spec, self.workspace = spec, workspace
+    def __init__(self, spec: FittedJob, workspace: Workspace, averaged: int = 1) -> None:
+        self.spec, self.workspace, self.averaged = spec, workspace, averaged
         self.shape = shape = job_shape(spec, workspace.context)
         planned = sum(dict(plan_split(spec, shape)).values()) if shape.rows is None else 0
         source = workspace.series(spec.data, shape, planned, by_length=True)
-        self.split = split = plan_split(spec, shape.of_series(source))
+        split = plan_split(spec, shape.of_series(source))
+        if averaged > 1:
+            source = source.averaged(averaged)
+            washout, train = split.washout_steps // averaged, split.train_steps // averaged
+            test = len(source.values) - washout - train
+            split = Split(washout_steps=washout, train_steps=train, test_steps=test)
+            unit = shape.dt_unit if shape.dt else "rows"
+            self.shape = shape = replace(shape, dt=source.dt, dt_unit=unit)
+        self.split = split
         self.test_start = split.washout_steps + split.train_steps
         self.source = source = source.head(self.test_start + split.test_steps)
         self.training_rows = slice(split.washout_steps, self.test_start)
@@ -51,7 +61,14 @@ class Study:
         training = self.signal[self.training_rows]
         self.extremes = np.array([[column.min(), column.max()] for column in training.T]).T
 
+        self.angles = Angles.none(len(self.differenced))
+        if may_filter(spec, shape, split):
+            found = Angles.detect(training)
+            self.angles = replace(found, periods=found.periods * ~self.differenced)
+
         self.whole_state = shape.whole_state
+        self.is_complete = replace(shape, noisy=False).whole_state
+        """Whether the columns are known to be all of the system's variables."""
         self.dt, self.clock = shape.dt or 1.0, clock_of(spec.data, shape.dt)
         self.warnings = list(source.notes)
         self.warnings += [
@@ -63,6 +80,11 @@ class Study:
             for name, moves in zip(self.targets, moving, strict=True)
             if not moves
         ]
+        if averaged > 1:
+            self.warnings.append(
+                f"The data is sampled so finely that each step of the model is a mean of {averaged} "
+                "rows. Steps and arrays count those; model.dt is their length."
+            )
         if difference == "auto" and self.differenced.any():
             self.warnings.append(
                 f"The model learns the changes of {', '.join(map(repr, self.trending))}, because "
@@ -117,10 +139,12 @@ class Study:
         variance: Floats = np.where(varies(fair), variances(fair), usual)
         filled = np.isin(np.arange(self.test_start, len(self.truth)), self.series.filled)
         if not isinstance(self.spec, TrainedJob):
-            return Exam(truth, scored, filled, variance, np.empty(0, np.int64), 0, threshold=0)
+            return Exam(truth, scored, filled, variance, self.angles, np.empty(0, np.int64), 0, 0)
         horizon = self._horizon(self.spec, int(room.max()))
         starts = spread_starts(room, horizon, self.spec.starts)
-        return Exam(truth, scored, filled, variance, starts, horizon, self.spec.threshold)
+        return Exam(
+            truth, scored, filled, variance, self.angles, starts, horizon, self.spec.threshold
+        )
 
     def _horizon(self, spec: TrainedJob, longest: int) -> int:
         if spec.horizon_steps == "auto":

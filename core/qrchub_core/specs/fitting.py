@@ -16,8 +16,7 @@ from qrchub_core.specs.reservoir import (
 Steps = Annotated[int, Field(ge=2, le=MAX_STEPS)]
 Ridge = OrAuto[Annotated[float, Field(ge=0, le=1e12)]]
 
-NEARLY_EXACT = 1e-4
-"""A one-step NMSE below this shows data with next to no noise."""
+MAX_WARMUP_STEPS = 10_000
 
 
 class Embedding(Spec):
@@ -100,6 +99,27 @@ class Split(Record):
     test_steps: int
 
 
+class AngleColumn(Record):
+    """A column that wraps around. The model follows its cosine and sine."""
+
+    column: str
+    period: float = Field(gt=0, allow_inf_nan=False)
+    start: float = Field(allow_inf_nan=False)
+    """Where its range begins."""
+
+
+class FilterSummary(Record):
+    """The Kalman filter that estimates a model's state from noisy or partial observations."""
+
+    states: int = Field(ge=1, le=MAX_INPUTS)
+    """The components of the state: the columns, the sine of each angle, and then hidden ones."""
+    noise: list[float]
+    """The standard deviation of each column's observation noise, in its units."""
+    angles: list[AngleColumn]
+    warmup_steps: int = Field(ge=1, le=MAX_WARMUP_STEPS)
+    """The rows that it takes to find the state."""
+
+
 class ModelSummary(Record):
     """The settings of a stored model. Its numbers are the arrays named `model.*`."""
 
@@ -113,6 +133,8 @@ class ModelSummary(Record):
     """Days for a column of dates or times of day, and rows for thinned data with no `dt`."""
     subsample: int = Field(default=1, ge=1)
     """It was trained on every so many rows, which `dt` already counts."""
+    averaged: int = Field(default=1, ge=1, le=MAX_STEPS, exclude_if=lambda count: count == 1)
+    """One of its steps is the mean of so many rows, which `dt` counts too."""
     architecture: Architecture
     features: int = Field(ge=1, le=1 << MAX_QUBITS)
     feature_map: FeatureMapChoice
@@ -132,10 +154,19 @@ class ModelSummary(Record):
     members: int = Field(ge=1, le=1000)
     kept: list[int]
     """The members that predictions average."""
+    filter: FilterSummary | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Absent if the reservoir reads the data itself."""
+    lead: int | None = Field(default=None, ge=1, exclude_if=lambda value: value is None)
+    """How many steps past the last data its next prediction lies. Absent with no intervals."""
 
     @property
     def inputs(self) -> int:
-        return len(self.columns) * self.delays
+        return self.filter.states if self.filter else len(self.columns) * self.delays
+
+    @property
+    def memory_steps(self) -> int:
+        """The rows that it takes to fill the delays, or for the filter to find the state."""
+        return self.filter.warmup_steps if self.filter else (self.delays - 1) * self.lag
 
     @property
     def reservoir(self) -> Reservoir:

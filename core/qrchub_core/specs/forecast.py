@@ -116,6 +116,13 @@ class ForecastBaseline(BaselineScore):
     events: list[EventScore]
 
 
+class Coverage(Record):
+    """The share of the test part inside the 90% interval, so many steps ahead."""
+
+    lead_steps: int
+    share: float
+
+
 class ForecastResult(Result):
     """Arrays: `forecast`, `forecast_band`, `truth`, `one_step`, `vpt`, `starts` and the model."""
 
@@ -126,6 +133,10 @@ class ForecastResult(Result):
     """Its spread over members."""
     persistence_nmse: float
     """The same score for repeating the last value."""
+    coverage: float | None = None
+    """The share of the test part inside the 90% prediction interval: the mean of the next list.
+    Null if each forecast is paid for on hardware, so that none were run to calibrate it."""
+    coverage_by_lead: list[Coverage] = Field(default=[])
     baselines: list[ForecastBaseline]
     """Persistence, a linear model, and those asked for."""
     events: list[EventScore]

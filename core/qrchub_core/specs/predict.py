@@ -15,6 +15,7 @@ class PredictResult(Result):
     """Arrays `predictions`, (time, channel), and `member_predictions`, with the updated model.
 
     There is one row for each row of data, predicting the next one, and then `steps` more.
+    `intervals`, (2, time, channel), holds the lower and upper ends of their 90% intervals.
     A qerc model gives `classification` instead, with a label for each row in `predictions`, and
     the array `probabilities`, (row, class).
     """
@@ -26,6 +27,8 @@ class PredictResult(Result):
     in a new run they start again, at the rows in the array `joins`."""
     one_step_nmse: float | None = None
     """Of `predictions` on the data, past the warm-up."""
+    coverage: float | None = None
+    """The share of those rows that lie inside their 90% interval."""
     model: ModelSummary | None = None
     classification: Classification | None = None
 

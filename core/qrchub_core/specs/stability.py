@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from qrchub_core.specs.base import MAX_INPUTS, MAX_STEPS, OrAuto, Record
-from qrchub_core.specs.fitting import NEARLY_EXACT, Steps
+from qrchub_core.specs.fitting import Steps
 from qrchub_core.specs.forecast import ForecastResult, TrainedJob
+
+Dynamics = Literal["chaotic", "regular", "undetermined"]
 
 
 class ReferenceSpectrum(Record):
@@ -18,14 +20,27 @@ class ReferenceSpectrum(Record):
 
 
 class DataSpectrum(Record):
-    """From all members' Jacobians at the recorded points. With delays, trust the leading ones."""
+    """From the model's Jacobians at the recording's states. The errors leave out the model's."""
 
     exponents: list[float]
     errors: list[float]
 
-    def may_be_the_models(self, one_step_nmse: float) -> bool:
-        """A precise model leaves by an instability of its own, which would pass for λ₁."""
-        return one_step_nmse < NEARLY_EXACT and self.exponents[0] > 0
+
+class Evidence(Record):
+    """What `dynamics` rests on."""
+
+    interval: tuple[float, float] | None
+    """λ₁ within two standard errors. Null if the data cannot tell."""
+    beats_linear_noise: bool
+    """Whether forecasts outlast a linear model's, which none could for linearly filtered noise."""
+    attractor_matches: bool
+    """Whether some member's long free run traces the same set as the data."""
+    error_growth_matches: bool
+    """Whether the errors of forecasts of the test part grow as λ₁ says."""
+    reason: str | None
+    """Why the data cannot tell."""
+    advice: str | None
+    """What would help."""
 
 
 class Verdict(Record):
@@ -79,22 +94,32 @@ class Covariant(Record):
 class StabilityResult(ForecastResult):
     """All of `forecast`, with arrays `orbit`, `jacobians`, `convergence` and `member_exponents`.
 
-    Exponents are per unit time. Lists of them are empty when no member stayed on the attractor.
+    Exponents are per unit time, in falling order.
     """
 
+    dynamics: Dynamics | None = None
+    """Of the recorded system, not of the model. Null in results from before it was judged."""
+    evidence: Evidence | None = None
     exponents: list[float]
-    """The system's Lyapunov exponents, from the closed loop: the kept members' mean."""
+    """The system's leading Lyapunov exponents, as many as the data fixes. That may be none."""
     exponent_errors: list[float]
-    """Standard errors: the larger of that over blocks of time and that over members."""
+    """Standard errors that include the data's length, its noise and the model's error."""
+    exponents_omitted: str | None = None
+    """Why `exponents` has fewer entries than the model has exponents."""
     exponent_spread: list[float] | None
     """Standard deviations over members."""
     spurious: list[bool]
-    """For each exponent, whether it may be the reservoir's or the delays' and not the system's."""
+    """For each exponent, whether it cannot be told from a recurrent reservoir's conditional ones."""
     kaplan_yorke: float | None
-    """Null while the sum of the genuine exponents is still positive."""
+    """Null while the sum of the exponents that are not spurious is still positive."""
     kaplan_yorke_error: float | None
+    model_exponents: list[float] = Field(default_factory=lambda fields: fields["exponents"])
+    """The closed loop's own, whether or not they are the system's: the kept members' mean."""
+    model_exponent_errors: list[float] = Field(
+        default_factory=lambda fields: fields["exponent_errors"]
+    )
+    """The larger of the standard error over blocks of time and that over members."""
     along_data: DataSpectrum | None
-    """Only if no member stayed on the attractor: the spectrum along the training data instead."""
     reservoir_exponents: list[float]
     """The leading exponents in reservoir space, which the paper reports."""
     like_conditional: list[bool]

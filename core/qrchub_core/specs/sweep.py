@@ -129,6 +129,7 @@ class ClePoint(Point):
 
     max_cle: float | None = None
     exponents: list[float] | None = None
+    """The closed loop's own, since the sweep compares reservoirs: its `model_exponents`."""
     reservoir_exponents: list[float] | None = None
     kaplan_yorke: float | None = None
     verdict: Verdict | None = None

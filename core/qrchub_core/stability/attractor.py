@@ -22,6 +22,7 @@ _WINDOW_CYCLES = 100
 _WINDOW = 5000
 _SAMPLES = 100
 _LANDMARKS = 1000
+_DIMENSION_POINTS = 4000
 
 
 class Attractor:
@@ -44,7 +45,7 @@ class Attractor:
     def _has_stopped(self, orbit: Floats) -> bool:
         """At rest while the data still moves. This shows long before the set can be judged."""
         window = min(len(orbit) // 2, _WINDOW)
-        if min(len(self._training), window) < _MIN_STILL_CYCLES * self._cycle:
+        if min(len(self._training), window) < _MIN_STILL_CYCLES * self.cycle:
             return False
         ours, theirs = (_thinned(part[-window:], _SAMPLES) for part in (orbit, self._training))
         moved, expected = (np.max(np.ptp(part, axis=0) / self._range) for part in (ours, theirs))
@@ -52,17 +53,32 @@ class Attractor:
 
     def _traces_another_set(self, orbit: Floats) -> bool:
         """As on a fixed point, a cycle or a ghost attractor. Too few cycles cannot tell."""
-        window = min(len(orbit) * 3 // 4, max(_WINDOW, round(_WINDOW_CYCLES * self._cycle)))
-        if min(len(self._training), window / 2) < _MIN_CYCLES * self._cycle:
+        window = min(len(orbit) * 3 // 4, max(_WINDOW, round(_WINDOW_CYCLES * self.cycle)))
+        if min(len(self._training), window / 2) < _MIN_CYCLES * self.cycle:
             return False
         return _set_distance(orbit[-window:], self._training) > _DRIFT * self._usual_distance
 
     @cached_property
-    def _cycle(self) -> float:
+    def cycle(self) -> float:
         """Steps between upward crossings of the mean, in the input that has most."""
         above = (column > column.mean() for column in self._training.T)
         crossings = max(int(np.count_nonzero(each[1:] & ~each[:-1])) for each in above)
         return len(self._training) / max(1, crossings)
+
+    @cached_property
+    def dimension(self) -> float:
+        """How the distance to a point's neighbours grows with their rank. 0 for a few points."""
+        points = _thinned(self._training, _DIMENSION_POINTS)
+        points = (points - self._centre) / self._range
+        samples = _thinned(points, _SAMPLES).copy()
+        squares = np.zeros((len(samples), len(points)))
+        _add_squared_distances(samples, points.T.copy(), squares)
+        rank = max(2, len(points) // 200)
+        near, far = np.sqrt(np.sort(squares, axis=1)[:, [rank, min(4 * rank, len(points) - 1)]]).T
+        apart = (far > _STILL) & (far > near) & (near > 0)
+        if apart.mean() < 0.5:
+            return 0.0
+        return float(np.log(4) / np.log(far[apart] / near[apart]).mean())
 
     @cached_property
     def _usual_distance(self) -> float:

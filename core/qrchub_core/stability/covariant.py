@@ -73,9 +73,9 @@ class Splitting:
 
     @classmethod
     def of(cls, exponents: Floats, errors: Floats) -> "Splitting":
-        """A flow has one neutral direction: the exponent nearest 0, if it is near enough."""
+        """A flow has one neutral direction: the exponent nearest 0, if it is within its error."""
         nearest = int(np.argmin(np.abs(exponents)))
-        if abs(exponents[nearest]) <= max(3 * errors[nearest], 0.1 * abs(exponents[0])):
+        if abs(exponents[nearest]) <= 3 * errors[nearest]:
             return cls(nearest, 1, len(exponents) - nearest - 1)
         unstable = int((exponents > 0).sum())
         return cls(unstable, 0, len(exponents) - unstable)

@@ -26,11 +26,9 @@ def reservoir_spectrum(exponents: Floats, conditional: float, repeats: int) -> F
     return np.sort(np.concatenate([exponents, fill]))[::-1][: len(exponents)]
 
 
-def like_conditional(
-    exponents: Floats, errors: Floats, max_cle: float, max_cle_error: float
-) -> Flags:
+def like_conditional(exponents: Floats, errors: Floats, max_cle: float) -> Flags:
     """Which exponents lie among the conditional ones, or within 5% or three errors of them."""
-    margin = np.maximum(0.05 * np.abs(exponents), 3 * np.hypot(errors, max_cle_error))
+    margin = np.maximum(0.05 * np.abs(exponents), 3 * errors)
     return np.asarray(exponents <= max_cle + margin)
 
 
@@ -40,9 +38,15 @@ def verdict(max_cle: float, lambda_star: tuple[float, LambdaStarSource] | None) 
     condition: Literal["i", "ii", "iii"] | None
     if max_cle >= 0:
         condition, summary = "i", "The reservoir does not synchronise with its input."
-    elif max_cle == -math.inf or (value is not None and max_cle < value):
+    elif max_cle == -math.inf:
         condition = "iii"
-        summary = "The reservoir synchronises differentiably: it can carry the whole spectrum."
+        summary = "The reservoir keeps no memory, so it synchronises at once: its CLEs are −∞."
+    elif value is not None and max_cle < value:
+        condition = "iii"
+        summary = (
+            "The reservoir synchronises differentiably: it forgets faster than the system "
+            "contracts. That alone does not make the exponents right."
+        )
     elif value is None:
         condition = None
         summary = "The reservoir synchronises. Give lambda_star to learn if it does so smoothly."
@@ -50,7 +54,7 @@ def verdict(max_cle: float, lambda_star: tuple[float, LambdaStarSource] | None) 
         condition = "ii"
         summary = (
             "The reservoir synchronises, but not differentiably: it forgets more slowly than the "
-            "system contracts. Raise the leak."
+            "system contracts, which can hide the most negative exponents in reservoir space."
         )
     return Verdict(
         condition=condition, summary=summary, lambda_star=value, lambda_star_source=source

@@ -1,5 +1,6 @@
 """A result's headline numbers."""
 
+import math
 from functools import singledispatch
 
 from qrchub_core import specs
@@ -9,6 +10,7 @@ from qrchub_core.specs.tune import Trial
 from qrchub_core.summaries.wording import (
     SYNCHRONISATION,
     Cell,
+    column_name,
     counted,
     listed,
     rate_unit,
@@ -34,6 +36,7 @@ def described(model: ModelSummary | ClassifierSummary) -> str:
         return f"{model.reservoir.model}, {model.reservoir.qubits} qubits"
     size = counted(model.qubits, "qubit") if model.qubits else counted(model.features, "feature")
     delays = f", {model.delays} delays at lag {model.lag}" if model.delays > 1 else ""
+    delays += f", {counted(model.filter.states, 'filtered state')}" if model.filter else ""
     columns = listed(model.columns)
     return f"{model.architecture}, {size}, leak {text(model.leak)}{delays}, on {columns}"
 
@@ -75,6 +78,13 @@ def _facts(result: specs.Result) -> Named:
 _facts.register(specs.WeightsResult, sigmas)
 
 
+def _noise(model: ModelSummary) -> str | None:
+    if not model.filter:
+        return None
+    levels = zip(model.columns, model.filter.noise, strict=True)
+    return ", ".join(f"{text(level, 2)} in {column_name(name)}" for name, level in levels)
+
+
 @_facts.register
 def _of_forecast(result: specs.ForecastResult) -> Named:
     vpt, ensemble = result.vpt, result.ensemble
@@ -82,6 +92,10 @@ def _of_forecast(result: specs.ForecastResult) -> Named:
     return {
         "Valid prediction time": valid_time(result, with_error(vpt.mean, vpt.member_std)),
         "One-step NMSE": f"{error} (persistence: {text(result.persistence_nmse)})",
+        "90% intervals": None
+        if result.coverage is None
+        else f"hold {result.coverage:.0%} of the test part",
+        "Noise": _noise(result.model),
         "Ensemble": f"{ensemble.kept} of {ensemble.size} members kept; {ensemble.diverged} "
         f"diverged, {ensemble.left_attractor} left the attractor",
         "Model": described(result.model),
@@ -94,16 +108,20 @@ def _(result: specs.StabilityResult) -> Named:
     dimension = with_error(result.kaplan_yorke, result.kaplan_yorke_error) or "undefined"
     if reference and reference.kaplan_yorke is not None:
         dimension += f" (from the equations: {text(reference.kaplan_yorke)})"
-    named: Named = {}
+    named: Named = {"Dynamics": result.dynamics}
     if leading := leading_exponent(result):
         named["Leading exponent"] = f"{with_error(*leading)} {unit}"
+    if result.dynamics != "undetermined" and result.exponents_omitted:
+        named["Further exponents"] = f"not stated: {result.exponents_omitted}"
     converge = "converge" if echo.converges else "do not converge"
+    pace = "at once" if echo.rate == -math.inf else f"at {text(echo.rate)} {unit}"
+    forgetful = " (it forgets its state in one step)" * (result.max_cle == -math.inf)
     return named | {
         "Kaplan-Yorke dimension": dimension,
         **_of_forecast(result),
-        "Largest CLE": f"{text(result.max_cle)} {unit}",
+        "Largest CLE": text(result.max_cle) + (forgetful or f" {unit}"),
         "Synchronisation": SYNCHRONISATION[result.verdict.condition],
-        "Echo state": f"two driven states {converge}, at {text(echo.rate)} {unit}",
+        "Echo state": f"two driven states {converge}, {pace}",
     }
 
 
@@ -144,6 +162,9 @@ def _(result: specs.PredictResult) -> Named:
         "Closed loop": counted(result.closed_loop_steps, "step"),
         "Warm-up": counted(result.warmup_steps, "step"),
         "One-step NMSE": result.one_step_nmse,
+        "90% intervals": None
+        if result.coverage is None
+        else f"hold {result.coverage:.0%} of the rows",
         "Model": described(result.model) if result.model else None,
     }
 

@@ -82,9 +82,11 @@ def _(result: specs.StabilityResult) -> Iterator[Listing]:
         [exponent, "Inferred", "From the equations", "In reservoir space", "Note"],
         ([f"λ{n}", *row] for n, row in enumerate(rows, 1)),
     )
-    if along := result.along_data:
+    if not result.exponents and (along := result.along_data):
         each = enumerate(map(with_error, along.exponents, along.errors), 1)
-        yield Listing.of([exponent, "Along the data"], ([f"λ{n}", cell] for n, cell in each))
+        yield Listing.of(
+            [exponent, "The model's, along the data"], ([f"λ{n}", cell] for n, cell in each)
+        )
     if result.covariant:
         yield Listing.of(
             ["Angle between subspaces", "Mean, °", "From the equations", "Distance, °"],
@@ -164,6 +166,7 @@ def _headline(result: specs.Result) -> Named:
     match result:
         case specs.StabilityResult():
             return {
+                "Dynamics": result.dynamics,
                 **{f"λ{n}": value for n, value in enumerate(result.exponents[:3], 1)},
                 "Dimension": result.kaplan_yorke,
                 "Max CLE": result.max_cle,

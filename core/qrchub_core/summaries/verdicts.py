@@ -7,7 +7,7 @@ from functools import singledispatch
 from qrchub_core import specs
 from qrchub_core.specs.qerc import Scores
 from qrchub_core.specs.sweep import Point
-from qrchub_core.summaries.facts import best_trial, described, leading_exponent
+from qrchub_core.summaries.facts import best_trial, described
 from qrchub_core.summaries.measures import Measure, measures
 from qrchub_core.summaries.wording import (
     counted,
@@ -85,34 +85,35 @@ def _(result: specs.ForecastResult) -> list[str]:
 
 @_sentences.register
 def _(result: specs.StabilityResult) -> list[str]:
-    if useless := _learned_nothing(result.one_step_nmse):
-        return [*useless, "Its exponents say nothing about the system.", result.verdict.summary]
-    if not result.exponents:
-        sentences = ["No member stays on the attractor, so the closed loop gives no spectrum."]
-        if (along := result.along_data) and not along.may_be_the_models(result.one_step_nmse):
-            estimate = with_error(along.exponents[0], along.errors[0])
-            sentences.append(f"Along the data, λ₁ = {estimate} {rate_unit(result.model)}.")
-        return [*sentences, _skill(result)]
+    evidence = result.evidence
+    if evidence and evidence.advice:
+        unknown = f"The data cannot tell whether the system is chaotic: {evidence.reason}."
+        return [unknown, evidence.advice, _skill(result)]
     return [_dynamics(result), _skill(result), result.verdict.summary]
 
 
 def _dynamics(result: specs.StabilityResult) -> str:
-    if (leading := leading_exponent(result)) is None:
-        return "Every exponent may be spurious, so none tells whether the system is chaotic."
-    (value, error), ensemble = leading, result.ensemble
-    nature = "is not clearly chaotic"
-    # Regular orbits that shear part in proportion to time, which a finite run takes for a rate.
-    shear = math.log(result.orbit_steps) / (result.orbit_steps * (result.model.dt or 1.0))
-    if (abs(value) > 3 * error and not 0 < value < shear) or math.isinf(value):
-        nature = "is chaotic" if value > 0 else "is not chaotic"
-    subject = "The model"
-    if ensemble.kept < ensemble.size:
-        subject = f"In the {ensemble.kept} of {ensemble.size} members kept, the model"
-    symbol = "the largest exponent that is not spurious is" if result.spurious[0] else "λ₁ ="
-    sentence = f"{subject} {nature}: {symbol} {with_error(value, error)} {rate_unit(result.model)}"
-    if result.reference:
-        sentence += f", against {text(result.reference.exponents[0])} from the equations"
-    return f"{sentence}."
+    unit, evidence = rate_unit(result.model), result.evidence
+    if not evidence:
+        return "This result has no verdict on the system; run the job again to get one."
+    if not evidence.interval:
+        return "The system is regular, not chaotic: it comes to rest."
+    if result.dynamics == "regular":
+        most = max(0.0, evidence.interval[1])
+        bound = f"at most {text(most, 2)} {unit}" if most else "negative"
+        return (
+            f"The system is regular, not chaotic: λ₁ is {bound}, and forecasts stay accurate far "
+            "ahead, which they could not for noise."
+        )
+    low, high = (text(end, 3) for end in evidence.interval)
+    true = result.reference.exponents[0] if result.reference else None
+    beside = "" if true is None else f"; {text(true)} from the equations"
+    attractor = "matches" if evidence.attractor_matches else "does not match"
+    return (
+        f"The system is chaotic: λ₁ = {with_error(result.exponents[0], result.exponent_errors[0])} "
+        f"{unit} (95% interval {low} to {high}{beside}), linear noise is ruled out, forecast errors "
+        f"grow as λ₁ says, and the model's own attractor {attractor} the data's."
+    )
 
 
 @_sentences.register

@@ -8,6 +8,7 @@ import numpy as np
 from qrchub_core import cores
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.backends.engine import Engine, LoopMap, drive_by_loop, runs_of
+from qrchub_core.backends.kalman_step import FilterInput, FilterRecord, FilterSettings
 from qrchub_core.backends.shots import Shots
 from qrchub_core.backends.simulator import kernels
 from qrchub_core.backends.simulator.kernels import OUTPUT_GROUP
@@ -144,6 +145,30 @@ class Simulator(Engine):
 
         pieces = _loop_pieces(len(groups), out.shape[1], self._sampled_work)
         cores.each(run, pieces, 3 * self.scratch_bytes)
+
+    def filter(
+        self,
+        loop: LoopMap,
+        given: FilterInput,
+        settings: FilterSettings,
+        states: Floats,
+        covariances: Floats,
+    ) -> FilterRecord:
+        """Run an extended Kalman filter through the first member's map, at leak 1.
+
+        The rows are cut into as many equal parts as there are `states`, (at most 8, D), which hold
+        each part's prediction, with its covariance, before and after.
+        """
+        (rows, channels), size = given.observations.shape, self._program.inputs
+        if rows % len(states) or len(states) > WIDTH or states.shape[1] != size or channels > size:
+            raise ValueError(f"cannot filter {rows} rows of {channels} from states {states.shape}")
+        packed = self._packed(self._readouts(loop.weights), np.zeros(1, np.int64))
+        constants = _table(loop.constants[:1], self._program.constants)
+        record, bias = FilterRecord.empty(rows, channels, size), _table(loop.bias, size)[0]
+        rest = given, settings, states, covariances, record
+        kernels.filter_series(self._program, constants, packed, bias, *rest)
+        record.jacobians[np.flatnonzero(given.restarts[1:] >= 0)] = 0
+        return record
 
     def _groups(self, members: Ints, outputs: int) -> list[slice]:
         """The orbits that run side by side. A few are done sooner solo, one after the other."""

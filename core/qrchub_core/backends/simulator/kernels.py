@@ -12,6 +12,13 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
+from qrchub_core.backends.kalman_step import (
+    FilterInput,
+    FilterRecord,
+    FilterSettings,
+    observe,
+    propagate,
+)
 from qrchub_core.backends.loop_step import advance, derive
 from qrchub_core.backends.multinomial import draw
 from qrchub_core.backends.simulator.program import PASS_QUBITS, Program
@@ -596,3 +603,58 @@ def iterate_sampled(
             derive(origin, points, generator)
         draw(rows, shots, generator)
         advance(points, leak, weights, bias, owners, rows, out, step)
+
+
+@kernel
+def filter_series(
+    program: Program,
+    constants: Floats,
+    weights: Floats,
+    bias: Floats,
+    given: FilterInput,
+    settings: FilterSettings,
+    points: Floats,
+    covariances: Floats,
+    record: FilterRecord,
+) -> None:
+    """An extended Kalman filter for the map s ← Wᵀp(s) + b, over up to eight equal parts of rows.
+
+    Each part has a lane, with its predicted state in `points` and `covariances`. They end as the
+    prediction for the row after the part.
+    """
+    (lanes, size), places, rotations = points.shape, len(program.places), len(program.term_starts)
+    count, steps = program.inputs + program.constants + 1, len(given.restarts) // lanes
+    values, changes, trig = vectors(count), vectors(count), vectors(2 * rotations)
+    copies = program.slots[-1] + 1
+    states, tangent = vectors(copies * places).reshape(copies, places * WIDTH), vectors(places)
+    rates, live = vectors(rotations), np.zeros(rotations, np.bool_)
+    outputs, product = vectors(-(-size // OUTPUT_GROUP) * OUTPUT_GROUP), np.empty((size, size))
+    moved = np.zeros(count, np.bool_)
+    _reset(values, 1.0)
+    _reset(changes, 0.0)
+    _reset(rates, 0.0)
+    _gather(constants, ZERO, values, program.inputs)
+    for step in range(steps):
+        for lane in range(lanes):
+            observe(points[lane], covariances[lane], given, settings, record, lane * steps + step)
+        _gather(points, ZERO, values, ZERO)
+        _set_trig(program, values, trig, step == 0)
+        _evolve(program, trig, states)
+        _project(states[-1], states[-1], weights, outputs)
+        for lane in range(lanes):
+            for index in range(size):
+                points[lane, index] = outputs[index * WIDTH + lane] + bias[index]
+        for k in range(size):
+            moved[k] = True
+            store(changes, k * WIDTH, splat(1.0))
+            _set_rates(program, values, changes, moved, rates, live)
+            moved[k] = False
+            store(changes, k * WIDTH, splat(0.0))
+            _differentiate(program, trig, rates, live, states, tangent)
+            _project(states[-1], tangent, weights, outputs)
+            for lane in range(lanes):
+                for index in range(size):
+                    record.jacobians[lane * steps + step, index, k] = outputs[index * WIDTH + lane]
+        for lane in range(lanes):
+            jacobian = record.jacobians[lane * steps + step]
+            propagate(points[lane], covariances[lane], jacobian, settings, product)

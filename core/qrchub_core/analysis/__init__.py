@@ -1,0 +1,1 @@
+"""What a model and its data say about the recorded system."""

@@ -1,0 +1,92 @@
+"""Which of a model's exponents the data fixes, and the dimension that follows from them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrchub_core.analysis.estimate import Estimate
+from qrchub_core.arrays import Floats
+from qrchub_core.stability.lyapunov import kaplan_yorke, kaplan_yorke_error
+
+_LARGEST_ERROR = 0.5
+"""Of an exponent that is stated, as a share of its own size or of the leading one's."""
+_HIDDEN_ERROR = 0.7
+"""The relative error of a contraction in coordinates that are not all observed."""
+_HIDDEN_DIMENSION_ERROR = 0.05
+_DIMENSION_TOLERANCE = 0.75
+
+
+@dataclass(frozen=True)
+class Resolved:
+    exponents: Estimate
+    """The leading ones that the data fixes."""
+    omitted: str | None = None
+    """Why there are no more."""
+    dimension: float | None = None
+    dimension_error: float | None = None
+
+
+def of_chaos(estimate: Estimate, observed: int, size: int, measured_dimension: float) -> Resolved:
+    """The exponents of chaotic motion.
+
+    Args:
+        estimate: The model's leading exponents.
+        observed: How many components of the model's state are observed.
+        size: How many it has.
+        measured_dimension: Of the set of states, from the distances between neighbours.
+
+    Example:
+        of_chaos(estimate, observed=1, size=4, measured_dimension=2.0).exponents.values
+    """
+    own, hidden = estimate[:size], size > observed
+    if hidden:
+        # A steady forcing's amplitude is neutral in a model, though the data never varies it.
+        while own.zero.sum() > 1 and _dimension(own) > measured_dimension + _DIMENSION_TOLERANCE:
+            own = own[np.arange(len(own)) != np.flatnonzero(own.zero)[-1]]
+        own = own[: max(observed, math.ceil(_dimension(own)))]
+        own = own.widened(_HIDDEN_ERROR * np.where(own.zero, 0, np.minimum(own.values, 0)))
+    scale = np.maximum(np.abs(own.values), own.values[0])
+    count = max(1, int(np.logical_and.accumulate(own.errors <= _LARGEST_ERROR * scale).sum()))
+    omitted = None
+    if count < len(own):
+        omitted = "the attractor is too thin for this data to show how fast it attracts"
+    elif count < len(estimate):
+        omitted = "the attractor has no extent in further directions, so those are the model's"
+    dimension, error = kaplan_yorke(own.values), kaplan_yorke_error(own.values, own.errors)
+    if dimension is None or error is None or error > _LARGEST_ERROR:
+        return Resolved(own[:count], omitted)
+    return Resolved(
+        own[:count], omitted, dimension, math.hypot(error, hidden * _HIDDEN_DIMENSION_ERROR)
+    )
+
+
+def of_regular_motion(estimate: Estimate, measured_dimension: float, decays: bool) -> Resolved:
+    """The exponents of a cycle, a torus or a decay. Arguments are as in `of_chaos`.
+
+    The data shows only the directions that it moves in: those along the orbit, or the slowest
+    ones while it `decays`.
+    """
+    values, errors = estimate.values, estimate.errors
+    if decays and not estimate.zero[0]:
+        count, dimension = int((values[0] - values <= 3 * errors[0]).sum()), 0
+    else:
+        neutral = int(np.logical_and.accumulate(estimate.zero).sum())
+        count = dimension = min(neutral, round(measured_dimension))
+    omitted = "regular motion stays on its orbit, and does not show how fast that attracts"
+    return Resolved(estimate[:count], omitted if count < len(estimate) else None, dimension, 0.0)
+
+
+def contraction_errors(values: Floats, dt: float) -> Floats:
+    """What noise hides of negative exponents: a direction that dies within a step leaves no trace.
+
+    Example:
+        contraction_errors(np.array([0.9, 0, -14.6]), dt=0.01)  # [0, 0, 0.3]
+    """
+    rates = np.maximum(-values, 0)
+    return np.asarray(rates * np.minimum((rates * dt) ** 2, 1))
+
+
+def _dimension(estimate: Estimate) -> float:
+    dimension = kaplan_yorke(estimate.values)
+    return len(estimate) if dimension is None else dimension

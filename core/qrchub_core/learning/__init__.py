@@ -1,0 +1,1 @@
+"""Learn a model of the dynamics behind noisy or partial observations."""

@@ -1,0 +1,131 @@
+"""Train an ensemble on noisy or partial observations, through a Kalman filter."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from qrchub_core.arrays import Floats
+from qrchub_core.data.encoding import Delays, Scaling
+from qrchub_core.learning.confinement import Confinement
+from qrchub_core.learning.observations import Observations
+from qrchub_core.learning.state_filter import StateFilter, spread_out
+from qrchub_core.learning.state_space import StateSpaceFit
+from qrchub_core.learning.state_space_search import identify
+from qrchub_core.planning.sizes import FILTER_LANDMARKS, MAX_FILTER_ROWS
+from qrchub_core.progress import Progress
+from qrchub_core.reservoirs.closed_loop import ClosedLoop
+from qrchub_core.reservoirs.design import Design
+from qrchub_core.reservoirs.driving import mixing_angles
+from qrchub_core.reservoirs.model import Model
+from qrchub_core.reservoirs.ridge import Factor, Readout
+from qrchub_core.reservoirs.training import TrainingData
+from qrchub_core.runs.learner import Learner, Trained
+from qrchub_core.specs.fitting import AngleColumn, FilterSummary, ModelSummary
+from qrchub_core.streams import Purpose, stream
+
+_COPIED_ROWS = 4000
+_COPY_JITTER = 0.002
+_COPY_RIDGE = 1e-20
+_WARMUP_CHANGES = 24
+
+
+class StateSpaceLearner(Learner):
+    """The first member is fitted. The others are circuits of their own that learn its map."""
+
+    fit: StateSpaceFit
+
+    def choose_design(self, progress: Progress) -> Design:
+        study, rows = self.study, self._rows
+        joins = study.series.joins
+        joins = joins[(rows.start < joins) & (joins < rows.stop)] - rows.start
+        observations = Observations.of(self._unit.apply(self._observed[rows]), joins)
+        self.fit = identify(observations, study.is_complete, self.spec.seed, progress)
+        circuit = self.fit.circuit
+        # With no delays, the lag only tells the linear baseline the data's time scale.
+        return Design(
+            circuit.scale, lag=max(1, round(observations.change_time)), reservoir=circuit.reservoir
+        )
+
+    def train(self, design: Design, progress: Progress) -> Trained:
+        study, fit = self.study, self.fit
+        landmarks = fit.circuit.angles(fit.states[fit.observations.counted])
+        landmarks = spread_out(landmarks, FILTER_LANDMARKS)
+        state_filter = StateFilter(fit.engine, fit.loop, fit.settings, landmarks, self._warmup)
+        reservoir, seed = fit.circuit.reservoir, self.spec.seed
+        alpha = np.array(
+            [mixing_angles(reservoir, fit.circuit.qubits, seed, m) for m in range(self.spec.seeds)]
+        )
+        first = Readout(fit.loop.weights[0], fit.loop.bias[0])
+        others = progress.each(lambda angles, _: self._copy(angles), list(alpha[1:]), self.room)
+        loop = ClosedLoop(fit.engine, 1.0, alpha, Readout.stack([first, *others]))
+        loop = replace(loop, confinement=Confinement(landmarks))
+        model = Model(self._angles, Delays(), study.differenced, loop, study.angles, state_filter)
+        filtered, smoothed = state_filter.filtered_and_smoothed(
+            model.observations(study.series), study.series.joins
+        )
+        stop = study.test_start
+        room = study.series.head(stop).room(min(self._warmup, study.series.longest_run // 4))
+        room[: self._rows.start] = 0
+        data = TrainingData(smoothed[: stop - 1], smoothed[1:stop], room[1:], model.observed)
+        ridges = [fit.ridge, *[_COPY_RIDGE] * len(others)]
+        return Trained(design, model, ridges, data, filtered, smoothed)
+
+    def summary(self, design: Design, kept: list[int]) -> ModelSummary:
+        study, angles = self.study, self.study.angles
+        noise = self.fit.noise / self._unit.gain
+        own, sines = np.split(noise, [len(angles.periods)])
+        own[angles.wrapping] = np.hypot(own[angles.wrapping], sines)
+        own *= np.where(angles.wrapping, angles.periods / (2 * np.pi), 1)
+        wrapped = zip(study.series.columns, angles.periods, angles.starts, strict=True)
+        summary = FilterSummary(
+            states=self.fit.size,
+            noise=own.tolist(),
+            angles=[AngleColumn(column=c, period=p, start=s) for c, p, s in wrapped if p],
+            warmup_steps=self._warmup,
+        )
+        return super().summary(design, kept).model_copy(update={"filter": summary, "lag": 1})
+
+    def _copy(self, alpha: Floats) -> Readout:
+        points, images = self._samples
+        features = self.fit.engine.probabilities(points, alpha)
+        return Factor.of([(features, images)], features.mean(axis=0)).solve(_COPY_RIDGE)
+
+    @cached_property
+    def _samples(self) -> tuple[Floats, Floats]:
+        """Points on and near the attractor, and where the fitted map takes them, in angles."""
+        fit, random = self.fit, stream(Purpose.JITTER, self.spec.seed, 1)
+        states = fit.states[fit.observations.counted]
+        # The landmarks stand for the rare events.
+        states = np.vstack([spread_out(states, FILTER_LANDMARKS).repeat(4, axis=0), states])
+        rare = 4 * FILTER_LANDMARKS
+        picks = np.append(np.arange(rare), random.integers(rare, len(states), _COPIED_ROWS - rare))
+        points = states[picks] + _COPY_JITTER * random.standard_normal((len(picks), fit.size))
+        return fit.circuit.angles(points), fit.circuit.angles(fit.step(points))
+
+    @property
+    def _rows(self) -> slice:
+        stop, channels = self.study.test_start, len(self.study.differenced)
+        count = MAX_FILTER_ROWS * 4 // max(channels, 4)
+        return slice(max(self.study.split.washout_steps, stop - count), stop)
+
+    @cached_property
+    def _observed(self) -> Floats:
+        study = self.study
+        return study.angles.expand(study.series.measured(study.differenced))
+
+    @cached_property
+    def _unit(self) -> Scaling:
+        """Takes each observed channel's range to 0 to 1."""
+        return Scaling.fit(self.study.angles.expand(self.study.signal[self._rows]), 1.0, 0.0)
+
+    @property
+    def _angles(self) -> Scaling:
+        """Hidden states are given in units of their first range."""
+        circuit, hidden = self.fit.circuit, (0, self.fit.size - len(self._unit.gain))
+        gain = circuit.scale * np.pad(self._unit.gain, hidden, constant_values=1)
+        return Scaling(np.pad(self._unit.offset, hidden) - circuit.angles(np.zeros(1)) / gain, gain)
+
+    @property
+    def _warmup(self) -> int:
+        return round(_WARMUP_CHANGES * max(0.5, self.fit.observations.change_time))
