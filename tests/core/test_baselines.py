@@ -117,7 +117,7 @@ def test_events_and_the_band_follow_from_the_forecasts(events, happens):
         {**LORENZ, "kind": "forecast", "ridge": 1e-9, "seeds": 5, "starts": 1, "events": events}
     )
     paths = outcome.arrays["forecast"][outcome.result.model.kept]
-    np.testing.assert_allclose(outcome.arrays["forecast_band"][1], np.median(paths, axis=0))
+    np.testing.assert_allclose(outcome.arrays["forecast_band"][1], paths.mean(axis=0))
     assert len(outcome.result.events) == 13
     for score in outcome.result.events:
         window = slice(score.lead_steps, score.lead_steps + 150)

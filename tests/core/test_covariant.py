@@ -49,7 +49,7 @@ def test_lorenz63_angles_are_within_two_degrees_of_the_true_ones(paper_spec):
 def test_finite_time_exponents_average_to_the_spectrum(paper):
     local = paper.arrays["finite_time_exponents"]
     assert local.shape == (3, 550, 3)
-    np.testing.assert_allclose(local.mean(axis=(0, 1)), paper.result.exponents)
+    np.testing.assert_allclose(local.mean(axis=(0, 1)), paper.result.model_exponents)
 
 
 def test_vectors_that_have_not_converged_are_withheld(paper_spec):
@@ -69,7 +69,7 @@ def test_angles_between_wide_subspaces_match_scipy():
 
 @pytest.mark.parametrize(
     "exponents, splitting",
-    [([1.2, 0.1, 0.01, -1], (2, 1, 1)), ([0.42, -1.62], (1, 0, 1)), ([0.001, -2], (0, 1, 1))],
+    [([1.2, 0.1, 0.005, -1], (2, 1, 1)), ([0.42, -1.62], (1, 0, 1)), ([0.001, -2], (0, 1, 1))],
 )
 def test_flows_have_one_neutral_direction_and_maps_may_have_none(exponents, splitting):
     assert Splitting.of(np.array(exponents), np.full(len(exponents), 0.002)) == Splitting(

@@ -143,7 +143,11 @@ def test_the_noiseless_density_matrix_equals_the_state_vector():
 def test_the_spectrum_survives_noise_and_shots(paper_spec, backend, tolerance):
     spec = {**paper_spec, "reservoir": {"qubits": 7, "leak": 0.1}, "seeds": 2, "starts": 4}
     result = run({**spec, "backend": backend}).result
-    assert (np.abs(np.subtract(result.exponents, [0.906, 0, -14.57])) < tolerance).all()
+    true = [0.906, 0, -14.57]
+    assert (np.abs(np.subtract(result.model_exponents, true)) < tolerance).all()
+    assert (
+        np.abs(np.subtract(result.exponents, true)) < 3 * np.array(result.exponent_errors)
+    ).all()
     assert result.echo_state.rate == pytest.approx(result.max_cle, rel=1e-3)
 
 

@@ -39,7 +39,8 @@ def test_high_gain_breaks_synchronisation_and_the_forecast(paper_spec):
 def test_exponents_among_the_conditional_ones_are_marked_and_kept_out(paper_spec, lorenz):
     spec = {**paper_spec, "data": {"values": lorenz, "dt": 0.01}, "seeds": 1, "exponent_count": 5}
     result = run(recurrent(spec, leak=0.05)).result
-    assert result.like_conditional == result.spurious == [False, False, True, True, True]
+    assert result.like_conditional == [False, False, True, True, True]
+    assert result.spurious == [False, False, True]
     assert result.exponents[2] == pytest.approx(result.max_cle, rel=0.1)
     assert result.kaplan_yorke == 2 or result.kaplan_yorke is None
     assert result.verdict.lambda_star is None

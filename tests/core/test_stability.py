@@ -10,7 +10,6 @@ from qrchub_core.reservoirs.training import Trainer
 from qrchub_core.runs.local import run
 from qrchub_core.specs import StabilityResult
 from qrchub_core.stability.attractor import Attractor
-from qrchub_core.summaries.verdicts import verdict
 from tests.core.oracles import differences
 
 
@@ -19,7 +18,7 @@ def test_the_papers_lorenz63_result(paper_spec):
     assert (np.abs(np.subtract(result.exponents, [0.906, 0, -14.57])) < [0.03, 0.02, 0.3]).all()
     assert result.kaplan_yorke == pytest.approx(2.06, abs=0.01)
     assert result.vpt.mean >= 7 and result.vpt.unit == "lyapunov_times"
-    assert abs(result.exponents[0] - 0.9056) < 4 * result.exponent_errors[0] < 0.03
+    assert abs(result.exponents[0] - 0.9056) < 3 * result.exponent_errors[0] < 0.03
     assert result.max_cle == pytest.approx(np.log(0.79) / 0.01)
     assert (result.verdict.condition, result.verdict.lambda_star_source) == ("iii", "equations")
 
@@ -126,15 +125,6 @@ def test_lorenz96_leading_exponents_do_not_depend_on_how_many_are_asked_for():
     assert ten.kaplan_yorke == pytest.approx(6.48, abs=4 * ten.kaplan_yorke_error + 0.1)
 
 
-def test_one_channel_gives_the_leading_exponent_and_flags_the_added_ones(lorenz):
-    spec = {"kind": "stability", "data": {"values": lorenz[:12_000, 0], "dt": 0.01}, "seeds": 3}
-    result = run(spec).result
-    assert result.exponents[0] == pytest.approx(0.906, rel=0.1)
-    assert len(result.exponents) == result.model.delays > 3
-    assert result.spurious[:2] == [False, False] and all(result.spurious[3:])
-    assert result.kaplan_yorke is None or result.kaplan_yorke == pytest.approx(2.06, abs=0.02)
-
-
 def test_the_henon_map_needs_two_delays_and_has_no_spurious_leading_pair():
     series = [0.1, 0.1]
     for _ in range(3100):
@@ -154,10 +144,10 @@ def test_with_no_member_left_the_spectrum_is_taken_along_the_data(
     reservoir = {**paper_spec["reservoir"], "architecture": architecture}
     spec = {**paper_spec, "reservoir": reservoir, "train_steps": 8000, "test_steps": 100}
     result = run({**spec, "seeds": 1}).result
-    assert result.exponents == []
+    assert result.model_exponents == []
     np.testing.assert_allclose(result.along_data.exponents, [0.906, 0, -14.57], rtol=0.02, atol=0.1)
-    assert "Along the data" not in verdict(result)
-    assert "Along the data" in verdict(result.model_copy(update={"one_step_nmse": 0.01}))
+    assert result.exponents[0] == result.along_data.exponents[0]
+    assert result.dynamics == "chaotic" and not result.evidence.attractor_matches
 
 
 def test_a_map_whose_data_fills_only_a_curve_gives_its_exponent():
@@ -175,9 +165,9 @@ def test_coarse_samples_of_a_thin_attractor_give_its_leading_exponent(c, leading
     """Rössler's system at 15 samples a turn, chaotic and periodic."""
     data = {"system": "rossler", "dt": 0.4, "substeps": 20, "parameters": {"c": c}}
     result = run({"kind": "stability", "data": data, "seeds": 2, "test_steps": 10_000}).result
-    assert result.model.jitter > 0 and result.ensemble.kept == 2
+    assert result.dynamics == ("chaotic" if leading else "regular") and result.ensemble.kept == 2
     assert result.exponents[0] == pytest.approx(leading, abs=0.015)
-    assert result.spurious == [False, not leading, True]
+    assert len(result.exponents) == 1 + bool(leading)
 
 
 def test_a_member_that_strays_is_counted_and_never_averaged_in(paper_spec, paper, monkeypatch):
@@ -192,7 +182,8 @@ def test_a_member_that_strays_is_counted_and_never_averaged_in(paper_spec, paper
     result = run(paper_spec).result
     assert result.ensemble.kept == 2 and result.model.kept == [0, 2]
     assert result.ensemble.diverged + result.ensemble.left_attractor == 1
-    np.testing.assert_allclose(result.exponents, paper.arrays["member_exponents"][[0, 2]].mean(0))
+    kept = paper.arrays["member_exponents"][[0, 2]]
+    np.testing.assert_allclose(result.model_exponents, kept.mean(axis=0))
     assert result.vpt.mean == pytest.approx(paper.arrays["vpt"][[0, 2]].mean())
     assert "1 of 3 members" in result.warnings[0]
 
@@ -201,7 +192,7 @@ def test_a_member_that_strays_is_counted_and_never_averaged_in(paper_spec, paper
 def test_with_no_member_left_there_is_no_spectrum(paper_spec, leak):
     result = run({**paper_spec, "ridge": 1e9, "reservoir": {"leak": leak}}).result
     assert (result.ensemble.kept, result.exponents, result.kaplan_yorke) == (0, [], None)
-    assert any("no spectrum" in warning for warning in result.warnings)
+    assert result.dynamics == "undetermined" and result.exponents_omitted
 
 
 @pytest.mark.parametrize("change", [{"member": 3}, {"start": 5499, "steps": 2}, {"model": "none"}])

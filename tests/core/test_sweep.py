@@ -78,8 +78,9 @@ def test_a_unit_runs_its_circuits_and_its_factorisation_once(monkeypatch):
     single, ridges = sorted(calls), np.geomspace(1e-20, 1e-12, 32)
     calls.clear()
     sweep({"ridge": ridges})
-    assert sorted(calls) == sorted(single * len(group_points([{"ridge": r} for r in ridges])))
-    assert len(calls) == 8 * len(single)
+    assert len(group_points([{"ridge": r} for r in ridges])) == 8
+    assert calls.count("extended") == 8 * single.count("extended")
+    assert 0 < calls.count("fill") <= 8 * single.count("fill")
 
 
 def test_points_that_share_a_fit_never_make_a_long_series_whole(monkeypatch):

@@ -79,7 +79,7 @@ def test_a_loaded_model_predicts_the_same_bits(outcome, datasets, tmp_path, name
 def test_numpy_alone_reads_the_file_without_pickle(outcome):
     members = dict(np.load(io.BytesIO(file_of(outcome("stability"))), allow_pickle=False))
     manifest = json.loads(members.pop("manifest.json"))
-    assert (manifest["format"], manifest["model"]["qubits"]) == (1, 5)
+    assert (manifest["format"], manifest["model"]["qubits"]) == (2, 5)
     assert manifest["provenance"]["data_sha256"]
     assert set(members) == {name for name in outcome("stability").arrays if "model." in name}
 
@@ -127,7 +127,17 @@ def test_byte_order_layout_and_compression_do_not_matter(outcome, datasets):
         ("forecast", {"qubits": None}, "feature count does not follow"),
         ("forecast", {"qubits": 4, "features": 16}, r"model.alpha must be .* \(2, 4\)"),
         ("forecast", {"differenced": ["@v"]}, "model.state must be"),
-        ("forecast", {"targets": ["y", "z"]}, "'model.state.npy', which is no part"),
+        ("forecast", {"targets": ["y", "z"]}, "lead must be absent"),
+        (
+            "forecast",
+            {"targets": ["y", "z"], "lead": None},
+            "'model.intervals.npy', which is no part",
+        ),
+        (
+            "forecast",
+            {"filter": {"states": 1, "noise": [], "angles": [], "warmup_steps": 5}},
+            "filter",
+        ),
         ("esn", {"features": 2**20}, "less than or equal to 16384"),
         ("esn", {"backend": {"name": "ibm", "route": "map"}}, "has no circuit"),
         ("ngrc", {"degree": 16, "delays": 64}, "monomials"),
@@ -186,7 +196,7 @@ def test_every_array_is_checked(outcome, name):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("forecast", {"top": {"format": 2, "model": 0}}, "has format 2, .* Upgrade qrchub"),
+        ("forecast", {"top": {"format": 3, "model": 0}}, "has format 3, .* Upgrade qrchub"),
         ("forecast", {"top": {"format": "1"}}, "no format number"),
         ("forecast", {"top": {"warnings": [" " * 2**24]}}, "manifest.json unpacks to"),
         ("forecast", {"compression": zipfile.ZIP_BZIP2}, "compressed in an unusual way"),

@@ -11,7 +11,9 @@ from qrchub_core.exports.tidy import Tidy
 from qrchub_core.runs.local import run
 from qrchub_core.specs import KINDS
 
-FORECAST = "members climate baselines forecast member_forecasts one_step valid_times"
+FORECAST = (
+    "members coverage_by_lead climate baselines forecast member_forecasts one_step valid_times"
+)
 STABILITY = "exponents member_exponents convergence finite_time_exponents orbit"
 TABLES = {
     "forecast": FORECAST,
@@ -28,8 +30,8 @@ TABLES = {
     "features": "states",
     "jacobians": "",
     "weights": "realisations by_periods densities densities_by_periods weights",
-    "sweep": "points members climate baselines",
-    "cle_sweep": "points members climate baselines exponents",
+    "sweep": "points members coverage_by_lead climate baselines",
+    "cle_sweep": "points members coverage_by_lead climate baselines exponents",
 }
 
 

@@ -208,7 +208,9 @@ def test_rounding_noise_about_a_fixed_point_is_not_magnified(outcome):
 def test_exponents_off_the_attractor_are_called_so_in_the_figure(outcome):
     job = outcome("stability")
     for exponents in (job.result.exponents, []):
-        figure = Outcome(changed(job.result, exponents=exponents), job.arrays).plot("convergence")
+        figure = Outcome(changed(job.result, model_exponents=exponents), job.arrays).plot(
+            "convergence"
+        )
         assert ("Off the attractor" in " ".join(svg_texts(figure))) == (not exponents)
 
 

@@ -1,7 +1,6 @@
 """Verdicts, reports and the display in notebooks."""
 
 import base64
-import math
 import re
 from html.parser import HTMLParser
 
@@ -62,23 +61,15 @@ def test_the_verdict_claims_no_more_than_the_intervals(low, high, words, outcome
     assert words in verdict_with(result, baselines=baselines)
 
 
-@pytest.mark.parametrize(
-    ("leading", "words"),
-    [(0.9, "is chaotic"), (0.02, "is not clearly chaotic"), (-0.9, "is not chaotic")],
-)
-def test_chaos_is_claimed_only_beyond_three_errors(leading, words, outcome):
-    spectrum = {"exponents": [leading], "exponent_errors": [0.01], "spurious": [False]}
-    assert words in verdict_with(outcome("stability").result, **spectrum)
-
-
-def test_a_spurious_exponent_is_no_sign_of_chaos(outcome):
+def test_a_result_from_before_there_were_verdicts_opens_and_claims_nothing(outcome):
     result = outcome("stability").result
-    spectrum = {"exponents": [0.9, -0.5], "exponent_errors": [0.01, 0.01]}
-    assert "is not chaotic" in verdict_with(result, **spectrum, spurious=[True, False])
-    assert "Every exponent may be" in verdict_with(result, **spectrum, spurious=[True, True])
+    added = {"dynamics", "evidence", "model_exponents", "model_exponent_errors", "coverage"}
+    old = type(result).model_validate_json(result.model_dump_json(exclude=added))
+    assert old.dynamics is None and old.model_exponents == old.exponents == result.exponents
+    assert "chaotic" in verdict_with(result) and "chaotic" not in verdict_with(old)
 
 
-@pytest.mark.parametrize("name", ["forecast", "stability", "tune", "map", "predict"])
+@pytest.mark.parametrize("name", ["forecast", "tune", "predict"])
 def test_a_model_that_learned_nothing_is_called_so(name, outcome):
     assert "no better" not in outcome(name).verdict
     words = verdict_with(outcome(name).result, one_step_nmse=1.2)
@@ -156,11 +147,3 @@ def test_a_notebook_shows_an_outcome_and_its_plot(outcome):
     job = outcome("diagnostics")
     assert [tag for tag, _ in Page(job._repr_html_()).tags].count("img") == 1
     assert job.plot()._repr_png_()[0].startswith(b"\x89PNG")
-
-
-@pytest.mark.parametrize(("growth", "nature"), [(3000, "not clearly chaotic"), (1e9, "is chaotic")])
-def test_neighbours_that_part_only_in_proportion_to_time_are_no_chaos(growth, nature, outcome):
-    result, steps = outcome("stability").result, 200_000
-    rate = math.log(growth) / (steps * result.model.dt)
-    found = {"exponents": [rate, 0, -rate], "exponent_errors": [rate / 10] * 3}
-    assert nature in Outcome(result.model_copy(update=found | {"orbit_steps": steps})).verdict

@@ -26,7 +26,7 @@ _END_EFFECT = 2.0
 def spectrum_along(
     loop: ClosedLoop, states: Floats, count: int, seed: int, dt: float, progress: Progress
 ) -> Estimate:
-    """The members' median exponents, with errors from the finite length and their spread.
+    """The members' mean exponents, with errors from the finite length and their spread.
 
     Args:
         loop: The members.
@@ -43,7 +43,7 @@ def spectrum_along(
     growth = growth[:, min(len(states) // 10, _SETTLING_STEPS) :] / dt
     errors = np.median([_variance(each) for each in growth], axis=0)
     ends = _END_EFFECT / (growth.shape[1] * dt)
-    return Estimate.of_members(growth.mean(axis=1), np.sqrt(errors + ends**2))
+    return Estimate.of_members(growth.mean(axis=1), np.sqrt(errors + ends**2), independent=False)
 
 
 def _variance(growth: Floats) -> Floats:

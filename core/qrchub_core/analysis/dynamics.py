@@ -7,7 +7,8 @@ from qrchub_core.specs.stability import Dynamics, Evidence
 
 _SIGNIFICANT = 3.0
 _LEAST_LYAPUNOV_TIMES = 0.8
-_MOST_OF_EXPECTED = 3.0
+_SPARE_LYAPUNOV_TIMES = 5.0
+"""By which a filtered start can outlast one that is as far off as a single observation."""
 _REGULAR_GROWTH = 0.05
 """The most that errors may grow in a cycle, as a logarithm."""
 _REGULAR_ERROR = 0.01
@@ -32,6 +33,8 @@ class Findings:
     beats_linear: bool
     attractor_matches: bool
     comes_to_rest: bool
+    repeats: bool
+    """Whether the data's own close states stay close, whatever the model does."""
 
     @property
     def lyapunov_times(self) -> float:
@@ -44,7 +47,7 @@ class Findings:
         expected = math.log(self.threshold) - math.log(max(self.one_step_nmse, 1e-32)) / 2
         cut_off = self.valid_steps > 0.9 * self.horizon_steps
         fast_enough = cut_off or self.lyapunov_times >= _LEAST_LYAPUNOV_TIMES
-        return fast_enough and self.lyapunov_times <= _MOST_OF_EXPECTED * max(expected, 1)
+        return fast_enough and self.lyapunov_times <= 1.3 * expected + _SPARE_LYAPUNOV_TIMES
 
     @property
     def stays_predictable(self) -> bool:
@@ -67,8 +70,8 @@ def judge(found: Findings, dt: float, remedy: str) -> tuple[Dynamics, Evidence]:
     high = found.exponent + 2 * found.error
     dynamics: Dynamics = "undetermined"
     reason, advice = None, remedy
-    plausible = found.exponent > found.error and found.growth_matches and found.beats_linear
-    if found.comes_to_rest:
+    plausible = found.exponent > 2 * found.error and found.growth_matches and found.beats_linear
+    if found.comes_to_rest or found.repeats:
         dynamics = "regular"
     elif positive and plausible:
         dynamics = "chaotic"
@@ -80,7 +83,6 @@ def judge(found: Findings, dt: float, remedy: str) -> tuple[Dynamics, Evidence]:
             advice = "Record more cycles."
     elif not found.beats_linear:
         reason = "a linear model forecasts it as well, so it may be filtered noise"
-        advice = f"If it is not noise, a better model may show that. {remedy}"
     elif found.exponent > 0 and found.growth_matches:
         reason = "the leading exponent is within three errors of 0"
     elif found.lyapunov_times > _LEAST_LYAPUNOV_TIMES:
@@ -91,11 +93,10 @@ def judge(found: Findings, dt: float, remedy: str) -> tuple[Dynamics, Evidence]:
             "forcing, drift or dynamics that the model misses"
         )
     is_known = dynamics != "undetermined"
-    measured = plausible or (is_known and found.stays_predictable)
+    # Where the data alone shows regular motion, the model's exponent may still be its own.
+    measured = found.stays_predictable and not positive if dynamics == "regular" else plausible
     return dynamics, Evidence(
-        interval=((found.exponent - 2 * found.error) / dt, high / dt)
-        if measured and not (found.comes_to_rest and positive)
-        else None,
+        interval=((found.exponent - 2 * found.error) / dt, high / dt) if measured else None,
         beats_linear_noise=found.beats_linear,
         attractor_matches=found.attractor_matches,
         error_growth_matches=found.growth_matches if positive else found.stays_predictable,

@@ -8,12 +8,13 @@ import numpy as np
 
 from qrchub_core.arrays import Flags, Floats
 
-_MODEL_ERROR = 0.35
+_MODEL_ERROR = 0.4
 """The relative error of a model whose forecasts last one Lyapunov time."""
 _DECAY = 1.5
 """The further Lyapunov times that divide it by e."""
 _FREE_RUN_SENSITIVITY = 1.5
 _NORMAL_MEDIAN = 0.6745
+_OUTLIER = 4.0
 _SIGNIFICANT = 3.0
 
 
@@ -31,14 +32,19 @@ class Estimate:
         return cls(values[order], errors[order])
 
     @classmethod
-    def of_members(cls, members: Floats, errors: Floats) -> Self:
-        """The median of (members, exponents), with their scatter added to the `errors`.
+    @np.errstate(invalid="ignore")
+    def of_members(cls, members: Floats, each: Floats, independent: bool) -> Self:
+        """The mean of (members, exponents), without outliers.
 
-        The members share their data, so many of them are no nearer to the system than one.
+        `each` is one member's error from its finite orbit. It averages out if the orbits are
+        `independent`. Any further scatter does not, since the members share their data.
         """
-        median = np.median(members, axis=0)
-        scatter = np.median(np.abs(members - median), axis=0) / _NORMAL_MEDIAN
-        return cls.sorted(median, np.hypot(errors, scatter))
+        gaps = np.abs(members - np.median(members, axis=0))
+        scatter = np.median(gaps, axis=0) / _NORMAL_MEDIAN
+        usual = ~(gaps > _OUTLIER * np.maximum(scatter, each))
+        sampling = each**2 / (usual.sum(axis=0) if independent else 1)
+        further = np.maximum(scatter**2 - independent * each**2, 0)
+        return cls.sorted(members.mean(axis=0, where=usual), np.sqrt(sampling + further))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -62,7 +68,7 @@ def model_error(lyapunov_times: float) -> float:
     worse than its values. The two constants are set by series whose exponents are known.
 
     Example:
-        model_error(5.0)  # 0.024
+        model_error(5.0)  # 0.028
     """
     return _MODEL_ERROR * math.exp((1 - max(lyapunov_times, 0)) / _DECAY)
 

@@ -12,7 +12,7 @@ from qrchub_core.stability.lyapunov import kaplan_yorke, kaplan_yorke_error
 _LARGEST_ERROR = 0.5
 """Of an exponent that is stated, as a share of its own size or of the leading one's."""
 _HIDDEN_ERROR = 0.7
-"""The relative error of a contraction in coordinates that are not all observed."""
+"""The relative error of a contraction in a model with hidden components to spare."""
 _HIDDEN_DIMENSION_ERROR = 0.05
 _DIMENSION_TOLERANCE = 0.75
 
@@ -39,12 +39,13 @@ def of_chaos(estimate: Estimate, observed: int, size: int, measured_dimension: f
     Example:
         of_chaos(estimate, observed=1, size=4, measured_dimension=2.0).exponents.values
     """
-    own, hidden = estimate[:size], size > observed
-    if hidden:
-        # A steady forcing's amplitude is neutral in a model, though the data never varies it.
-        while own.zero.sum() > 1 and _dimension(own) > measured_dimension + _DIMENSION_TOLERANCE:
-            own = own[np.arange(len(own)) != np.flatnonzero(own.zero)[-1]]
+    own = estimate[:size]
+    if size > observed:
+        own = _without_unexplored(own, measured_dimension)
         own = own[: max(observed, math.ceil(_dimension(own)))]
+    # With components to spare, a model can trade one contraction for another.
+    hidden = size > observed and len(own) < size
+    if hidden:
         own = own.widened(_HIDDEN_ERROR * np.where(own.zero, 0, np.minimum(own.values, 0)))
     scale = np.maximum(np.abs(own.values), own.values[0])
     count = max(1, int(np.logical_and.accumulate(own.errors <= _LARGEST_ERROR * scale).sum()))
@@ -90,3 +91,14 @@ def contraction_errors(values: Floats, dt: float) -> Floats:
 def _dimension(estimate: Estimate) -> float:
     dimension = kaplan_yorke(estimate.values)
     return len(estimate) if dimension is None else dimension
+
+
+def _without_unexplored(own: Estimate, measured_dimension: float) -> Estimate:
+    """A model can have a weakly damped direction that the data never moves in, as the amplitude
+    of a steady forcing. It shows as a dimension above that of the data's own states."""
+    while _dimension(own) > measured_dimension + _DIMENSION_TOLERANCE:
+        weak = np.flatnonzero((own.zero | (own.values < 0)) & (np.abs(own.values) < own.values[0]))
+        if len(weak) < 2:
+            break
+        own = own[np.arange(len(own)) != weak[np.abs(own.values[weak]).argmax()]]
+    return own

@@ -316,7 +316,7 @@ class StateSpaceFit:
         for rows in cores.spans(len(angles), _BLOCK_ROWS):
             centred = self.engine.probabilities(angles[rows], self.alpha)
             centred -= self._mean
-            np.matmul(centred, basis, out=features[rows, 1:])
+            features[rows, 1:] = centred @ basis
         return features
 
     def _loop(self, readout: Floats) -> LoopMap:

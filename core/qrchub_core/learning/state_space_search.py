@@ -29,7 +29,6 @@ _WORTHWHILE = 0.002
 _HOPELESS = 0.15
 """Differences in the score."""
 _ROUNDS = 2
-VERBOSE = False
 
 
 def identify(
@@ -93,14 +92,6 @@ class _Search:
             return StateSpaceFit(*given).improve(steps, self._tick)
 
         fits = cores.each(fit, starts, FILTER_FIT_BYTES)
-        if VERBOSE:
-            print(
-                best and round(best.score, 4),
-                [
-                    (f.size, f.circuit.qubits, f.circuit.scale, round(f.score, 4), f.is_exact)
-                    for f in fits
-                ],
-            )
         leader = min(fits, key=lambda each: each.score)
         if best is None:
             return leader
@@ -118,10 +109,12 @@ class _Search:
             for size in (2, 3):
                 yield [_Start(_circuit(size, 1.5), self._delayed(size, 1))]
         if channels < min(3, self._most_states):
+            size = _FIRST_SIZE
+            yield [_Start(_circuit(size, 1.2), self._averaged(values, size, 3 * time))]
             yield [
-                _Start(_circuit(_FIRST_SIZE, 1.0), self._delayed(_FIRST_SIZE, max(1, round(time)))),
-                _Start(_circuit(_FIRST_SIZE, 1.0), self._averaged(values, _FIRST_SIZE, 1.5 * time)),
-                _Start(_circuit(_FIRST_SIZE, 2.0), self._averaged(values, _FIRST_SIZE, 4 * time)),
+                _Start(_circuit(size, 1.0), self._delayed(size, max(1, round(time)))),
+                _Start(_circuit(size, 1.0), self._averaged(values, size, 1.3 * time)),
+                _Start(_circuit(size, 2.0), self._averaged(values, size, 9 * time)),
             ]
 
     def _variations(self, fit: StateSpaceFit) -> Iterator[_Start]:

@@ -10,35 +10,28 @@ from qrchub_core.analysis.dynamics import LONG_LEAD_CYCLES, Findings, judge
 from qrchub_core.analysis.estimate import Estimate, combine, model_error
 from qrchub_core.analysis.resolution import (
     Resolved,
-    contraction_errors,
     of_chaos,
     of_regular_motion,
 )
 from qrchub_core.arrays import Floats
-from qrchub_core.backends.engine import LoopMap
 from qrchub_core.learning.intervals import LeadErrors
-from qrchub_core.learning.scales import noise_range
 from qrchub_core.planning.layout import may_filter
 from qrchub_core.planning.sizes import MAX_SEARCH_STEPS
 from qrchub_core.progress import Progress
-from qrchub_core.reservoirs.closed_loop import ClosedLoop
-from qrchub_core.reservoirs.ridge import Readout
 from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.learner import Trained
-from qrchub_core.runs.state_space_learner import StateSpaceLearner
+from qrchub_core.runs.noise_errors import noise_errors
+from qrchub_core.runs.study import Study
 from qrchub_core.specs import ForecastResult
+from qrchub_core.specs.forecast import ValidTime
 from qrchub_core.specs.stability import Dynamics, Evidence
+from qrchub_core.stability.attractor import Attractor
 from qrchub_core.stability.lyapunov import Spectrum
 
 _MEMBERS = 3
-_DRAWS = 4
-_DRAW_SIZE = 0.02
-_OVERCONFIDENCE = 3.0
-"""The posterior takes the circuit's form for granted, and is too narrow by about this factor."""
-_THICKNESS = 0.01
-"""Of a thin attractor, as a share of its spread."""
-_JITTER_SPREADS = 4.0
+_FAR_LONGER = 3.0
+_LOST = 1.5
 _THRESHOLD = 0.5
 _DECAYED = 0.7
 _AT_REST = 0.01
@@ -58,13 +51,21 @@ def along_data(
 ) -> Estimate:
     """Over the training part, and over the test part too where that is denoised."""
     study = contest.study
-    stop = len(trained.states) if trained.model.filter else study.test_start
-    rows = np.flatnonzero(study.room(trained.design.span, stop))[-MAX_SEARCH_STEPS:]
-    loop, states = (
-        trained.model.loop.of_members(members[:_MEMBERS]),
-        np.asarray(trained.states[rows]),
-    )
+    stop = _tracked_rows(study, trained) if trained.model.filter else study.test_start
+    loop = trained.model.loop.of_members(members[:_MEMBERS])
+    states = _recorded_states(study, trained, stop)
     return spectrum_along(loop, states, count, study.spec.seed, study.dt, progress)
+
+
+def _tracked_rows(study: Study, trained: Trained) -> int:
+    """Up to where the test part goes beyond what the model learned, and the filter loses it."""
+    model = trained.model
+    gaps = np.abs(
+        model.observations(study.series) - np.asarray(trained.states)[:, : model.observed]
+    )
+    fitted = np.nanmax(gaps[trained.data.rows + 1], axis=0)
+    lost = np.flatnonzero((gaps[study.test_start :] > _LOST * fitted).any(axis=1))
+    return study.test_start + int(lost[0]) if len(lost) else len(gaps)
 
 
 def infer(
@@ -76,19 +77,17 @@ def infer(
     spectrum: Spectrum | None,
 ) -> SystemSpectrum:
     """`spectrum` is that of the members that stayed on the attractor, if any did."""
-    study, vpt, attractor = contest.study, forecast.vpt, trained.data.attractor
-    free = Estimate.of_members(spectrum.members, spectrum.time_errors) if spectrum else None
-    if free and 2 * max(free.values[0], along.errors[0]) < along.values[0] and free.zero[0]:
-        free = None  # It is on a cycle, though too weakly chaotic data cannot reject it so soon.
+    study, model, vpt = contest.study, trained.model, forecast.vpt
+    attractor, free = (
+        Attractor(_recorded_states(study, trained, len(study.truth))),
+        _free(spectrum, along),
+    )
     usual = variances(study.truth[study.training_rows])
     nmse = {each.lead: float(np.mean(each.sizes**2 / usual)) for each in test_errors} or {1: 1.0}
     rate = study.dt * max(0.0, min(along.values[0], (free or along).values[0]))
-    # Forecasts that the test part cuts short would go on until their error had grown enough.
-    spare = math.log(_THRESHOLD) - math.log(max(nmse[max(nmse)], 1e-32)) / 2
-    quality = rate * vpt.mean_steps + math.log(_THRESHOLD / vpt.threshold)
-    quality = max(quality, rate * max(nmse) + spare) if spare > 1 else quality
-    estimate = combine(along, free, model_error(quality))
-    envelope = _envelope(study.signal)
+    estimate = combine(along, free, model_error(_lyapunov_times(rate, vpt, nmse)))
+    envelope, linear = _envelope(study.signal), forecast.baselines[1]
+    long_lead = min(nmse, key=lambda lead: abs(lead - LONG_LEAD_CYCLES * attractor.cycle))
     found = Findings(
         exponent=estimate.values[0] * study.dt,
         error=estimate.errors[0] * study.dt,
@@ -96,39 +95,59 @@ def infer(
         horizon_steps=vpt.horizon_steps,
         threshold=vpt.threshold,
         one_step_nmse=nmse[1],
-        long_lead_nmse=nmse[
-            min(nmse, key=lambda lead: abs(lead - LONG_LEAD_CYCLES * attractor.cycle))
-        ],
+        long_lead_nmse=nmse[long_lead],
         cycle_steps=attractor.cycle,
-        beats_linear=forecast.baselines[1].vpt_difference.low > 0,
+        # A few starts give no interval to speak of.
+        beats_linear=linear.vpt_difference.low > 0 or vpt.mean > _FAR_LONGER * linear.vpt,
         attractor_matches=free is not None,
         comes_to_rest=envelope < _AT_REST,
+        repeats=attractor.repeats,
     )
-    dynamics, evidence = judge(found, study.dt, _remedy(contest, trained))
+    dynamics, evidence = judge(found, study.dt, _remedy(study, attractor.cycle))
     DEBUG.update(
         along=along,
         free=free,
         noise=np.zeros(len(along)),
         found=found,
         estimate=estimate,
-        q=quality,
+        q=_lyapunov_times(rate, vpt, nmse),
         dim=attractor.dimension,
     )
+    if not evidence.interval:
+        omitted = evidence.reason or "the model does not keep to the data's orbit"
+        return SystemSpectrum(dynamics, evidence, Resolved(estimate[:0], omitted))
     if dynamics == "regular":
         resolved = of_regular_motion(estimate, attractor.dimension, envelope < _DECAYED)
-        if not found.stays_predictable:
-            resolved = Resolved(estimate[:0], "the model does not follow the decay", 0.0, 0.0)
-    elif evidence.interval:
-        estimate = estimate.widened(_noise_errors(contest, trained, estimate.values, nmse[1]))
-        DEBUG.update(estimate=estimate)
-        model = trained.model
-        resolved = of_chaos(estimate, model.observed, model.loop.size, attractor.dimension)
     else:
-        resolved = Resolved(estimate[:0], evidence.reason)
+        estimate = estimate.widened(noise_errors(contest, trained, estimate.values, nmse[1]))
+        DEBUG.update(estimate=estimate)
+        resolved = of_chaos(estimate, model.observed, model.loop.size, attractor.dimension)
     return SystemSpectrum(dynamics, evidence, resolved)
 
 
 DEBUG = {}
+
+
+def _recorded_states(study: Study, trained: Trained, stop: int) -> Floats:
+    rows = np.flatnonzero(study.room(trained.design.span, stop))[-MAX_SEARCH_STEPS:]
+    return np.asarray(trained.states[rows])
+
+
+def _free(spectrum: Spectrum | None, along: Estimate) -> Estimate | None:
+    if spectrum is None:
+        return None
+    each = spectrum.time_errors * math.sqrt(len(spectrum.members))
+    free = Estimate.of_members(spectrum.members, each, independent=True)
+    # Under weak chaos, an orbit that has fallen onto a cycle is too short to be rejected.
+    on_a_cycle = free.zero[0] and 2 * max(free.values[0], along.errors[0]) < along.values[0]
+    return None if on_a_cycle else free
+
+
+def _lyapunov_times(rate: float, vpt: ValidTime, nmse: dict[int, float]) -> float:
+    """How long forecasts last at the usual threshold, or would if the test part were longer."""
+    times, last = rate * vpt.mean_steps + math.log(_THRESHOLD / vpt.threshold), max(nmse)
+    spare = math.log(_THRESHOLD) - math.log(max(nmse[last], 1e-32)) / 2
+    return max(times, rate * last + spare) if spare > 1 else times
 
 
 def _envelope(signal: Floats) -> float:
@@ -138,43 +157,13 @@ def _envelope(signal: Floats) -> float:
     return float(sizes[-1] / sizes[0]) if (sizes[1:] <= 1.2 * sizes[:-1] + 1e-12).all() else 1.0
 
 
-def _noise_errors(contest: Contest, trained: Trained, values: Floats, nmse: float) -> Floats:
-    """What noise adds to the negative exponents. They rest on how thick the attractor is."""
-    learner, study, model = contest.own.learner, contest.study, trained.model
-    rates = np.maximum(-values, 0)
-    if not isinstance(learner, StateSpaceLearner):
-        # Regression takes noise on its inputs for a thickness that vanishes in one step.
-        recent = study.signal[study.training_rows][-MAX_SEARCH_STEPS:]
-        noise = math.sqrt(
-            min(nmse, float(np.mean(noise_range(recent)[0] ** 2 / variances(recent))))
-        )
-        return rates * (noise + _JITTER_SPREADS * trained.design.jitter) / _THICKNESS
-    errors, fit = contraction_errors(values, study.dt), learner.fit
-    if model.loop.size > model.observed:
-        return errors
-
-    def exponents(drawn: tuple[LoopMap, Floats]) -> Floats:
-        fitted, states = drawn
-        loop = ClosedLoop(fit.engine, 1.0, fitted.constants, Readout(fitted.weights, fitted.bias))
-        return spectrum_along(
-            loop, states, len(values), study.spec.seed, study.dt, Progress()
-        ).values
-
-    found = np.array([exponents(drawn) for drawn in fit.perturbed(_DRAWS, _DRAW_SIZE)])
-    if not len(found):
-        return rates
-    posterior = np.sqrt(np.mean((found[::2] - found[1::2]) ** 2, axis=0)) / (2 * _DRAW_SIZE)
-    return np.asarray(np.hypot(errors, np.minimum(_OVERCONFIDENCE * posterior, rates)))
-
-
-def _remedy(contest: Contest, trained: Trained) -> str:
-    study, cycle = contest.study, trained.data.attractor.cycle
+def _remedy(study: Study, cycle: float) -> str:
     if not may_filter(study.spec, study.shape, study.split):
         return (
             "Leave the reservoir, embedding, ridge and backend at their defaults, with at most 12 "
             "channels and some hundreds of rows, to get the fit that allows for noise."
         )
     steps = ["sample more often"] * (cycle < _COARSE_CYCLE)
-    steps += ["record more cycles"] * (len(trained.states) < _FEW_CYCLES * cycle)
+    steps += ["record more cycles"] * (len(study.truth) < _FEW_CYCLES * cycle)
     steps += ["add another channel"] * (not study.is_complete)
     return f"It may help to {', '.join(steps or ['record for longer'])}, or to lower the noise."

@@ -22,6 +22,11 @@ _WINDOW_CYCLES = 100
 _WINDOW = 5000
 _SAMPLES = 100
 _LANDMARKS = 1000
+_REPEATING_CYCLES = 40
+_PAIRS = 16
+_SHEAR = 10.0
+"""How much the distance between two points of one cycle can change along it."""
+_RECURRENCE_POINTS = 20_000
 _DIMENSION_POINTS = 4000
 
 
@@ -79,6 +84,24 @@ class Attractor:
         if apart.mean() < 0.5:
             return 0.0
         return float(np.log(4) / np.log(far[apart] / near[apart]).mean())
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Whether states that come close stay so for a quarter of the data, as on a cycle."""
+        points = (np.asarray(self._training[-_RECURRENCE_POINTS:]) - self._centre) / self._range
+        if len(points) < _REPEATING_CYCLES * self.cycle:
+            return False
+        # The partners come from a later part, so that none is a neighbour in time.
+        lead = len(points) // 4
+        rows, first = np.linspace(0, lead - 1, _PAIRS).astype(np.int64), lead + lead // 4
+        squares = np.zeros((len(rows), len(points) - lead - first))
+        _add_squared_distances(points[rows], points[first:-lead].T.copy(), squares)
+        pairs = zip(rows, first + squares.argmin(axis=1), strict=True)
+        apart = np.array(
+            [np.abs(points[a : a + lead] - points[b : b + lead]).max() for a, b in pairs]
+        )
+        growth = np.median(apart / (np.sqrt(squares.min(axis=1)) + 1e-9))
+        return bool(apart.max() < 2 * _NEAR and growth < _SHEAR)
 
     @cached_property
     def _usual_distance(self) -> float:

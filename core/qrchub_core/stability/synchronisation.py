@@ -45,7 +45,7 @@ def verdict(max_cle: float, lambda_star: tuple[float, LambdaStarSource] | None) 
         condition = "iii"
         summary = (
             "The reservoir synchronises differentiably: it forgets faster than the system "
-            "contracts. That alone does not make the exponents right."
+            "contracts."
         )
     elif value is None:
         condition = None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import singledispatch
+from itertools import islice
 
 from qrchub_core import specs
 from qrchub_core.specs.qerc import Scores
@@ -87,17 +88,21 @@ def _(result: specs.ForecastResult) -> list[str]:
 def _(result: specs.StabilityResult) -> list[str]:
     evidence = result.evidence
     if evidence and evidence.advice:
-        unknown = f"The data cannot tell whether the system is chaotic: {evidence.reason}."
-        return [unknown, evidence.advice, _skill(result)]
+        unknown = f"It is undetermined whether the system is chaotic: {evidence.reason}."
+        return [unknown, evidence.advice, *_learned_nothing(result.one_step_nmse), _skill(result)]
     return [_dynamics(result), _skill(result), result.verdict.summary]
 
 
 def _dynamics(result: specs.StabilityResult) -> str:
     unit, evidence = rate_unit(result.model), result.evidence
     if not evidence:
-        return "This result has no verdict on the system; run the job again to get one."
+        own = map(with_error, result.model_exponents, result.model_exponent_errors)
+        leading = "".join(f", whose model has λ₁ = {each} {unit}" for each in islice(own, 1))
+        return (
+            f"This result{leading}{',' * bool(leading)} has no verdict on the system: run it again."
+        )
     if not evidence.interval:
-        return "The system is regular, not chaotic: it comes to rest."
+        return "The system is regular, not chaotic: the recording repeats itself or comes to rest."
     if result.dynamics == "regular":
         most = max(0.0, evidence.interval[1])
         bound = f"at most {text(most, 2)} {unit}" if most else "negative"
@@ -108,11 +113,15 @@ def _dynamics(result: specs.StabilityResult) -> str:
     low, high = (text(end, 3) for end in evidence.interval)
     true = result.reference.exponents[0] if result.reference else None
     beside = "" if true is None else f"; {text(true)} from the equations"
-    attractor = "matches" if evidence.attractor_matches else "does not match"
+    ensemble, attractor = result.ensemble, "matches the data's"
+    if not evidence.attractor_matches:
+        attractor = "does not match the data's"
+    elif ensemble.kept < ensemble.size:
+        attractor += f" in {ensemble.kept} of {ensemble.size} members"
     return (
         f"The system is chaotic: λ₁ = {with_error(result.exponents[0], result.exponent_errors[0])} "
         f"{unit} (95% interval {low} to {high}{beside}), linear noise is ruled out, forecast errors "
-        f"grow as λ₁ says, and the model's own attractor {attractor} the data's."
+        f"grow as λ₁ says, and the model's own attractor {attractor}."
     )
 
 

@@ -1,0 +1,59 @@
+"""The errors that observation noise leaves in a model's negative exponents."""
+
+import math
+
+import numpy as np
+
+from qrchub_core.analysis.along_data import spectrum_along
+from qrchub_core.analysis.resolution import (
+    contraction_errors,
+)
+from qrchub_core.arrays import Floats
+from qrchub_core.backends.engine import LoopMap
+from qrchub_core.learning.scales import noise_range
+from qrchub_core.planning.sizes import MAX_SEARCH_STEPS
+from qrchub_core.progress import Progress
+from qrchub_core.reservoirs.closed_loop import ClosedLoop
+from qrchub_core.reservoirs.ridge import Readout
+from qrchub_core.reservoirs.scoring import variances
+from qrchub_core.runs.contest import Contest
+from qrchub_core.runs.learner import Trained
+from qrchub_core.runs.state_space_learner import StateSpaceLearner
+
+_DRAWS = 4
+_DRAW_SIZE = 0.02
+_OVERCONFIDENCE = 3.0
+"""The posterior takes the circuit's form for granted, and is too narrow by about this factor."""
+_UNOBSERVED_ERROR = 0.2
+_THICKNESS = 0.01
+"""Of a thin attractor, as a share of its spread."""
+_JITTER_SPREADS = 4.0
+
+
+def noise_errors(contest: Contest, trained: Trained, values: Floats, nmse: float) -> Floats:
+    """What noise adds to the negative exponents. They rest on how thick the attractor is."""
+    learner, study, model = contest.own.learner, contest.study, trained.model
+    rates = np.maximum(-values, 0)
+    if not isinstance(learner, StateSpaceLearner):
+        # Regression takes noise on its inputs for a thickness that vanishes in one step.
+        recent = study.signal[study.training_rows][-MAX_SEARCH_STEPS:]
+        noise = math.sqrt(
+            min(nmse, float(np.mean(noise_range(recent)[0] ** 2 / variances(recent))))
+        )
+        return rates * (noise + _JITTER_SPREADS * trained.design.jitter) / _THICKNESS
+    errors, fit = contraction_errors(values, study.dt), learner.fit
+    if model.loop.size > model.observed:
+        return np.hypot(errors, _UNOBSERVED_ERROR * rates)
+
+    def exponents(drawn: tuple[LoopMap, Floats]) -> Floats:
+        fitted, states = drawn
+        loop = ClosedLoop(fit.engine, 1.0, fitted.constants, Readout(fitted.weights, fitted.bias))
+        return spectrum_along(
+            loop, states, len(values), study.spec.seed, study.dt, Progress()
+        ).values
+
+    found = np.array([exponents(drawn) for drawn in fit.perturbed(_DRAWS, _DRAW_SIZE)])
+    if not len(found):
+        return rates
+    posterior = np.sqrt(np.mean((found[::2] - found[1::2]) ** 2, axis=0)) / (2 * _DRAW_SIZE)
+    return np.asarray(np.hypot(errors, np.minimum(_OVERCONFIDENCE * posterior, rates)))
