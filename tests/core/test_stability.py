@@ -219,7 +219,7 @@ def test_a_limit_cycle_has_dimension_one_whichever_side_of_zero_its_exponent_fal
     data = {"system": "rossler", "parameters": {"c": 2.5}}
     spec = {"kind": "stability", "data": data, "seeds": 1, "train_steps": 2000}
     results = [run({**spec, "test_steps": steps}).result for steps in (3000, 3030, 3060, 3090)]
-    assert {np.sign(result.exponents[0]) for result in results} == {-1, 1}
+    assert {np.sign(result.model_exponents[0]) for result in results} == {-1, 1}
     for result in results:
         assert result.kaplan_yorke == pytest.approx(1, abs=0.1)
         assert result.reference.kaplan_yorke == pytest.approx(1, abs=0.1)

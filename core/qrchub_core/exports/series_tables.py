@@ -187,7 +187,7 @@ def of_predict(result: PredictResult, arrays: Arrays) -> Makers:
         return Tidy.of_grid(**_members(model, 3), **predicted(), prediction=each)
 
     def of_mean(mean: Floats) -> Tidy:
-        ends = arrays.load("intervals") if "intervals" in arrays.names else []
+        ends = arrays.load("intervals") if "intervals" in arrays.names else np.empty(0)
         interval = dict(zip(("low", "high"), ends, strict=False))
         return Tidy.of_grid(**predicted(), prediction=mean, **interval)
 

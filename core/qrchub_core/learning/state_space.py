@@ -47,6 +47,9 @@ _LEAST_NOISE = 1e-7
 _NOISE_OVER_ERROR = 10.0
 _LARGEST_CHANGE = 1e-3
 _BLOCK_ROWS = 256
+_FREEDOM_PENALTY = 2.0
+"""For each effective parameter. New data costs that much, twice what Akaike's rule says."""
+_SETTLED = 5e-4
 _TRIES = 4
 _ROWS_PER_UNKNOWN = 3
 
@@ -157,12 +160,14 @@ class StateSpaceFit:
     @property
     def score(self) -> float:
         """The negative log-likelihood of an observation, with a penalty on the parameters."""
-        loss = (self._loss(self._record) + 1.5 * self.freedom) / self.observations.scored.sum()
+        loss = (
+            self._loss(self._record) + _FREEDOM_PENALTY * self.freedom
+        ) / self.observations.scored.sum()
         return float(loss - math.log(self.circuit.scale)) if math.isfinite(loss) else math.inf
 
     @property
     def converged(self) -> bool:
-        return len(self._history) > 4 and self._history[-4] - self._history[-1] < 2e-3
+        return len(self._history) > 4 and self._history[-4] - self._history[-1] < _SETTLED
 
     def step(self, states: Floats) -> Floats:
         """(rows, D): where the map takes these states."""
@@ -217,7 +222,8 @@ class StateSpaceFit:
         inputs, targets = self.circuit.angles(inputs), self.circuit.angles(targets)
         sample = self.engine.probabilities(inputs[:: -(-len(rows) // _BASIS_ROWS)], self.alpha)
         self._mean = sample.mean(axis=0)
-        _, sizes, axes = svd(np.linalg.qr(sample - self._mean, mode="r") / math.sqrt(len(sample)))
+        factor = np.asarray(np.linalg.qr(sample - self._mean, mode="r"))
+        _, sizes, axes = svd(factor / math.sqrt(len(sample)))
         rank = min(
             int((sizes > 1e-9 * sizes[0]).sum()),
             min(self.circuit.features, MAX_FILTER_UNKNOWNS // self.size) - 1,
@@ -236,7 +242,7 @@ class StateSpaceFit:
         error = residuals.T @ residuals / len(rows) + 1e-3 * variance * np.eye(self.size)
         self._error = 2 * error / self.circuit.scale**2
         guess, spread = self.observations.noise_limits[1], self.observations.spread
-        self._noise = earlier._noise if earlier else guess**2
+        self._noise: Floats = earlier._noise if earlier else guess**2
         self._add_noise(_SEARCH_NOISE * spread)
         if earlier:
             self._error[: earlier.size, : earlier.size] += 2 * earlier._error

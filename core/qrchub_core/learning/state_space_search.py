@@ -21,10 +21,11 @@ from qrchub_core.planning.sizes import FILTER_FIT_BYTES, MAX_FILTER_QUBITS, MAX_
 from qrchub_core.progress import Progress
 
 _FIRST_SIZE = 4
-_HEAT = 7
+_HEAT = 9
 _TRIAL = 6
+_LEADER = 24
 _FINAL = 14
-"""Iterations: of a first guess, of a variation, and of the winner."""
+"""Iterations: of a first guess, of a variation, of the best guess, and of the winner."""
 _WORTHWHILE = 0.002
 _HOPELESS = 0.15
 """Differences in the score."""
@@ -73,7 +74,7 @@ class _Search:
                 break
         assert best
         for number in range(_ROUNDS):
-            if best.improve(_HEAT // 2, self._tick).is_exact and number:
+            if best.improve(_TRIAL if number else _LEADER, self._tick).is_exact and number:
                 break
             earlier, best = best, self._best(best, list(self._variations(best)), _TRIAL)
             if best is earlier:

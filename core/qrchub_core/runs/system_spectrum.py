@@ -104,15 +104,6 @@ def infer(
         repeats=attractor.repeats,
     )
     dynamics, evidence = judge(found, study.dt, _remedy(study, attractor.cycle))
-    DEBUG.update(
-        along=along,
-        free=free,
-        noise=np.zeros(len(along)),
-        found=found,
-        estimate=estimate,
-        q=_lyapunov_times(rate, vpt, nmse),
-        dim=attractor.dimension,
-    )
     if not evidence.interval:
         omitted = evidence.reason or "the model does not keep to the data's orbit"
         return SystemSpectrum(dynamics, evidence, Resolved(estimate[:0], omitted))
@@ -120,12 +111,8 @@ def infer(
         resolved = of_regular_motion(estimate, attractor.dimension, envelope < _DECAYED)
     else:
         estimate = estimate.widened(noise_errors(contest, trained, estimate.values, nmse[1]))
-        DEBUG.update(estimate=estimate)
         resolved = of_chaos(estimate, model.observed, model.loop.size, attractor.dimension)
     return SystemSpectrum(dynamics, evidence, resolved)
-
-
-DEBUG = {}
 
 
 def _recorded_states(study: Study, trained: Trained, stop: int) -> Floats:
