@@ -167,7 +167,8 @@ class StateSpaceFit:
 
     @property
     def converged(self) -> bool:
-        return len(self._history) > 4 and self._history[-4] - self._history[-1] < _SETTLED
+        history = self._history
+        return len(history) > 4 and history[-4] - history[-1] < _SETTLED
 
     def step(self, states: Floats) -> Floats:
         """(rows, D): where the map takes these states."""

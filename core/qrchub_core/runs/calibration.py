@@ -1,4 +1,4 @@
-"""Calibrate a model's prediction intervals on its training part, and check them on the test part."""
+"""Calibrate a model's prediction intervals on the training part, and check them on the rest."""
 
 from dataclasses import dataclass
 

@@ -82,7 +82,7 @@ class Study:
         ]
         if averaged > 1:
             self.warnings.append(
-                f"The data is sampled so finely that each step of the model is a mean of {averaged} "
+                f"The data is sampled so finely that a step of the model is a mean of {averaged} "
                 "rows. Steps and arrays count those; model.dt is their length."
             )
         if difference == "auto" and self.differenced.any():

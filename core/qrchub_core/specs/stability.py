@@ -109,7 +109,7 @@ class StabilityResult(ForecastResult):
     exponent_spread: list[float] | None
     """Standard deviations over members."""
     spurious: list[bool]
-    """For each exponent, whether it cannot be told from a recurrent reservoir's conditional ones."""
+    """For each exponent, whether it cannot be told from a recurrent reservoir's conditional one."""
     kaplan_yorke: float | None
     """Null while the sum of the exponents that are not spurious is still positive."""
     kaplan_yorke_error: float | None

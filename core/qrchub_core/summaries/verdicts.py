@@ -120,8 +120,8 @@ def _dynamics(result: specs.StabilityResult) -> str:
         attractor += f" in {ensemble.kept} of {ensemble.size} members"
     return (
         f"The system is chaotic: λ₁ = {with_error(result.exponents[0], result.exponent_errors[0])} "
-        f"{unit} (95% interval {low} to {high}{beside}), linear noise is ruled out, forecast errors "
-        f"grow as λ₁ says, and the model's own attractor {attractor}."
+        f"{unit} (95% interval {low} to {high}{beside}), linear noise is ruled out, forecast "
+        f"errors grow as λ₁ says, and the model's own attractor {attractor}."
     )
 
 
