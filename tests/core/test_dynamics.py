@@ -175,3 +175,29 @@ def test_finely_sampled_data_is_averaged_and_predict_follows():
     followed = run(spec, models={"m": outcome})
     assert len(followed.arrays["predictions"]) == 3000 // count
     assert followed.result.one_step_nmse < 2 * 0.05**2 / count
+
+
+def _awkward(name):
+    time, noise = np.arange(1200), np.random.default_rng(3).standard_normal((2, 1200))
+    chaos, slow = known.lorenz(1200, 0.03).values[:, 0], np.sin(time / 7.3)
+    angle = (0.2 * time + slow / 2 + 0.02 * noise[0]) % (2 * np.pi)
+    return {
+        "switched off": chaos * (time < 920) + 0.02 * noise[0],
+        "fading noise": np.exp(-time / 150) * noise[0],
+        "fading chaos": np.exp(-time / 160) * chaos,
+        "settling": chaos + 0.2 * noise[0] + 3000 * np.exp(-time / 30),
+        "trend": 0.05 * time + noise[0],
+        "drift": np.cumsum(1 + noise[0]),
+        "torus": np.column_stack([angle, slow + 0.02 * noise[1]]),
+    }[name]
+
+
+@pytest.mark.parametrize(
+    "name", ["switched off", "fading noise", "fading chaos", "settling", "trend", "drift"]
+)
+def test_a_quiet_test_part_or_a_trend_is_not_regular_motion(name):
+    assert analyse(_awkward(name)).result.dynamics != "regular"
+
+
+def test_an_exponent_that_no_forecast_confirms_is_not_chaos():
+    assert analyse(_awkward("torus")).result.dynamics != "chaotic"

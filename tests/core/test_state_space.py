@@ -212,3 +212,9 @@ def test_a_spec_with_a_setting_of_its_own_is_fitted_by_regression(values):
     spec = {"kind": "forecast", "data": {"values": values[:1000]}, "seeds": 1, "ridge": 1e-8}
     outcome = run(spec)
     assert outcome.result.model.filter is None and "denoised" not in outcome.arrays
+
+
+def test_intervals_are_not_given_for_shots_that_they_were_not_calibrated_with(trained):
+    sampled = predict(trained, steps=5, backend={"shots": 1000})
+    assert "intervals" not in sampled.arrays and sampled.result.warnings
+    assert "intervals" in predict(trained, steps=5, backend={}).arrays

@@ -9,6 +9,9 @@ _SIGNIFICANT = 3.0
 _LEAST_LYAPUNOV_TIMES = 0.8
 _SPARE_LYAPUNOV_TIMES = 5.0
 """By which a filtered start can outlast one that is as far off as a single observation."""
+_SHOWN = 1.5
+_NEARLY_EXACT = 1e-5
+_GROWN = 3.0
 _REGULAR_GROWTH = 0.05
 """The most that errors may grow in a cycle, as a logarithm."""
 _REGULAR_ERROR = 0.01
@@ -29,6 +32,8 @@ class Findings:
     one_step_nmse: float
     long_lead_nmse: float
     """Some `LONG_LEAD_CYCLES` ahead, or as far as the test part allows."""
+    last_nmse: float
+    """At the horizon."""
     cycle_steps: float
     beats_linear: bool
     attractor_matches: bool
@@ -45,9 +50,14 @@ class Findings:
         """Errors that grow much faster than the exponent says are driven by something else. If they
         grow much more slowly, the exponent is the model's own."""
         expected = math.log(self.threshold) - math.log(max(self.one_step_nmse, 1e-32)) / 2
-        cut_off = self.valid_steps > 0.9 * self.horizon_steps
-        fast_enough = cut_off or self.lyapunov_times >= _LEAST_LYAPUNOV_TIMES
-        return fast_enough and self.lyapunov_times <= 1.3 * expected + _SPARE_LYAPUNOV_TIMES
+        seen = self.last_nmse > min(_GROWN * self.one_step_nmse, self.threshold**2)
+        most = 1.3 * expected + _SPARE_LYAPUNOV_TIMES
+        return seen and _LEAST_LYAPUNOV_TIMES <= self.lyapunov_times <= most
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether the horizon ends the forecasts before the exponent could show in them."""
+        return self.valid_steps > 0.9 * self.horizon_steps and self.lyapunov_times < _SHOWN
 
     @property
     def stays_predictable(self) -> bool:
@@ -70,10 +80,13 @@ def judge(found: Findings, dt: float, remedy: str) -> tuple[Dynamics, Evidence]:
     high = found.exponent + 2 * found.error
     dynamics: Dynamics = "undetermined"
     reason, advice = None, remedy
-    plausible = found.exponent > 2 * found.error and found.growth_matches and found.beats_linear
+    confirmed = found.growth_matches and found.beats_linear and not found.cut_off
+    # A model that is nearly exact as far as it was tested has an exponent worth stating.
+    precise = found.cut_off and found.last_nmse < _NEARLY_EXACT
+    plausible = found.exponent > 2 * found.error and (confirmed or precise)
     if found.comes_to_rest or found.repeats:
         dynamics = "regular"
-    elif positive and plausible:
+    elif positive and confirmed:
         dynamics = "chaotic"
     elif not positive and found.stays_predictable:
         if high * found.cycle_steps < _REGULAR_GROWTH and found.horizon_steps > found.cycle_steps:
@@ -81,6 +94,9 @@ def judge(found: Findings, dt: float, remedy: str) -> tuple[Dynamics, Evidence]:
         else:
             reason = "it stays predictable, but is too short to rule out weak chaos"
             advice = "Record more cycles."
+    elif found.cut_off:
+        reason = "the test forecasts are too short to show whether errors grow"
+        advice = "Record more cycles, and leave horizon_steps and train_steps on auto."
     elif not found.beats_linear:
         reason = "a linear model forecasts it as well, so it may be filtered noise"
     elif found.exponent > 0 and found.growth_matches:

@@ -14,6 +14,8 @@ _LARGEST_ERROR = 0.5
 _HIDDEN_ERROR = 0.7
 """The relative error of a contraction in a model with hidden components to spare."""
 _HIDDEN_DIMENSION_ERROR = 0.05
+_NEUTRAL_ERROR = 0.3
+"""The most for each cycle, of an exponent that counts as 0."""
 _DIMENSION_TOLERANCE = 0.75
 
 
@@ -62,20 +64,25 @@ def of_chaos(estimate: Estimate, observed: int, size: int, measured_dimension: f
     )
 
 
-def of_regular_motion(estimate: Estimate, measured_dimension: float, decays: bool) -> Resolved:
-    """The exponents of a cycle, a torus or a decay. Arguments are as in `of_chaos`.
+def of_regular_motion(
+    estimate: Estimate, measured_dimension: float, cycle: float, decays: bool
+) -> Resolved:
+    """The exponents of a cycle, a torus or a decay.
 
     The data shows only the directions that it moves in: those along the orbit, or the slowest
-    ones while it `decays`.
+    ones while it `decays`. `cycle` is the time of one oscillation, and the rest is as in `of_chaos`.
     """
     values, errors = estimate.values, estimate.errors
+    dimension: int | None
     if decays and not estimate.zero[0]:
         count, dimension = int((values[0] - values <= 3 * errors[0]).sum()), 0
     else:
-        neutral = int(np.logical_and.accumulate(estimate.zero).sum())
-        count = dimension = min(neutral, round(measured_dimension))
+        neutral = estimate.zero & (errors * cycle < _NEUTRAL_ERROR)
+        count = min(int(np.logical_and.accumulate(neutral).sum()), round(measured_dimension))
+        dimension = count if count or not round(measured_dimension) else None
     omitted = "regular motion stays on its orbit, and does not show how fast that attracts"
-    return Resolved(estimate[:count], omitted if count < len(estimate) else None, dimension, 0.0)
+    error = None if dimension is None else 0.0
+    return Resolved(estimate[:count], omitted if count < len(estimate) else None, dimension, error)
 
 
 def contraction_errors(values: Floats, dt: float) -> Floats:

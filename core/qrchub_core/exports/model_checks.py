@@ -109,6 +109,7 @@ def _check_filter(model: ModelSummary, state_filter: FilterSummary) -> None:
     angles = [angle.column for angle in state_filter.angles]
     once = all(angles.count(name) == model.columns.count(name) == 1 for name in angles)
     _require(once, "filter.angles", "different columns of the model")
+    _require(len(state_filter.noise) == len(model.columns), "filter.noise", "one for each column")
     observed = len(model.columns) + len(angles)
     _require(state_filter.states >= observed, "filter.states", f"at least {observed}")
 

@@ -35,6 +35,7 @@ from qrchub_core.specs.forecast import (
 from qrchub_core.stability.distributions import wasserstein
 
 _CLIMATE_SAMPLES = 20_000
+_POOR_COVERAGE = 0.75
 _FAR_BEYOND = 0.1
 
 
@@ -205,6 +206,11 @@ def _warnings(result: ForecastResult) -> list[str]:
         warnings.append(
             f"{vpt.reached_horizon} forecasts were still valid after {vpt.horizon_steps} steps, "
             "so the mean valid time is a lower bound. Raise test_steps or horizon_steps."
+        )
+    if result.coverage is not None and result.coverage < _POOR_COVERAGE:
+        warnings.append(
+            f"The 90% intervals held only {result.coverage:.0%} of the test part, which is unlike "
+            "the training part. The stored model's are widened to suit it; more rows would help."
         )
     if not result.one_step_nmse <= result.persistence_nmse:
         warnings.append("One step ahead, the model does worse than repeating the last value.")

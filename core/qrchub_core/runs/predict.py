@@ -1,5 +1,7 @@
 """Run a `predict` job."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
@@ -13,6 +15,7 @@ from qrchub_core.runs.context import Outcome
 from qrchub_core.runs.workspace import Workspace, provenance
 from qrchub_core.specs import PredictResult, PredictSpec
 from qrchub_core.specs.fitting import ModelSummary
+from qrchub_core.specs.reservoir import Backend
 from qrchub_core.summaries.wording import matched_by_position
 
 _CHUNK_STEPS = 4096
@@ -31,6 +34,13 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
         series = series.averaged(summary.averaged) if summary.averaged > 1 else series
         rows = len(series.values)
     model = workspace.model(spec.model, summary, rows + spec.steps, spec.backend)
+    notes = []
+    if summary.lead and spec.backend and _errors_of(spec.backend) != _errors_of(summary.backend):
+        model, summary = replace(model, intervals=None), summary.model_copy(update={"lead": None})
+        notes.append(
+            "The model was fitted without this backend's shots and noise, and may amplify them, so "
+            "it gives no intervals. Train it with that backend."
+        )
     if series is not None and model.loop.engine.metered:
         model.loop.engine.expect(
             np.asarray(model.encode(series)), model.loop.alpha, model.loop.leak
@@ -40,11 +50,7 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
     else:
         predictions, state = _follow_and_forecast(spec, model, series, workspace)
 
-    mean = (
-        kept_mean(predictions, summary.kept)
-        if summary.targets
-        else model.mean(predictions, summary.kept)
-    )
+    mean = (kept_mean if summary.targets else model.mean)(predictions, summary.kept)
     # Without feedback, a forecast can start in step with its input. All else must forget r = 0,
     # or the run before.
     cold = model.loop.recurrent or bool(summary.targets) or bool(series and len(series.joins))
@@ -68,7 +74,7 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
             coverage = float(np.mean(np.abs(guesses - truth) <= model.intervals.table[0]))
     result = PredictResult(
         provenance=provenance(series),
-        warnings=_warnings(spec, model, summary, series, warmup) if series else [],
+        warnings=notes + (_warnings(spec, model, summary, series, warmup) if series else []),
         open_loop_steps=rows,
         closed_loop_steps=spec.steps,
         warmup_steps=min(warmup, rows),
@@ -85,6 +91,10 @@ def run(spec: PredictSpec, workspace: Workspace) -> Outcome:
     if series is not None and len(series.joins):
         return Outcome(result, {**arrays, **series.data_rows(), "joins": series.joins})
     return Outcome(result, arrays | (series.data_rows() if series else {}))
+
+
+def _errors_of(backend: Backend) -> tuple[object, ...]:
+    return backend.shots, backend.noise, backend.device, backend.on_hardware
 
 
 def _follow_and_forecast(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qrchub_core.analysis.along_data import spectrum_along
+from qrchub_core.analysis.decay import comes_to_rest, remaining_spread
 from qrchub_core.analysis.dynamics import LONG_LEAD_CYCLES, Findings, judge
 from qrchub_core.analysis.estimate import Estimate, combine, model_error
 from qrchub_core.analysis.resolution import (
@@ -18,6 +19,7 @@ from qrchub_core.learning.intervals import LeadErrors
 from qrchub_core.planning.layout import may_filter
 from qrchub_core.planning.sizes import MAX_SEARCH_STEPS
 from qrchub_core.progress import Progress
+from qrchub_core.reservoirs.exam import Exam
 from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.learner import Trained
@@ -34,7 +36,6 @@ _FAR_LONGER = 3.0
 _LOST = 1.5
 _THRESHOLD = 0.5
 _DECAYED = 0.7
-_AT_REST = 0.01
 _COARSE_CYCLE = 8
 _FEW_CYCLES = 100
 
@@ -78,15 +79,13 @@ def infer(
 ) -> SystemSpectrum:
     """`spectrum` is that of the members that stayed on the attractor, if any did."""
     study, model, vpt = contest.study, trained.model, forecast.vpt
-    attractor, free = (
-        Attractor(_recorded_states(study, trained, len(study.truth))),
-        _free(spectrum, along),
-    )
-    usual = variances(study.truth[study.training_rows])
+    attractor = Attractor(_recorded_states(study, trained, len(study.truth)))
+    free = _free(spectrum, along)
+    usual = _test_variances(study, contest.exam)
     nmse = {each.lead: float(np.mean(each.sizes**2 / usual)) for each in test_errors} or {1: 1.0}
     rate = study.dt * max(0.0, min(along.values[0], (free or along).values[0]))
     estimate = combine(along, free, model_error(_lyapunov_times(rate, vpt, nmse)))
-    envelope, linear = _envelope(study.signal), forecast.baselines[1]
+    linear = forecast.baselines[1]
     long_lead = min(nmse, key=lambda lead: abs(lead - LONG_LEAD_CYCLES * attractor.cycle))
     found = Findings(
         exponent=estimate.values[0] * study.dt,
@@ -96,11 +95,12 @@ def infer(
         threshold=vpt.threshold,
         one_step_nmse=nmse[1],
         long_lead_nmse=nmse[long_lead],
+        last_nmse=nmse[max(nmse)],
         cycle_steps=attractor.cycle,
         # A few starts give no interval to speak of.
         beats_linear=linear.vpt_difference.low > 0 or vpt.mean > _FAR_LONGER * linear.vpt,
         attractor_matches=free is not None,
-        comes_to_rest=envelope < _AT_REST,
+        comes_to_rest=comes_to_rest(study.truth),
         repeats=attractor.repeats,
     )
     dynamics, evidence = judge(found, study.dt, _remedy(study, attractor.cycle))
@@ -108,7 +108,8 @@ def infer(
         omitted = evidence.reason or "the model does not keep to the data's orbit"
         return SystemSpectrum(dynamics, evidence, Resolved(estimate[:0], omitted))
     if dynamics == "regular":
-        resolved = of_regular_motion(estimate, attractor.dimension, envelope < _DECAYED)
+        decays, cycle = remaining_spread(study.truth) < _DECAYED, attractor.cycle * study.dt
+        resolved = of_regular_motion(estimate, attractor.dimension, cycle, decays)
     else:
         estimate = estimate.widened(noise_errors(contest, trained, estimate.values, nmse[1]))
         resolved = of_chaos(estimate, model.observed, model.loop.size, attractor.dimension)
@@ -137,11 +138,11 @@ def _lyapunov_times(rate: float, vpt: ValidTime, nmse: dict[int, float]) -> floa
     return max(times, rate * last + spare) if spare > 1 else times
 
 
-def _envelope(signal: Floats) -> float:
-    """How much of its first spread a series ends with, if that falls all the way. Or else 1."""
-    spread = np.sqrt(variances(signal))
-    sizes = np.array([np.mean(part.std(axis=0) / spread) for part in np.array_split(signal, 5)])
-    return float(sizes[-1] / sizes[0]) if (sizes[1:] <= 1.2 * sizes[:-1] + 1e-12).all() else 1.0
+def _test_variances(study: Study, exam: Exam) -> Floats:
+    """What the errors of forecasts are judged by. A trend is easy to follow, so it is taken out."""
+    time = np.linspace(-1, 1, len(exam.truth))[:, None]
+    level = exam.truth - time * (time.T @ exam.truth) / (time.T @ time)
+    return np.where(study.differenced, variances(level), exam.variance)
 
 
 def _remedy(study: Study, cycle: float) -> str:

@@ -156,7 +156,7 @@ class ModelSummary(Record):
     """The members that predictions average."""
     filter: FilterSummary | None = Field(default=None, exclude_if=lambda value: value is None)
     """Absent if the reservoir reads the data itself."""
-    lead: int | None = Field(default=None, ge=1, exclude_if=lambda value: value is None)
+    lead: int | None = Field(default=None, ge=1, le=2**60, exclude_if=lambda value: value is None)
     """How many steps past the last data its next prediction lies. Absent with no intervals."""
 
     @property
