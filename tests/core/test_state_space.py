@@ -98,7 +98,10 @@ def test_a_confined_orbit_stays_bounded_and_does_not_depend_on_where_it_is_cut(s
             states[:] = np.clip(1.03 * states[:, ::-1] * [1, -1], -1e6, 1e6)
 
     random = np.random.default_rng(seed)
-    confinement, starts = Confinement(random.uniform(-1, 1, (50, 2))), random.uniform(-1, 1, (3, 2))
+    confinement, starts = (
+        Confinement(random.uniform(-1, 1, (50, 2)), np.array([[-1, -1], [1, 1]])),
+        random.uniform(-1, 1, (3, 2)),
+    )
     whole, parts, states = np.empty((3, 300, 2)), np.empty((3, 300, 2)), starts.copy()
     confinement.run(iterate, starts, np.arange(3), whole)
     for part in np.split(parts, [cut], axis=1):

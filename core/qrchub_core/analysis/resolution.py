@@ -70,7 +70,7 @@ def of_regular_motion(
     """The exponents of a cycle, a torus or a decay.
 
     The data shows only the directions that it moves in: those along the orbit, or the slowest
-    ones while it `decays`. `cycle` is the time of one oscillation, and the rest is as in `of_chaos`.
+    ones while it `decays`. `cycle` is the time of one oscillation. The rest is as in `of_chaos`.
     """
     values, errors = estimate.values, estimate.errors
     dimension: int | None

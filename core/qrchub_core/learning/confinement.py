@@ -8,7 +8,7 @@ import numpy as np
 from qrchub_core.arrays import Flags, Floats, Ints
 
 _MARGIN = 0.15
-_KEPT_SHARE = 0.02
+_KEPT_SHARE = 0.005
 _STRETCHES = 8, 512
 
 
@@ -16,11 +16,13 @@ _STRETCHES = 8, 512
 class Confinement:
     """Where there is no data, a fitted map is arbitrary, and a rare event can carry an orbit there.
 
-    A state beyond the landmarks' range, and a margin, is put back beside the nearest of them.
+    A state beyond the training range, and a margin, is put back beside the nearest landmark.
     """
 
     landmarks: Floats
-    """(count, D)."""
+    """(count, D): states spread over the attractor."""
+    extremes: Floats
+    """(2, D): the least and the greatest of each component in training."""
 
     def run(
         self,
@@ -43,7 +45,7 @@ class Confinement:
             path = np.empty((len(active), length, states.shape[1]))
             iterate(after, members[active], path)
             path = np.concatenate([path, after[:, None]], axis=1)
-            stops = self._outside(path) | (
+            stops = self.outside(path) | (
                 np.arange(length + 1) == np.minimum(left, length)[:, None]
             )
             taken = 1 + stops[:, 1:].argmax(axis=1)
@@ -53,15 +55,20 @@ class Confinement:
             done[active] += taken
             stretch = int(np.clip(2 * np.median(taken), *_STRETCHES))
 
-    def _outside(self, states: Floats) -> Flags:
-        low, high = self.landmarks.min(axis=0), self.landmarks.max(axis=0)
+    def outside(self, states: Floats) -> Flags:
+        """For states (…, D), or for their leading components."""
+        low, high = self.extremes
         reach = (0.5 + _MARGIN) * (high - low).max()
-        return ~np.asarray((np.abs(states - (low + high) / 2) <= reach).all(axis=-1))
+        centre = (low + high)[: states.shape[-1]] / 2
+        return ~np.asarray((np.abs(states - centre) <= reach).all(axis=-1))
+
+    def nearest(self, state: Floats) -> Floats:
+        gaps = np.nan_to_num(state - self.landmarks)
+        return np.asarray(self.landmarks[np.einsum("ld,ld->l", gaps, gaps).argmin()])
 
     def _returned(self, states: Floats) -> Floats:
-        for orbit in np.flatnonzero(self._outside(states)):
-            gaps = np.nan_to_num(states[orbit] - self.landmarks)
-            nearest = np.einsum("ld,ld->l", gaps, gaps).argmin()
-            # Exactly on a landmark, the orbit would repeat itself.
-            states[orbit] = self.landmarks[nearest] + _KEPT_SHARE * np.tanh(gaps[nearest])
+        for orbit in np.flatnonzero(self.outside(states)):
+            nearest = self.nearest(states[orbit])
+            # On the landmark the orbit would repeat itself, and on its outer side escape again.
+            states[orbit] = nearest - _KEPT_SHARE * np.tanh(np.nan_to_num(states[orbit] - nearest))
         return states

@@ -12,9 +12,11 @@ from qrchub_core.backends.engine import LoopMap
 from qrchub_core.backends.kalman_step import FilterInput, FilterRecord, FilterSettings
 from qrchub_core.backends.simulator.engine import Simulator
 from qrchub_core.compiled.lanes import WIDTH
+from qrchub_core.learning.confinement import Confinement
 from qrchub_core.learning.smoothing import smooth
 
 _CHUNK_ROWS = 2**13
+_STRETCHES = 8, 512
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,7 @@ class StateFilter:
     engine: Simulator
     loop: LoopMap
     settings: FilterSettings
-    landmarks: Floats
-    """(count, D): states spread over the attractor."""
+    confinement: Confinement
     warmup: int
     """The rows that it takes to find the state."""
 
@@ -57,18 +58,44 @@ class StateFilter:
         for first, stop in pairwise([0, *joins.tolist(), len(observations)]):
             run = observations[first:stop]
             causal, start = self._lock_on(run[: self.warmup])
-            state, covariance = start[None].copy(), self.settings.start_error[None].copy()
-            for rows in cores.spans(len(run), _CHUNK_ROWS):
-                record = self._run(run[rows], state, covariance)
-                early = causal[rows]
-                yield np.concatenate([early, record.states[len(early) :]]), record
-                cores.adjust()
+            done, waiting = 0, []
+            for record in self._follow(run, start):
+                waiting.append(record)
+                count = sum(len(each.states) for each in waiting)
+                if count >= _CHUNK_ROWS or done + count == len(run):
+                    whole = FilterRecord(*map(np.concatenate, zip(*waiting, strict=True)))
+                    early = causal[done : done + count]
+                    yield np.concatenate([early, whole.states[len(early) :]]), whole
+                    done, waiting = done + count, []
+                    cores.adjust()
+
+    def _follow(self, observations: Floats, start: Floats) -> Iterator[FilterRecord]:
+        """A state that the map would throw out of bounds is lost, and gives way to a landmark."""
+        confinement, stretch = self.confinement, _STRETCHES[1]
+        state, covariance = start[None].copy(), self.settings.start_error[None].copy()
+        while len(observations):
+            record = self._run(observations[:stretch], state, covariance)
+            count = len(record.states)
+            lost = confinement.outside(self._step(record.states))
+            # Where the data itself is out of bounds, no landmark is any nearer to the truth.
+            if (lost := lost & ~confinement.outside(observations[:count])).any():
+                count = 1 + int(lost.argmax())
+                record = FilterRecord(*(each[:count] for each in record))
+                record.states[-1], record.jacobians[-1] = confinement.nearest(record.states[-1]), 0
+                state, covariance[0] = self._step(record.states[-1:]), self.settings.start_error
+            yield record
+            observations, stretch = observations[count:], int(np.clip(2 * count, *_STRETCHES))
+
+    def _step(self, states: Floats) -> Floats:
+        features = self.engine.probabilities(states, self.loop.constants[0])
+        # One product for each row, so that its bits do not depend on how the rows are cut.
+        return np.asarray((features[:, None] @ self.loop.weights[0])[:, 0] + self.loop.bias[0])
 
     def _lock_on(self, observations: Floats) -> tuple[Floats, Floats]:
         """Try several starts. Gives the likeliest state so far at each row, and the best start."""
-        rows, channels = observations.shape
-        distances = np.nansum((self.landmarks[:, :channels] - observations[0]) ** 2, axis=1)
-        starts = self.landmarks[np.argsort(distances, kind="stable")[: 4 * WIDTH]]
+        (rows, channels), landmarks = observations.shape, self.confinement.landmarks
+        distances = np.nansum((landmarks[:, :channels] - observations[0]) ** 2, axis=1)
+        starts = landmarks[np.argsort(distances, kind="stable")[: 4 * WIDTH]]
         states = starts.copy()
         covariances = np.tile(self.settings.start_error, (len(starts), 1, 1))
         records = [

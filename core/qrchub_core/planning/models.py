@@ -48,6 +48,7 @@ def array_shapes(summary: ModelSummary) -> dict[str, tuple[int, ...]]:
         shapes["model.filter.error"] = (inputs, inputs)
         shapes["model.filter.noise"] = (len(summary.columns) + len(summary.filter.angles),)
         shapes["model.filter.landmarks"] = (FILTER_LANDMARKS, inputs)
+        shapes["model.filter.extremes"] = (2, inputs)
     state = {"model.state": (members, inputs + reservoir.recurrent * features + levels)}
     return shapes if summary.targets else shapes | state
 

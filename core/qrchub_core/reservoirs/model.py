@@ -173,7 +173,8 @@ class Model:
         if self.filter:
             arrays["model.filter.error"] = self.filter.settings.model_error
             arrays["model.filter.noise"] = self.filter.settings.noise
-            arrays["model.filter.landmarks"] = self.filter.landmarks
+            arrays["model.filter.landmarks"] = self.filter.confinement.landmarks
+            arrays["model.filter.extremes"] = self.filter.confinement.extremes
         return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
@@ -194,8 +195,9 @@ class Model:
         for angle in summary.filter.angles:
             place = summary.columns.index(angle.column)
             model.angles.periods[place], model.angles.starts[place] = angle.period, angle.start
-        error, noise, landmarks = (
-            np.array(array(f"model.filter.{name}")) for name in ("error", "noise", "landmarks")
+        error, noise, *bounds = (
+            np.array(array(f"model.filter.{name}"))
+            for name in ("error", "noise", "landmarks", "extremes")
         )
         # The filter is classical work, whichever backend runs the members.
         circuit = circuit_of(summary.reservoir, summary.qubits or 0, summary.inputs)
@@ -203,8 +205,8 @@ class Model:
             Simulator(circuit),
             LoopMap(1.0, model.loop.alpha[:1], readout.weights[:1], readout.bias[:1]),
             FilterSettings.of(error, noise, summary.input_offset, summary.input_scale),
-            landmarks,
+            Confinement(*bounds),
             summary.filter.warmup_steps,
         )
-        loop = replace(model.loop, confinement=Confinement(landmarks))
+        loop = replace(model.loop, confinement=state_filter.confinement)
         return replace(model, loop=loop, filter=state_filter)

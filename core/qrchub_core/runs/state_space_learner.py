@@ -28,6 +28,9 @@ _COPIED_ROWS = 4000
 _COPY_JITTER = 0.002
 _COPY_RIDGE = 1e-20
 _WARMUP_CHANGES = 24
+_TRIES = 6
+_TRIED_STEPS = 64
+_LANDMARK_JITTER = 0.01
 
 
 class StateSpaceLearner(Learner):
@@ -49,9 +52,8 @@ class StateSpaceLearner(Learner):
 
     def train(self, design: Design, progress: Progress) -> Trained:
         study, fit = self.study, self.fit
-        landmarks = fit.circuit.angles(fit.states[fit.observations.counted])
-        landmarks = spread_out(landmarks, FILTER_LANDMARKS)
-        state_filter = StateFilter(fit.engine, fit.loop, fit.settings, landmarks, self._warmup)
+        confinement = self._confinement()
+        state_filter = StateFilter(fit.engine, fit.loop, fit.settings, confinement, self._warmup)
         reservoir, seed = fit.circuit.reservoir, self.spec.seed
         alpha = np.array(
             [mixing_angles(reservoir, fit.circuit.qubits, seed, m) for m in range(self.spec.seeds)]
@@ -59,7 +61,7 @@ class StateSpaceLearner(Learner):
         first = Readout(fit.loop.weights[0], fit.loop.bias[0])
         others = progress.each(lambda angles, _: self._copy(angles), list(alpha[1:]), self.room)
         loop = ClosedLoop(fit.engine, 1.0, alpha, Readout.stack([first, *others]))
-        loop = replace(loop, confinement=Confinement(landmarks))
+        loop = replace(loop, confinement=confinement)
         model = Model(self._angles, Delays(), study.differenced, loop, study.angles, state_filter)
         filtered, smoothed = state_filter.filtered_and_smoothed(
             model.observations(study.series), study.series.joins
@@ -85,6 +87,22 @@ class StateSpaceLearner(Learner):
             warmup_steps=self._warmup,
         )
         return super().summary(design, kept).model_copy(update={"filter": summary, "lag": 1})
+
+    def _confinement(self) -> Confinement:
+        """The map must not lead from a landmark, or from near one, straight out of bounds again."""
+        fit, random = self.fit, stream(Purpose.JITTER, self.spec.seed, 3)
+        states = fit.states[fit.observations.counted]
+        spread = spread_out(states, 2 * FILTER_LANDMARKS)
+        extremes = np.array([states.min(axis=0), states.max(axis=0)])
+        wide = Confinement(fit.circuit.angles(spread), fit.circuit.angles(extremes))
+        strays = np.zeros(len(spread))
+        paths = np.empty((len(spread), _TRIED_STEPS, fit.size))
+        for jitter in random.standard_normal((_TRIES, *spread.shape)):
+            starts = fit.circuit.angles(spread + _LANDMARK_JITTER * jitter)
+            fit.engine.closed_loop(fit.loop, starts, np.zeros(len(spread), np.int64), paths)
+            strays += wide.outside(paths).any(axis=1)
+        safest = np.argsort(strays, kind="stable")[:FILTER_LANDMARKS]
+        return replace(wide, landmarks=wide.landmarks[safest])
 
     def _copy(self, alpha: Floats) -> Readout:
         points, images = self._samples
