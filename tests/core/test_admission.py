@@ -99,6 +99,11 @@ def test_every_system_can_be_named():
             "ridge": 1,
             "seeds": 1,
         },
+        {
+            "data": {"system": "rossler", "noise": 0.01, "columns": ["x"]},
+            "train_steps": 4000,
+            "seeds": 2,
+        },
         {"ridge": 1e-9, "train_steps": 500_000, "test_steps": 200_000, "seeds": 2},
         {"kind": "stability", "ridge": 1e-12, "test_steps": 150_000, "seeds": 4},
     ],

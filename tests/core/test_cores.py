@@ -47,6 +47,11 @@ class Crowd:
 JOBS = {
     "features": {"kind": "features", "data": LORENZ, "steps": 9000, "reservoir": {"qubits": 9}},
     "searching": {**FORECAST, "data": {**LORENZ, "columns": ["x"]}, "reservoir": {"qubits": 4}},
+    "filter": {
+        **FORECAST,
+        "kind": "stability",
+        "data": {**LORENZ, "columns": ["x"], "noise": 0.02},
+    },
     "strips": {**FIXED, "reservoir": {"qubits": 9}, "train_steps": 4500, "ridge": 1e-20},
     "gram": {**FIXED, "reservoir": {"qubits": 9}, "seeds": 1, "ridge": 1e-11},
     "wide": {**FIXED, "reservoir": {"qubits": 10}, "train_steps": 400, "seeds": 1},

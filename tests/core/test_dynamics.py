@@ -171,6 +171,9 @@ def test_finely_sampled_data_is_averaged_and_predict_follows():
     count = outcome.result.model.averaged
     assert count > 1 and outcome.result.model.dt == pytest.approx(count * series.dt)
     assert_chaotic(outcome.result, LORENZ[0], 0.1)
+    np.testing.assert_allclose(
+        outcome.result.model.filter.noise, 0.05 * values.std(axis=0), rtol=0.1
+    )
     spec = {"kind": "predict", "model": "m", "data": {"values": values[:3000], "dt": series.dt}}
     followed = run(spec, models={"m": outcome})
     assert len(followed.arrays["predictions"]) == 3000 // count

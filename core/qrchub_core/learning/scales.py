@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from qrchub_core.arrays import Floats
+from qrchub_core.reservoirs.scoring import variances
 
 _ORDER = 6
 _NORMAL_MEDIAN = 0.6745
@@ -33,6 +34,11 @@ def noise_range(values: Floats) -> tuple[Floats, Floats]:
     if not len(sizes):
         return np.nanstd(values, axis=0) / 2, np.nanstd(values, axis=0)
     return np.median(sizes, axis=0) / _NORMAL_MEDIAN, np.sqrt(np.mean(sizes**2, axis=0))
+
+
+def noise_share(values: Floats) -> float:
+    """The guess of `noise_range`, as a share of the variance, averaged over the channels."""
+    return float(np.mean(noise_range(values)[0] ** 2 / variances(values)))
 
 
 def rounding_noise(values: Floats) -> Floats:

@@ -14,9 +14,10 @@ import numpy as np
 from qrchub_core import cores
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.jit import kernel
+from qrchub_core.learning.feature_basis import Circuit
 from qrchub_core.learning.observations import Observations
 from qrchub_core.learning.scales import is_smooth
-from qrchub_core.learning.state_space import Circuit, StateSpaceFit
+from qrchub_core.learning.state_space import StateSpaceFit
 from qrchub_core.planning.sizes import FILTER_FIT_BYTES, MAX_FILTER_QUBITS, MAX_HIDDEN_SIZE
 from qrchub_core.progress import Progress
 

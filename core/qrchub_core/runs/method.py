@@ -1,14 +1,11 @@
 """Choose between plain regression and a state-space model, and the time step."""
 
-import numpy as np
-
 from qrchub_core.arrays import Floats
-from qrchub_core.learning.scales import change_time, is_smooth, noise_range
+from qrchub_core.learning.scales import change_time, is_smooth, noise_share
 from qrchub_core.planning.layout import may_filter
 from qrchub_core.planning.sizes import MAX_HIDDEN_SIZE, MAX_SEARCH_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.design import Design, needs_no_history
-from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.runs.learner import Learner
 from qrchub_core.runs.state_space_learner import StateSpaceLearner
 from qrchub_core.runs.study import Study
@@ -47,10 +44,8 @@ def choose_method(
 
 def _is_wide_and_clean(training: Floats) -> bool:
     """With many channels, only their noise is worth the cost of a filter."""
-    recent = training[-MAX_SEARCH_STEPS:]
-    if recent.shape[1] <= MAX_HIDDEN_SIZE:
-        return False
-    return bool(np.mean(noise_range(recent)[0] ** 2 / variances(recent)) < _NEARLY_EXACT)
+    wide = training.shape[1] > MAX_HIDDEN_SIZE
+    return wide and noise_share(training[-MAX_SEARCH_STEPS:]) < _NEARLY_EXACT
 
 
 def _exact_regression(

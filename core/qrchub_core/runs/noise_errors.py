@@ -5,17 +5,14 @@ import math
 import numpy as np
 
 from qrchub_core.analysis.along_data import spectrum_along
-from qrchub_core.analysis.resolution import (
-    contraction_errors,
-)
+from qrchub_core.analysis.resolution import contraction_errors
 from qrchub_core.arrays import Floats
 from qrchub_core.backends.engine import LoopMap
-from qrchub_core.learning.scales import noise_range
+from qrchub_core.learning.scales import noise_share
 from qrchub_core.planning.sizes import MAX_SEARCH_STEPS
 from qrchub_core.progress import Progress
 from qrchub_core.reservoirs.closed_loop import ClosedLoop
 from qrchub_core.reservoirs.ridge import Readout
-from qrchub_core.reservoirs.scoring import variances
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.learner import Trained
 from qrchub_core.runs.state_space_learner import StateSpaceLearner
@@ -37,9 +34,7 @@ def noise_errors(contest: Contest, trained: Trained, values: Floats, nmse: float
     if not isinstance(learner, StateSpaceLearner):
         # Regression takes noise on its inputs for a thickness that vanishes in one step.
         recent = study.signal[study.training_rows][-MAX_SEARCH_STEPS:]
-        noise = math.sqrt(
-            min(nmse, float(np.mean(noise_range(recent)[0] ** 2 / variances(recent))))
-        )
+        noise = math.sqrt(min(nmse, noise_share(recent)))
         return rates * (noise + _JITTER_SPREADS * trained.design.jitter) / _THICKNESS
     errors, fit = contraction_errors(values, study.dt), learner.fit
     if model.loop.size > model.observed:
@@ -47,10 +42,9 @@ def noise_errors(contest: Contest, trained: Trained, values: Floats, nmse: float
 
     def exponents(drawn: tuple[LoopMap, Floats]) -> Floats:
         fitted, states = drawn
-        loop = ClosedLoop(fit.engine, 1.0, fitted.constants, Readout(fitted.weights, fitted.bias))
-        return spectrum_along(
-            loop, states, len(values), study.spec.seed, study.dt, Progress()
-        ).values
+        readout, seed = Readout(fitted.weights, fitted.bias), study.spec.seed
+        loop = ClosedLoop(fit.basis.engine, 1.0, fitted.constants, readout)
+        return spectrum_along(loop, states, len(values), seed, study.dt, Progress()).values
 
     found = np.array([exponents(drawn) for drawn in fit.perturbed(_DRAWS, _DRAW_SIZE)])
     if not len(found):

@@ -21,7 +21,7 @@ from qrchub_core.reservoirs.model import Model
 from qrchub_core.reservoirs.ridge import Factor, Readout
 from qrchub_core.reservoirs.training import TrainingData
 from qrchub_core.runs.learner import Learner, Trained
-from qrchub_core.specs.fitting import AngleColumn, FilterSummary, ModelSummary
+from qrchub_core.specs.fitting import MAX_WARMUP_STEPS, AngleColumn, FilterSummary, ModelSummary
 from qrchub_core.streams import Purpose, stream
 
 _COPIED_ROWS = 4000
@@ -53,14 +53,16 @@ class StateSpaceLearner(Learner):
     def train(self, design: Design, progress: Progress) -> Trained:
         study, fit = self.study, self.fit
         confinement = self._confinement()
-        state_filter = StateFilter(fit.engine, fit.loop, fit.settings, confinement, self._warmup)
+        state_filter = StateFilter(
+            fit.basis.engine, fit.loop, fit.settings, confinement, self._warmup
+        )
         reservoir, seed = fit.circuit.reservoir, self.spec.seed
         alpha = np.array(
             [mixing_angles(reservoir, fit.circuit.qubits, seed, m) for m in range(self.spec.seeds)]
         )
         first = Readout(fit.loop.weights[0], fit.loop.bias[0])
         others = progress.each(lambda angles, _: self._copy(angles), list(alpha[1:]), self.room)
-        loop = ClosedLoop(fit.engine, 1.0, alpha, Readout.stack([first, *others]))
+        loop = ClosedLoop(fit.basis.engine, 1.0, alpha, Readout.stack([first, *others]))
         loop = replace(loop, confinement=confinement)
         model = Model(self._angles, Delays(), study.differenced, loop, study.angles, state_filter)
         filtered, smoothed = state_filter.filtered_and_smoothed(
@@ -75,7 +77,7 @@ class StateSpaceLearner(Learner):
 
     def summary(self, design: Design, kept: list[int]) -> ModelSummary:
         study, angles = self.study, self.study.angles
-        noise = self.fit.noise / self._unit.gain
+        noise = np.sqrt(self.fit.covariances.noise * study.averaged) / self._unit.gain
         own, sines = np.split(noise, [len(angles.periods)])
         own[angles.wrapping] = np.hypot(own[angles.wrapping], sines)
         own *= np.where(angles.wrapping, angles.periods / (2 * np.pi), 1)
@@ -99,14 +101,14 @@ class StateSpaceLearner(Learner):
         paths = np.empty((len(spread), _TRIED_STEPS, fit.size))
         for jitter in random.standard_normal((_TRIES, *spread.shape)):
             starts = fit.circuit.angles(spread + _LANDMARK_JITTER * jitter)
-            fit.engine.closed_loop(fit.loop, starts, np.zeros(len(spread), np.int64), paths)
+            fit.basis.engine.closed_loop(fit.loop, starts, np.zeros(len(spread), np.int64), paths)
             strays += wide.outside(paths).any(axis=1)
         safest = np.argsort(strays, kind="stable")[:FILTER_LANDMARKS]
         return replace(wide, landmarks=wide.landmarks[safest])
 
     def _copy(self, alpha: Floats) -> Readout:
         points, images = self._samples
-        features = self.fit.engine.probabilities(points, alpha)
+        features = self.fit.basis.engine.probabilities(points, alpha)
         return Factor.of([(features, images)], features.mean(axis=0)).solve(_COPY_RIDGE)
 
     @cached_property
@@ -142,8 +144,9 @@ class StateSpaceLearner(Learner):
         """Hidden states are given in units of their first range."""
         circuit, hidden = self.fit.circuit, (0, self.fit.size - len(self._unit.gain))
         gain = circuit.scale * np.pad(self._unit.gain, hidden, constant_values=1)
-        return Scaling(np.pad(self._unit.offset, hidden) - circuit.angles(np.zeros(1)) / gain, gain)
+        return Scaling(np.pad(self._unit.offset, hidden) - circuit.offset / gain, gain)
 
     @property
     def _warmup(self) -> int:
-        return round(_WARMUP_CHANGES * max(0.5, self.fit.observations.change_time))
+        steps = round(_WARMUP_CHANGES * max(0.5, self.fit.observations.change_time))
+        return min(steps, MAX_WARMUP_STEPS)

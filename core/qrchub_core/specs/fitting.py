@@ -16,7 +16,7 @@ from qrchub_core.specs.reservoir import (
 Steps = Annotated[int, Field(ge=2, le=MAX_STEPS)]
 Ridge = OrAuto[Annotated[float, Field(ge=0, le=1e12)]]
 
-MAX_WARMUP_STEPS = 10_000
+MAX_WARMUP_STEPS = 2000
 
 
 class Embedding(Spec):
