@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+
+from qrchub_core.compiled.sources import fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,11 +28,16 @@ _INNER = {
 def kernel(function: F) -> F:
     """Compile on first use and cache on disk. Division by zero gives infinity, as in NumPy."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    if not numba.config.DISABLE_JIT:
+        # Numba checks only the kernel's own file, and would keep old code from any other.
+        stamp = fingerprint(Path(function.__code__.co_filename))
+        dispatcher._cache._cache_file._source_stamp = stamp
+    return cast(F, dispatcher)
 
 
 def helper(function: F) -> F:
-    """A piece of the kernels in the same file, copied into each place that uses it."""
+    """A piece of kernels, copied into each place that uses it."""
     return cast(F, numba.njit(forceinline=True, **_INNER)(function))
 
 

@@ -1,4 +1,4 @@
-"""The simulator's Numba kernels. They stay in one file, because Numba's cache is per file.
+"""The simulator's Numba kernels.
 
 Every buffer is a flat array of lane vectors, and each lane is a circuit of its own: another time
 step, start, seed or readout. A circuit that has no others to run with goes solo, and gets the same
