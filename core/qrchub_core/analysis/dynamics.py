@@ -50,7 +50,9 @@ class Findings:
         """Errors that grow much faster than the exponent says are driven by something else. If they
         grow much more slowly, the exponent is the model's own."""
         expected = math.log(self.threshold) - math.log(max(self.one_step_nmse, 1e-32)) / 2
-        seen = self.last_nmse > min(_GROWN * self.one_step_nmse, self.threshold**2)
+        # Errors that stall early may be those of a poor model of a torus.
+        grown = self.last_nmse > _GROWN * self.one_step_nmse and self.lyapunov_times > _SHOWN
+        seen = grown or self.last_nmse > self.threshold**2
         most = 1.3 * expected + _SPARE_LYAPUNOV_TIMES
         return seen and _LEAST_LYAPUNOV_TIMES <= self.lyapunov_times <= most
 
