@@ -99,11 +99,6 @@ def test_every_system_can_be_named():
             "ridge": 1,
             "seeds": 1,
         },
-        {
-            "data": {"system": "rossler", "noise": 0.01, "columns": ["x"]},
-            "train_steps": 4000,
-            "seeds": 2,
-        },
         {"ridge": 1e-9, "train_steps": 500_000, "test_steps": 200_000, "seeds": 2},
         {"kind": "stability", "ridge": 1e-12, "test_steps": 150_000, "seeds": 4},
     ],
@@ -140,6 +135,16 @@ def test_the_memory_estimate_covers_a_recording(shape, changes, no_extra):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= estimate <= 4 * peak
+
+
+def test_the_memory_estimate_covers_a_filter(no_extra):
+    data = {"system": "rossler", "noise": 0.01}
+    spec = parse_spec({"kind": "forecast", "data": data, "test_steps": 1000, "seeds": 1})
+    tracemalloc.start()
+    assert run(spec).result.model.filter
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= admit(spec, Mock(), 2**40).memory_bytes - PROCESS_BYTES
 
 
 def test_the_memory_estimate_covers_the_spectrum_along_the_data(no_extra, monkeypatch):

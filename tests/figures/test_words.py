@@ -80,7 +80,13 @@ def test_a_model_that_learned_nothing_is_called_so(name, outcome):
 def test_members_that_were_left_out_are_counted(name, outcome):
     result = outcome(name).result
     ensemble = result.ensemble.model_copy(update={"size": 8, "kept": 4})
-    assert "4 of 8 members" in verdict_with(result, ensemble=ensemble)
+    judged = {}
+    if name == "stability":
+        judged = {
+            "dynamics": "chaotic",
+            "evidence": result.evidence.model_copy(update={"advice": None}),
+        }
+    assert "4 of 8 members" in verdict_with(result, ensemble=ensemble, **judged)
 
 
 @pytest.mark.parametrize(("accuracy", "guessed"), [(0.91, True), (0.95, False)])

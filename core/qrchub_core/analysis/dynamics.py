@@ -10,7 +10,7 @@ _LEAST_LYAPUNOV_TIMES = 0.8
 _SPARE_LYAPUNOV_TIMES = 5.0
 """By which a filtered start can outlast one that is as far off as a single observation."""
 _SHOWN = 1.5
-_NEARLY_EXACT = 1e-5
+_PRECISE = 30.0
 _GROWN = 3.0
 _REGULAR_GROWTH = 0.05
 """The most that errors may grow in a cycle, as a logarithm."""
@@ -83,8 +83,8 @@ def judge(found: Findings, dt: float, remedy: str) -> tuple[Dynamics, Evidence]:
     dynamics: Dynamics = "undetermined"
     reason, advice = None, remedy
     confirmed = found.growth_matches and found.beats_linear and not found.cut_off
-    # A model that is nearly exact as far as it was tested has an exponent worth stating.
-    precise = found.cut_off and found.last_nmse < _NEARLY_EXACT
+    # A model that is precise as far as it was tested has an exponent worth stating.
+    precise = found.cut_off and _PRECISE * math.sqrt(found.last_nmse) < found.lyapunov_times
     plausible = found.exponent > 2 * found.error and (confirmed or precise)
     if found.comes_to_rest or found.repeats:
         dynamics = "regular"

@@ -16,6 +16,7 @@ _HIDDEN_ERROR = 0.7
 _HIDDEN_DIMENSION_ERROR = 0.05
 _NEUTRAL_ERROR = 0.3
 """The most for each cycle, of an exponent that counts as 0."""
+_UNRESOLVED = 1.5
 _DIMENSION_TOLERANCE = 0.75
 
 
@@ -48,7 +49,8 @@ def of_chaos(estimate: Estimate, observed: int, size: int, measured_dimension: f
     # With components to spare, a model can trade one contraction for another.
     hidden = size > observed and len(own) < size
     if hidden:
-        own = own.widened(_HIDDEN_ERROR * np.where(own.zero, 0, np.minimum(own.values, 0)))
+        neutral = own.zero & (np.abs(own.values) == np.abs(own.values).min())
+        own = own.widened(_HIDDEN_ERROR * np.where(neutral, 0, np.minimum(own.values, 0)))
     scale = np.maximum(np.abs(own.values), own.values[0])
     count = max(1, int(np.logical_and.accumulate(own.errors <= _LARGEST_ERROR * scale).sum()))
     omitted = None
@@ -89,10 +91,10 @@ def contraction_errors(values: Floats, dt: float) -> Floats:
     """What noise hides of negative exponents: a direction that dies within a step leaves no trace.
 
     Example:
-        contraction_errors(np.array([0.9, 0, -14.6]), dt=0.01)  # [0, 0, 0.3]
+        contraction_errors(np.array([0.9, 0, -14.6]), dt=0.01)  # [0, 0, 0.7]
     """
     rates = np.maximum(-values, 0)
-    return np.asarray(rates * np.minimum((rates * dt) ** 2, 1))
+    return np.asarray(rates * np.minimum((_UNRESOLVED * rates * dt) ** 2, 1))
 
 
 def _dimension(estimate: Estimate) -> float:

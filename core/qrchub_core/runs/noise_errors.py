@@ -25,18 +25,22 @@ _UNOBSERVED_ERROR = 0.2
 _THICKNESS = 0.01
 """Of a thin attractor, as a share of its spread."""
 _JITTER_SPREADS = 4.0
+_NOISY = 2.5e-7
+"""The one-step NMSE at which a regression's own error hides as much as noise does."""
+_LEAST_SHARE = 0.05
 
 
 def noise_errors(contest: Contest, trained: Trained, values: Floats, nmse: float) -> Floats:
     """What noise adds to the negative exponents. They rest on how thick the attractor is."""
     learner, study, model = contest.own.learner, contest.study, trained.model
-    rates = np.maximum(-values, 0)
+    rates, errors = np.maximum(-values, 0), contraction_errors(values, study.dt)
     if not isinstance(learner, StateSpaceLearner):
         # Regression takes noise on its inputs for a thickness that vanishes in one step.
         recent = study.signal[study.training_rows][-MAX_SEARCH_STEPS:]
         noise = math.sqrt(min(nmse, noise_share(recent)))
-        return rates * (noise + _JITTER_SPREADS * trained.design.jitter) / _THICKNESS
-    errors, fit = contraction_errors(values, study.dt), learner.fit
+        blurred = rates * (noise + _JITTER_SPREADS * trained.design.jitter) / _THICKNESS
+        return np.hypot(blurred, errors * np.clip(math.sqrt(nmse / _NOISY), _LEAST_SHARE, 1))
+    fit = learner.fit
     if model.loop.size > model.observed:
         return np.hypot(errors, _UNOBSERVED_ERROR * rates)
 
