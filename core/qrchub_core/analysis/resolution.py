@@ -61,9 +61,10 @@ def of_chaos(estimate: Estimate, observed: int, size: int, measured_dimension: f
     dimension, error = kaplan_yorke(own.values), kaplan_yorke_error(own.values, own.errors)
     if dimension is None or error is None or error > _LARGEST_ERROR:
         return Resolved(own[:count], omitted)
-    return Resolved(
-        own[:count], omitted, dimension, math.hypot(error, hidden * _HIDDEN_DIMENSION_ERROR)
-    )
+    if hidden:
+        # A weak exponent of the model's own would add a whole dimension that the data lacks.
+        error = math.hypot(error, _HIDDEN_DIMENSION_ERROR, (dimension - measured_dimension) / 2)
+    return Resolved(own[:count], omitted, dimension, error)
 
 
 def of_regular_motion(
