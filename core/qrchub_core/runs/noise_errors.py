@@ -39,7 +39,8 @@ def noise_errors(contest: Contest, trained: Trained, values: Floats, nmse: float
         recent = study.signal[study.training_rows][-MAX_SEARCH_STEPS:]
         noise = math.sqrt(min(nmse, noise_share(recent)))
         blurred = rates * (noise + _JITTER_SPREADS * trained.design.jitter) / _THICKNESS
-        return np.hypot(blurred, errors * np.clip(math.sqrt(nmse / _NOISY), _LEAST_SHARE, 1))
+        share = min(max(math.sqrt(nmse / _NOISY), _LEAST_SHARE), 1)
+        return np.asarray(np.hypot(blurred, errors * share))
     fit = learner.fit
     if model.loop.size > model.observed:
         return np.hypot(errors, _UNOBSERVED_ERROR * rates)
