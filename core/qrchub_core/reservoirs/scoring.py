@@ -39,6 +39,12 @@ def spread_starts(room: Ints, steps: int, count: int) -> Ints:
     return able[np.unique(np.linspace(0, len(able) - 1, count).round().astype(np.int64))]
 
 
+def golden_rows(rows: int, count: int) -> Ints:
+    """So many of the rows. Steps of the golden ratio cannot fall in step with a period."""
+    places = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
+    return np.asarray(places * rows).astype(np.int64)
+
+
 def kept_mean(values: Floats, kept: list[int]) -> Floats:
     """Over these members, along the first axis. Picking all of them would only make a copy."""
     return np.asarray((values if kept == list(range(len(values))) else values[kept]).mean(axis=0))

@@ -8,6 +8,7 @@ from qrchub_core.arrays import Ints
 from qrchub_core.learning.intervals import LEVEL, Intervals, LeadErrors, Trials
 from qrchub_core.planning.sizes import CALIBRATION_MEMBERS, CALIBRATION_STARTS, MAX_SEARCH_STEPS
 from qrchub_core.progress import Progress
+from qrchub_core.reservoirs.scoring import golden_rows
 from qrchub_core.runs.contest import Contest
 from qrchub_core.runs.following import scored_members
 from qrchub_core.runs.learner import Trained
@@ -39,7 +40,8 @@ def calibrate(
     truth = study.series.measured(np.zeros(model.channels, np.bool_))
 
     def errors(room: Ints, _: Progress) -> list[LeadErrors]:
-        starts = _starts(room)
+        able = np.flatnonzero(room)
+        starts = np.unique(able[golden_rows(len(able), CALIBRATION_STARTS)])
         states = model.states(
             study.series, trained.inputs, starts - 1, members, study.workspace.memo
         )
@@ -55,10 +57,3 @@ def calibrate(
     widest = np.maximum(widest * np.sqrt(1 + 1 / len(members)), 1e-300)
     first, last = (Intervals.calibrated(e, widest, study.differenced) for e in (earlier, later))
     return Calibration(first, first.at_least(last), later)
-
-
-def _starts(room: Ints) -> Ints:
-    """Steps of the golden ratio cannot fall in step with a period of the data."""
-    able = np.flatnonzero(room)
-    places = np.arange(CALIBRATION_STARTS) * (np.sqrt(5) - 1) / 2 % 1
-    return np.unique(able[(places * len(able)).astype(np.int64)])

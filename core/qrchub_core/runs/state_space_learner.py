@@ -62,8 +62,8 @@ class StateSpaceLearner(Learner):
         )
         first = Readout(fit.loop.weights[0], fit.loop.bias[0])
         others = progress.each(lambda angles, _: self._copy(angles), list(alpha[1:]), self.room)
-        loop = ClosedLoop(fit.basis.engine, 1.0, alpha, Readout.stack([first, *others]))
-        loop = replace(loop, confinement=confinement)
+        readouts = Readout.stack([first, *others])
+        loop = ClosedLoop(fit.basis.engine, 1.0, alpha, readouts, confinement)
         model = Model(self._angles, Delays(), study.differenced, loop, study.angles, state_filter)
         filtered, smoothed = state_filter.filtered_and_smoothed(
             model.observations(study.series), study.series.joins
@@ -93,8 +93,7 @@ class StateSpaceLearner(Learner):
     def _confinement(self) -> Confinement:
         """The map must not lead from a landmark, or from near one, straight out of bounds again."""
         fit, random = self.fit, stream(Purpose.JITTER, self.spec.seed, 3)
-        states = fit.states[fit.observations.counted]
-        spread = spread_out(states, 2 * FILTER_LANDMARKS)
+        states, spread = self._states
         extremes = np.array([states.min(axis=0), states.max(axis=0)])
         wide = Confinement(fit.circuit.angles(spread), fit.circuit.angles(extremes))
         strays = np.zeros(len(spread))
@@ -112,12 +111,18 @@ class StateSpaceLearner(Learner):
         return Factor.of([(features, images)], features.mean(axis=0)).solve(_COPY_RIDGE)
 
     @cached_property
+    def _states(self) -> tuple[Floats, Floats]:
+        """The smoothed training states, and some of them, the most widely spread first."""
+        states = self.fit.states[self.fit.observations.counted]
+        return states, spread_out(states, 2 * FILTER_LANDMARKS)
+
+    @cached_property
     def _samples(self) -> tuple[Floats, Floats]:
         """Points on and near the attractor, and where the fitted map takes them, in angles."""
         fit, random = self.fit, stream(Purpose.JITTER, self.spec.seed, 1)
-        states = fit.states[fit.observations.counted]
+        states, spread = self._states
         # The landmarks stand for the rare events.
-        states = np.vstack([spread_out(states, FILTER_LANDMARKS).repeat(4, axis=0), states])
+        states = np.vstack([spread[:FILTER_LANDMARKS].repeat(4, axis=0), states])
         rare = 4 * FILTER_LANDMARKS
         picks = np.append(np.arange(rare), random.integers(rare, len(states), _COPIED_ROWS - rare))
         points = states[picks] + _COPY_JITTER * random.standard_normal((len(picks), fit.size))

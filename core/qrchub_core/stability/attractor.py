@@ -7,6 +7,7 @@ import numpy as np
 from qrchub_core.arrays import Floats
 from qrchub_core.compiled.jit import kernel
 from qrchub_core.reservoirs.embedding import Rows
+from qrchub_core.reservoirs.scoring import golden_rows
 from qrchub_core.specs.forecast import MemberStatus
 
 # In units of each input's training range.
@@ -75,9 +76,7 @@ class Attractor:
         """How the distance to a point's neighbours grows with their rank. 0 for a few points."""
         points = _thinned(self._training, _DIMENSION_POINTS)
         points = (points - self._centre) / self._range
-        samples = _thinned(points, _SAMPLES).copy()
-        squares = np.zeros((len(samples), len(points)))
-        _add_squared_distances(samples, points.T.copy(), squares)
+        squares = _squared_distances(_thinned(points, _SAMPLES), points)
         rank = max(2, len(points) // 200)
         near, far = np.sqrt(np.sort(squares, axis=1)[:, [rank, min(4 * rank, len(points) - 1)]]).T
         apart = (far > _STILL) & (far > near) & (near > 0)
@@ -94,8 +93,7 @@ class Attractor:
         # The partners come from a later part, so that none is a neighbour in time.
         lead = len(points) // 4
         rows, first = np.linspace(0, lead - 1, _PAIRS).astype(np.int64), lead + lead // 4
-        squares = np.zeros((len(rows), len(points) - lead - first))
-        _add_squared_distances(points[rows], points[first:-lead].T.copy(), squares)
+        squares = _squared_distances(points[rows], points[first:-lead])
         pairs = zip(rows, first + squares.argmin(axis=1), strict=True)
         apart = np.array(
             [np.abs(points[a : a + lead] - points[b : b + lead]).max() for a, b in pairs]
@@ -125,24 +123,24 @@ def _add_squared_distances(points: Floats, columns: Floats, out: Floats) -> None
                 out[point, other] += (points[point, axis] - columns[axis, other]) ** 2
 
 
+def _squared_distances(points: Floats, others: Floats) -> Floats:
+    """(points, others)."""
+    squares = np.zeros((len(points), len(others)))
+    _add_squared_distances(points.copy(), others.T.copy(), squares)
+    return squares
+
+
 def _set_distance(first: Rows, second: Rows) -> float:
     """How far a typical point of either set is from the other set."""
 
     def one_way(source: Rows, target: Rows) -> float:
-        samples, landmarks = (
-            _thinned(source, _SAMPLES).copy(),
-            _thinned(target, _LANDMARKS).T.copy(),
-        )
-        squares = np.zeros((len(samples), landmarks.shape[1]))
-        _add_squared_distances(samples, landmarks, squares)
+        squares = _squared_distances(_thinned(source, _SAMPLES), _thinned(target, _LANDMARKS))
         return float(np.sqrt(squares.min(axis=1)).mean())
 
     return max(one_way(first, second), one_way(second, first))
 
 
 def _thinned(points: Rows, count: int) -> Floats:
-    """Steps of the golden ratio cannot fall in step with a period of the data."""
     if len(points) <= count:
         return np.asarray(points)
-    places = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
-    return np.asarray(points[(places * len(points)).astype(int)])
+    return np.asarray(points[golden_rows(len(points), count)])
