@@ -21,6 +21,10 @@ _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06
 _EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _ATANH = tuple(2 / k for k in range(21, 0, -2))
+_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
+_COS = tuple((-1) ** k / math.factorial(2 * k) for k in range(10, -1, -1))
+# π in three parts. The first two are short, so that their multiples are exact.
+_PI_PARTS = (3.1415926218032837, 3.1786509424591713e-08, 1.2246467991473532e-16)
 
 
 def _below(_: Any, a: Any, b: Any) -> Any:
@@ -78,6 +82,20 @@ def exp(x: Lanes) -> Lanes:
     for coefficient in _EXP:
         series = fma(series, rest, splat(coefficient))
     return _add(series, _left(marked, _MANTISSA_BITS))
+
+
+@helper
+def cos_sin_up_to_sign(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Compute ±(cos x, sin x), which is enough for half angles, and needs no quadrants."""
+    turns = fma(x, splat(1 / math.pi), splat(_ROUNDER)) - splat(_ROUNDER)
+    for part in _PI_PARTS:
+        x = fma(turns, splat(-part), x)
+    square = x * x
+    sin = cos = splat(0.0)
+    for power in range(len(_SIN)):
+        sin = fma(sin, square, splat(_SIN[power]))
+        cos = fma(cos, square, splat(_COS[power]))
+    return cos, sin * x
 
 
 @helper

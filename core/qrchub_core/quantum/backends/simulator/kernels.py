@@ -5,7 +5,6 @@ step, start, seed or readout. A single circuit runs in *solo* mode, which gives 
 `program.py` explains rotations, passes, places and solo states.
 """
 
-import math
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +19,7 @@ from qrchub_core.numerics.kalman_step import (
     observe,
     propagate,
 )
+from qrchub_core.numerics.lane_math import cos_sin_up_to_sign
 from qrchub_core.numerics.lanes import (
     LANE_BITS,
     WIDTH,
@@ -41,12 +41,6 @@ OUTPUT_GROUP = 4
 """Readouts are padded to a multiple of this many outputs."""
 
 Vectors: TypeAlias = tuple[Lanes, ...]
-
-_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
-_COS = tuple((-1) ** k / math.factorial(2 * k) for k in range(10, -1, -1))
-_ROUNDER = 1.5 * 2.0**52
-# π in three parts. The first two are short, so that their multiples are exact.
-_PI_PARTS = (3.1415926218032837, 3.1786509424591713e-08, 1.2246467991473532e-16)
 
 
 @helper
@@ -77,17 +71,10 @@ def _set_trig(program: Program, values: Floats, trig: Floats, constants_changed:
             scaled = splat(0.5 * program.coefficients[term]) * load(values, factors[term, 1])
             half = fma(scaled, load(values, factors[term, 0]), half)
         # A half angle off by π only flips the sign of the whole state: no quadrants are needed.
-        turns = fma(half, splat(1 / math.pi), splat(_ROUNDER)) - splat(_ROUNDER)
-        for part in _PI_PARTS:
-            half = fma(turns, splat(-part), half)
-        square = half * half
-        sin = cos = splat(0.0)
-        for power in range(len(_SIN)):
-            sin = fma(sin, square, splat(_SIN[power]))
-            cos = fma(cos, square, splat(_COS[power]))
+        cos, sin = cos_sin_up_to_sign(half)
         cos = cos + splat(1e-40)  # keeps the tangent finite
         store(trig, 2 * WIDTH * rotation, cos)
-        store(trig, 2 * WIDTH * rotation + WIDTH, sin * half / cos)
+        store(trig, 2 * WIDTH * rotation + WIDTH, sin / cos)
 
 
 @helper
