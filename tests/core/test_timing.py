@@ -1,8 +1,10 @@
 """Estimates of work. Their accuracy is measured in benchmarks/estimates.py."""
 
+import numpy as np
 import pytest
 
 from qrchub_core.numerics.durations import duration
+from qrchub_core.runs import local
 from qrchub_core.runs.admission import estimate_resources
 from qrchub_core.runs.catalog import CachingCatalog
 from qrchub_core.runs.parsing import parse_spec
@@ -47,6 +49,15 @@ def test_the_limit_applies_to_each_point_of_a_sweep_and_workers_share_the_points
 def test_a_long_training_fills_most_of_the_progress_bar():
     chosen, trained, _ = plan_of(parse_spec(LONG), CachingCatalog(None)).phase_ends()
     assert trained - chosen > 0.9
+
+
+def test_the_progress_of_a_long_training_has_no_jump():
+    """A jump would make the time left too long, and could stop a job that ends in time."""
+    seen = []
+    spec = LONG | {"seeds": 1, "train_steps": 400_000, "reservoir": {"qubits": 4}}
+    local.run(spec, progress=lambda fraction, stage: seen.append((stage, fraction)))
+    training = np.array([fraction for stage, fraction in seen if stage == "training"])
+    assert np.diff(training).max() < 0.2 * np.ptp(training)
 
 
 def test_durations_have_two_digits():

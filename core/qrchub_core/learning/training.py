@@ -128,10 +128,11 @@ class Trainer:
         """
         if len(ridges) == 1:
             return self._solve(ridges[0], progress), ridges[0]
-        factor = self._earlier_factor(progress.part(0, 0.7))
+        factor = self._earlier_factor(progress.part(0, self._earlier_share))
 
         def whole() -> Factor:
-            return factor.extended(self._blocks(len(self._drive), progress.part(0.8, 1)))
+            rest = progress.part(self._earlier_share, 1)
+            return factor.extended(self._blocks(len(self._drive), rest))
 
         # No closed loop is scored, so only the best ridge is fitted again.
         if not self._data.fed_back:
@@ -149,14 +150,19 @@ class Trainer:
         self, ridge: float, methods: Sequence[Denoising], noise: ShotNoise, progress: Progress
     ) -> Fit:
         """Return the fit to the whole training set whose method and strength validate best."""
-        blocks = self._blocks(self._data.first_validated, progress.part(0, 0.7))
+        blocks = self._blocks(self._data.first_validated, progress.part(0, self._earlier_share))
         denoiser = Denoiser(methods, noise, self._driver.leak, first := next(blocks))
         denoiser.add(chain([first], blocks))
         errors, starts = self._errors(self._loops([fit.readout for fit in denoiser.fits(ridge)]))
-        denoiser.add(self._blocks(len(self._drive), progress.part(0.8, 1)))
+        denoiser.add(self._blocks(len(self._drive), progress.part(self._earlier_share, 1)))
         fits = denoiser.fits(ridge)
         loop = self._loops([fit.readout for fit in fits])
         return fits[choose(loop, errors, starts, self._data.attractor).index]
+
+    @property
+    def _earlier_share(self) -> float:
+        """The share of the rows before the validation set. Progress must follow the time."""
+        return self._data.first_validated / len(self._drive)
 
     def _blocks(self, stop: int, progress: Progress) -> Iterator[Block]:
         """Continue to row `stop`, and yield the features to fit with their targets."""
