@@ -130,23 +130,37 @@ def command_on_a_full_disk(*arguments: str) -> None:
     cli.main()
 
 
+def fails_on_a_full_disk(service, path, *arguments):
+    """The command must name `path`, and leave the file of that name as it was."""
+    path.parent.mkdir()
+    path.write_text("as it was")
+    with (log := path.parents[1] / "log").open("wb") as output:
+        run = partial(command_on_a_full_disk, *map(str, arguments))
+        process = ForkedProcess(run, Commands(service.settings).environment, output, output)
+        process.start()
+    assert process.wait() == 1
+    said = "".join(log.read_text().split())
+    assert str(path) in said and str(errno.EFBIG) in said and "Traceback" not in said
+    assert path.read_text() == "as it was"
+
+
+def test_circuits_are_exported_whole_or_not_at_all(service, tmp_path):
+    job = service.client.submit(FEATURES | {"backend": {"name": "external"}}, np.sin(range(200)))
+    (circuits,) = job.awaited_circuits()
+    angles = tmp_path / "full" / f"{job.id}-0.csv"
+    fails_on_a_full_disk(service, angles, "export-circuits", job.id, "-o", angles.parent)
+    assert {each.read_text() for each in angles.parent.iterdir()} == {"as it was", circuits.qasm}
+
+
 @pytest.mark.parametrize(
     "command", ["report", "export-model", "download forecast", "table forecast", "figure forecast"]
 )
 def test_a_command_on_a_full_disk_names_the_file_and_keeps_the_old_one(
     command, service, job, tmp_path
 ):
-    (folder := tmp_path / "full").mkdir()
-    (path := folder / "old.svg").write_text("as it was")
-    name, *more = command.split()
-    run = partial(command_on_a_full_disk, name, job.id, *more, "-o", str(path))
-    with (tmp_path / "log").open("wb") as log:
-        process = ForkedProcess(run, Commands(service.settings).environment, log, log)
-        process.start()
-    assert process.wait() == 1
-    said = "".join((tmp_path / "log").read_text().split())
-    assert str(path) in said and str(errno.EFBIG) in said and "Traceback" not in said
-    assert [each.read_text() for each in folder.iterdir()] == ["as it was"]
+    path, (name, *more) = tmp_path / "full/old.svg", command.split()
+    fails_on_a_full_disk(service, path, name, job.id, *more, "-o", path)
+    assert list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("unnamed_files", [True, False])

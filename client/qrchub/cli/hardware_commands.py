@@ -1,6 +1,7 @@
 """Commands for jobs on quantum hardware."""
 
 import csv
+import io
 import json
 import math
 from pathlib import Path
@@ -16,6 +17,7 @@ from qrchub.cli.parameters import AsJson, DataFile, FieldValues, JobId, KindOrFi
 from qrchub.cli.read_flags import with_read_flags
 from qrchub.cli.uploads import upload_for_job
 from qrchub.errors import InvalidInput
+from qrchub_core.atomic_file import atomic_write
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.errors import SpecError
 from qrchub_core.numerics.durations import duration
@@ -63,9 +65,10 @@ def export_circuits(
         for each in awaited or job.remote_jobs:
             circuits = job.circuits(each.number)
             qasm, angles = (output / f"{job.id}-{each.number}.{end}" for end in ("qasm", "csv"))
-            qasm.write_text(circuits.qasm, encoding="utf-8")
-            with angles.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([circuits.parameters, *circuits.angles])
+            csv.writer(rows := io.StringIO()).writerows([circuits.parameters, *circuits.angles])
+            for path, text in ((qasm, circuits.qasm), (angles, rows.getvalue())):
+                with atomic_write(path) as file:
+                    file.write(text.encode())
             work = f"{each.circuits:,} rows, {each.shots:,} shots each"
             print_line(f"Remote job {each.number} ({work}): {qasm} {angles}")
     if awaited:
