@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.quantum.backends.device.requests import Request
+from qrchub_core.quantum.backends.device.requests import Request, mean_shots
 from qrchub_core.quantum.circuits.circuit import Circuit
 from qrchub_core.quantum.spec import MAX_BUDGET_SECONDS, Backend
 from qrchub_store import access, arrays, states, usage
@@ -250,8 +250,7 @@ def store_counts(transaction: Transaction, row: RemoteRow, counts: Ints, **value
     _store_array(
         transaction, row.owner, row.job_id, f"counts.{row.position}", counts.astype(np.int32)
     )
-    shots = round(float(counts.sum(axis=1).mean()))
-    update(transaction, row, state=RemoteState.DONE, shots=shots, **values)
+    update(transaction, row, state=RemoteState.DONE, shots=mean_shots(counts), **values)
 
 
 def withdraw_counts(transaction: Transaction, row: RemoteRow) -> None:

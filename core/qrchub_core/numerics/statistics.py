@@ -1,5 +1,6 @@
 """Small statistics of series and of ensembles."""
 
+import math
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -38,3 +39,13 @@ def numerical_rank(singular_values: Floats, columns: int, norm: float = 0.0) -> 
     """
     rounding = max(singular_values[0], norm) * columns * np.finfo(float).eps
     return int((singular_values > rounding).sum())
+
+
+def noise_edge(rows: int, columns: int) -> float:
+    """Return a bound on the singular values of a matrix of unit noise (Marchenko and Pastur).
+
+    Example:
+        noise_edge(100, 25)  # 18.0
+    """
+    # The largest one varies by less than 1 around √rows + √columns.
+    return math.sqrt(rows) + math.sqrt(columns) + 3

@@ -12,6 +12,7 @@ import numpy as np
 from qrchub_core.arrays import Floats
 from qrchub_core.data.embedding import Rows
 from qrchub_core.numerics.memo import Memo
+from qrchub_core.numerics.statistics import noise_edge
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.family import Reservoir
 
@@ -19,8 +20,6 @@ _DRAWS_PER_FEATURE = 8
 _NOISELESS = 1e-12
 _FEW_COUNTS = 10
 """The noise of an outcome with fewer counts is far from normal, and would pass for a signal."""
-_MARGIN = 3.0
-"""The largest singular value of unit noise varies by less than 1 around its mean."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,8 @@ class ShotNoise:
         """
         whitened = self.whitened(factor, means, rows)
         values, size = np.linalg.svdvals(whitened), whitened.shape[1]
-        # The largest singular value of noise (Marchenko and Pastur), if its size is underestimated.
-        edge = math.sqrt(rows) + math.sqrt(size) + _MARGIN
-        edge /= 1 - math.sqrt(size / self.draws)
+        # A noise level that comes from few draws may be underestimated.
+        edge = noise_edge(rows, size) / (1 - math.sqrt(size / self.draws))
         # Noise raises the larger values too: power = (1 + ratio) (1 + size / rows / ratio).
         excess = values[values > edge] ** 2 / rows - 1 - size / rows
         return np.asarray((excess + np.sqrt(excess**2 - 4 * size / rows)) / 2)

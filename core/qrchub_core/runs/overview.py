@@ -27,9 +27,10 @@ class Overview(Summary):
 
 
 def overview_of(report: Report[Result]) -> Overview:
+    section = report.section()
     return Overview(
-        **dict(summary_of(report)),
-        listings=short_tables(report.section().listings),
+        **dict(summary_of(report, section)),
+        listings=short_tables(section.listings),
         failed_points=getattr(report.result, "failed", 0),
         has_model=getattr(report.result, "model", None) is not None,
     )

@@ -1,6 +1,7 @@
 """A result at a glance, for the web page and for REST."""
 
 from qrchub_core.reporting.finding import Finding
+from qrchub_core.reporting.markup import Section
 from qrchub_core.runs.kind import Result
 from qrchub_core.runs.report import Report
 from qrchub_core.schema import Record
@@ -33,8 +34,9 @@ class Summary(Record):
     tables: list[str]
 
 
-def summary_of(report: Report[Result]) -> Summary:
-    section = report.section()
+def summary_of(report: Report[Result], section: Section | None = None) -> Summary:
+    """A caller that has the report's `section` passes it, since a sweep's is slow to build."""
+    section = section or report.section()
     return Summary(
         finding=section.finding,
         verdict=section.verdict,

@@ -11,7 +11,7 @@ from qrchub_core.numerics.memo import Memo
 from qrchub_core.quantum.backends.device import readout_errors
 from qrchub_core.quantum.backends.device.check import draw_counts, ideal_probabilities
 from qrchub_core.quantum.backends.device.engines import UNPLANNED_CIRCUITS, Live
-from qrchub_core.quantum.backends.device.requests import Measurement, Request
+from qrchub_core.quantum.backends.device.requests import Measurement, Request, mean_shots
 from qrchub_core.quantum.backends.engine import Engine
 from qrchub_core.quantum.circuits.circuit import FeatureMap
 from qrchub_core.quantum.spec import MAX_HARDWARE_SHOTS
@@ -133,7 +133,7 @@ class DeviceSession:
             angles = readout_errors.calibration_angles(stage.circuit.qubits, calibration.rows)
             extra = calibration.requests(0, angles, calibrates=stage.circuit)
         answers = self._answer(requests + extra)
-        if (shots := _mean_shots(answers[0].counts)) != self.shots:
+        if (shots := min(mean_shots(answers[0].counts), MAX_HARDWARE_SHOTS)) != self.shots:
             raise OtherShots(shots)
         if calibration:
             self._calibrations = [(calibration, each) for each in answers[len(requests) :]]
@@ -194,7 +194,3 @@ class DeviceSession:
         ideal = ideal_probabilities(stage.circuit, angles[sample])
         errors = self._frequencies(counts[sample]) - ideal
         return float(np.abs(errors).sum(axis=1).mean() / 2)
-
-
-def _mean_shots(counts: Ints) -> int:
-    return min(round(float(counts.sum(axis=1).mean())), MAX_HARDWARE_SHOTS)

@@ -1,18 +1,16 @@
 """Test whether a device's counts carry the signal of their circuits."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from qrchub_core.arrays import Flags, Floats, Ints
+from qrchub_core.numerics.statistics import noise_edge
 from qrchub_core.numerics.streams import Purpose, stream
 from qrchub_core.quantum.backends.device.requests import MIN_FRESH_CIRCUITS
 from qrchub_core.quantum.backends.simulator.engine import Simulator
 from qrchub_core.quantum.circuits.circuit import Circuit, Encoder, FeatureMap, Term
 
-_MARGIN = 3.0
-"""The largest singular value of unit noise varies by less than 1 around its mean."""
 _PERMUTATIONS = 2000
 
 
@@ -65,7 +63,7 @@ def signal_of(counts: Ints, ideal: Floats, fresh: Flags) -> Signal:
     deviations = (counts / shots - mean)[:, seen] / np.sqrt(mean[seen])
     weights = np.sqrt(shots[trained])
     left, values, right = np.linalg.svd(weights * deviations[trained], full_matrices=False)
-    noise = math.sqrt(len(weights) - 1) + math.sqrt(seen.sum() - 1) + _MARGIN
+    noise = noise_edge(len(weights) - 1, int(seen.sum()) - 1)
     kept, strength = int((values > noise).sum()), float(values[0] / noise)
     targets = ideal - np.average(ideal[trained], axis=0, weights=shots[trained, 0])
     if fresh.sum() < MIN_FRESH_CIRCUITS or not targets[fresh].any():

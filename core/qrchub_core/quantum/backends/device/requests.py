@@ -16,6 +16,11 @@ def fresh_circuits(points: int) -> int:
     return min(max(points // 5, MIN_FRESH_CIRCUITS), _MAX_FRESH_CIRCUITS)
 
 
+def mean_shots(counts: Ints) -> int:
+    """Return the mean shots of a circuit, for counts (rows, N)."""
+    return round(float(counts.sum(axis=1).mean()))
+
+
 @dataclass(frozen=True)
 class Request:
     """One remote job: a circuit, and a row of angles for each run of it."""
