@@ -38,15 +38,15 @@ class Service:
     @property
     def allowance(self) -> Allowance:
         """Until a worker has been seen, one like this machine is assumed."""
-        most, total = _worker_cores(self.database)
-        most = most or self.settings.cores or os.cpu_count() or 1
-        return Allowance(self.settings.time_limit_seconds, most, max(most, total))
+        seconds = self.settings.time_limit_seconds
+        cores = self.settings.cores or os.cpu_count() or 1
+        return _workers_allowance(self.database, seconds) or Allowance(seconds, cores, cores)
 
 
 @ttl_cache(maxsize=1, ttl=2)
-def _worker_cores(database: Database) -> tuple[int, int]:
+def _workers_allowance(database: Database, seconds: float) -> Allowance | None:
     with database.read() as connection:
-        return worker_registry.cores(connection)
+        return worker_registry.allowance(connection, seconds)
 
 
 @ttl_cache(maxsize=1, ttl=2)

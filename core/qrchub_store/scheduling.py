@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from qrchub_core.numerics.work import Speed
 from qrchub_store import rounds, states
 from qrchub_store.attempts import Claim
 from qrchub_store.database import NOW, Database, Transaction
@@ -28,6 +29,8 @@ class Capacity:
     memory_bytes: int
     after_number: int = 0
     """Jobs up to this number are not run."""
+    speed: Speed | None = None
+    """None if the API runs on the same machine, and so measures it."""
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,7 @@ workers = sa.Table(
     sa.Column("running", sa.Integer, nullable=False),
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("alive_until", sa.Double, nullable=False),
+    sa.Column("speed", SafeText),
 )
 
 jobs = sa.Table(

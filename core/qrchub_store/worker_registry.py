@@ -1,8 +1,12 @@
 """The workers that are alive, and the state of the queue."""
 
+import json
+
 import sqlalchemy as sa
 
 from qrchub_core import __version__
+from qrchub_core.numerics.work import TYPICAL_SPEED, Speed
+from qrchub_core.runs.timing import Allowance
 from qrchub_store.database import NOW, Database
 from qrchub_store.lab_records import QueueShare, Status, WorkerInfo
 from qrchub_store.records import State
@@ -28,7 +32,8 @@ def report(
             transaction.sql.execute(workers.delete().where(forgotten))
             size = {"cores": capacity.cores, "memory_bytes": capacity.memory_bytes}
             known = {"id": worker_id, "host": host, "version": __version__, "started_at": NOW}
-            transaction.sql.execute(workers.insert().values(known | size | latest))
+            speed = {"speed": capacity.speed and json.dumps(capacity.speed._asdict())}
+            transaction.sql.execute(workers.insert().values(known | size | speed | latest))
 
 
 def any_alive(database: Database, host: str | None = None) -> bool:
@@ -43,11 +48,16 @@ def most_memory(connection: sa.Connection, *, alive: bool) -> int | None:
     return most
 
 
-def cores(connection: sa.Connection) -> tuple[int, int]:
-    """The cores of the largest worker of the last week, and of all that are alive. 0 if none."""
-    of_living = sa.func.sum(sa.case((_ALIVE, workers.c.cores), else_=0))
-    most, total = connection.execute(sa.select(sa.func.max(workers.c.cores), of_living)).one()
-    return most or 0, total or 0
+def allowance(connection: sa.Connection, seconds: float) -> Allowance | None:
+    """From the fastest worker of the last week, and the cores of all that are alive."""
+    rows = connection.execute(sa.select(*workers.c["cores", "speed"], _ALIVE.label("alive"))).all()
+    alive = sum(row.cores for row in rows if row.alive)
+    each = (Allowance(seconds, row.cores, max(row.cores, alive), _speed(row.speed)) for row in rows)
+    return max(each, key=lambda a: a.worker_cores / (a.speed or TYPICAL_SPEED).flop, default=None)
+
+
+def _speed(stored: str | None) -> Speed | None:
+    return Speed(**json.loads(stored)) if stored else None
 
 
 def status(database: Database) -> Status:

@@ -51,13 +51,15 @@ def test_a_long_training_fills_most_of_the_progress_bar():
     assert trained - chosen > 0.9
 
 
-def test_the_progress_of_a_long_training_has_no_jump():
-    """A jump would make the time left too long, and could stop a job that ends in time."""
+def test_the_progress_of_a_long_training_follows_its_rows():
+    """Jumps would make the time left too long, and could stop a job that ends in time."""
     seen = []
     spec = LONG | {"seeds": 1, "train_steps": 400_000, "reservoir": {"qubits": 4}}
     local.run(spec, progress=lambda fraction, stage: seen.append((stage, fraction)))
     training = np.array([fraction for stage, fraction in seen if stage == "training"])
-    assert np.diff(training).max() < 0.2 * np.ptp(training)
+    steps = np.diff(np.unique(training))
+    even = np.isclose(steps, np.median(steps), rtol=0.1)
+    assert steps[even].sum() > 0.8 * steps.sum()
 
 
 def test_durations_have_two_digits():

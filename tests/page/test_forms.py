@@ -161,6 +161,25 @@ def test_the_estimate_prices_hardware(tab: Tab, service: Service) -> None:
     expect(shots).to_have_text(f"{service.client.estimate(spec).shots:,}")
 
 
+def test_the_estimate_gives_time_and_memory_also_with_a_refusal(tab: Tab, service) -> None:
+    def shown(label: str) -> tuple[float, str]:
+        text = tab.page.locator(".ledger div", has_text=label).first.locator("dd").inner_text()
+        _, number, unit = text.split()
+        return float(number), unit
+
+    spec = {"kind": "forecast", "data": {"system": "lorenz63"}, "train_steps": 10**6, "seeds": 300}
+    noise = {"noise": {"channel": "depolarizing", "p": 0.01}}
+    spec |= {"reservoir": {"qubits": 8, "architecture": "recurrent"}, "backend": noise}
+    found = service.client.estimate(spec)
+    tab.go("new/forecast", "New forecast job")
+    tab.press("JSON")
+    tab.page.get_by_label("Spec as JSON").fill(json.dumps(spec))
+    expect(tab.page.locator("aside .notice.error")).to_have_text(found.refusals[0].message)
+    assert shown("Time") == (pytest.approx(found.seconds / 86_400, abs=0.05), "days")
+    size, unit = shown("Memory")
+    assert size * {"MiB": 2**20, "GiB": 2**30}[unit] == pytest.approx(found.memory_bytes, rel=0.01)
+
+
 def test_the_list_filters_pages_and_follows_changes_by_keyboard(tab: Tab, service) -> None:
     page, names = tab.page, tab.page.locator(".title a:first-child")
     jobs = [service.client.submit(FEATURES, name=f"n{n}", tags=["many"]) for n in range(52)]

@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 from celery.utils.sysinfo import cpu_budget
 
+from qrchub_core.numerics.speed import measured_speed
 from qrchub_store.scheduling import Capacity
 from qrchub_store.settings import ServiceSettings
 
@@ -21,4 +22,5 @@ def capacity_of(worker_id: str, settings: ServiceSettings, after_number: int) ->
     machine = worker_id
     if settings.shared and settings.cores is None and usable == psutil.cpu_count():
         machine = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else socket.gethostname()
-    return Capacity(machine, settings.cores or usable, settings.memory_limit, after_number)
+    speed = measured_speed() if settings.shared else None
+    return Capacity(machine, settings.cores or usable, settings.memory_limit, after_number, speed)

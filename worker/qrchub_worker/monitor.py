@@ -91,7 +91,7 @@ class Monitor:
         if progress and not self._claim.parent_id:
             cores = self._capacity.cores
             share = max(1, cores // self._jobs_on_machine) / cores
-            reading = Reading(now - self._started, share, progress.fraction)
+            reading = Reading(now - self._started, cpu_seconds / cores, share, progress.fraction)
             if least := self._pace.overrun(reading):
                 return Failed(
                     f"The job was stopped at {progress.fraction:.0%}{where}. At its pace it needs "

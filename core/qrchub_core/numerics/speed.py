@@ -1,5 +1,6 @@
 """Measure the speed of this machine."""
 
+import mmap
 import threading
 import timeit
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from qrchub_core.numerics.work import Speed
 
+_FRESH_BYTES = 2**20
 _measuring = threading.Lock()
 
 
@@ -27,4 +29,11 @@ def measured_speed() -> Speed:
             flop=seconds(lambda: np.matmul(square[0], square[1], out=square[2]), 1) / (2 * 256**3),
             element=seconds(lambda: np.divide(long[0], 3, out=long[1]), 16) / long.shape[1],
             call=seconds(lambda: short + short, 500),
+            fresh_byte=seconds(_touch_fresh_pages, 1) / _FRESH_BYTES,
         )
+
+
+def _touch_fresh_pages() -> None:
+    """An array this small would reuse memory that the process has already touched."""
+    with mmap.mmap(-1, _FRESH_BYTES, access=mmap.ACCESS_COPY) as pages:
+        pages[:: mmap.PAGESIZE] = bytes(_FRESH_BYTES // mmap.PAGESIZE)

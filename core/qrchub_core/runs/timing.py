@@ -5,6 +5,7 @@ from typing import NamedTuple
 from qrchub_core.errors import FieldProblem
 from qrchub_core.numerics.durations import duration
 from qrchub_core.numerics.speed import measured_speed
+from qrchub_core.numerics.work import Speed
 from qrchub_core.runs.plan import Effort
 
 CLEAR_EXCESS = 3
@@ -20,9 +21,11 @@ class Allowance(NamedTuple):
     seconds: float
     """The limit for the job, or for each of its work units."""
     worker_cores: int = 1
-    """Those of the largest worker."""
+    """Those of the fastest worker."""
     all_cores: int = 1
     """Those of all workers, which a job's work units can use."""
+    speed: Speed | None = None
+    """That of one core of the fastest worker. By default, this machine's."""
 
 
 class Timing(NamedTuple):
@@ -34,12 +37,13 @@ class Timing(NamedTuple):
 
 
 def estimate_time(effort: Effort, allowance: Allowance) -> Timing:
-    """Turn a job's work into time on a machine like this one, if it has the cores to itself.
+    """Turn a job's work into time, if it has the cores to itself.
 
     Example:
         estimate_time(plan.effort(), Allowance(86_400, worker_cores=8, all_cores=16)).seconds
     """
-    total, longest = (each.seconds(measured_speed()) for each in effort)
+    speed = allowance.speed or measured_speed()
+    total, longest = (each.seconds(speed) for each in effort)
     unbroken, refusals = longest / allowance.worker_cores, []
     if unbroken > CLEAR_EXCESS * allowance.seconds:
         what = "The job" if longest == total else "One part of the job"

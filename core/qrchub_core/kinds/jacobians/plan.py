@@ -50,7 +50,7 @@ class JacobiansPlan(StoredModelPlan[JacobiansSpec]):
 
     def work(self) -> list[Work]:
         member, steps = Member.of_model(self.running, self.spec.steps), self.spec.steps
-        matrix = Work(flops=4 * member.inputs * self.size**2, elements=5 * self.size**2)
+        matrix = self.size**2 * Work(flops=4 * member.inputs, elements=5, fresh_bytes=2 * 8)
         return [steps * (member.tangent_step(member.inputs + self.state_size) + matrix)]
 
     def measurements(self, backend: Backend) -> HardwarePlan:

@@ -27,7 +27,7 @@ class DrivenPlan(SeriesPlan[J]):
         return Member(self.reservoir, self.spec.backend, self.shape.channels, outputs, self.rows)
 
     def work(self) -> list[Work]:
-        member, storing = self.member(0), Work(elements=5 * self.features)
+        member, storing = self.member(0), self.features * Work(elements=5, fresh_bytes=8)
         return [self.input.work() + member.setup + self.rows * (member.step + storing)]
 
     def driving_bytes(self, rows: int) -> int:
