@@ -15,7 +15,7 @@ from playwright.sync_api import Page, expect
 from timing import Row
 
 from qrchub import Client
-from qrchub.cli import collect_garbage_rarely
+from qrchub.__main__ import collect_garbage_rarely
 from qrchub.service import assembly
 from qrchub_core.runs.admission import Resources
 from qrchub_core.runs.outcome import Outcome

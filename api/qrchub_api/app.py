@@ -38,6 +38,7 @@ _ROUTERS = (
     exports.models,
     exports.router,
     figures.router,
+    figures.text_router,
     lab.router,
     lab.administration,
     page.router,

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from fastapi import Depends, Request
 
-Work = Literal["large bodies", "submissions", "hardware", "uploads", "exports", "figures"]
+Work = Literal["large bodies", "submissions", "hardware", "uploads", "exports", "figures", "texts"]
 
 MAX_CONCURRENT = 2
 """For each member and kind of work."""

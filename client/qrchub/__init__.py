@@ -10,7 +10,6 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from qrchub.client import Client
 from qrchub.errors import (
     ApiError,
     Conflict,
@@ -25,19 +24,16 @@ from qrchub.errors import (
     ServerUnavailable,
     Unauthorized,
 )
-from qrchub.job import Job
 from qrchub_core import __version__
-from qrchub_core.data.options import ReadOptions
-from qrchub_core.runs.hardware.records import Estimate
-from qrchub_core.runs.kind import KINDS
-from qrchub_store.lab_records import Member, Status
-from qrchub_store.records import Circuits, Dataset, JobSummary, RemoteJob, State
 
 if TYPE_CHECKING:
+    from qrchub.client import Client
     from qrchub.in_process import LocalJob, run
+    from qrchub.job import Job
     from qrchub_core.classification.data_spec import LabelledData
     from qrchub_core.classification.spec import Encoding, Training
     from qrchub_core.classification.unitary_spec import UnitaryReservoir
+    from qrchub_core.data.options import ReadOptions
     from qrchub_core.kinds.benchmark.spec import BenchmarkResult, BenchmarkSpec
     from qrchub_core.kinds.cle_sweep.spec import CleSweepResult, CleSweepSpec
     from qrchub_core.kinds.diagnostics.spec import DiagnosticsResult, DiagnosticsSpec
@@ -56,12 +52,23 @@ if TYPE_CHECKING:
     from qrchub_core.learning.settings import Baseline, Embedding
     from qrchub_core.quantum.spec import Backend
     from qrchub_core.reservoirs.family import Reservoir
+    from qrchub_core.runs.hardware.records import Estimate
     from qrchub_core.sources.dataset import DatasetData
     from qrchub_core.sources.equations import EquationData
     from qrchub_core.sources.generated import SystemData
     from qrchub_core.sources.inline import InlineData
+    from qrchub_store.lab_records import Member, Status
+    from qrchub_store.records import Circuits, Dataset, JobSummary, RemoteJob, State
 else:
     _MODULES = {
+        "Client": "qrchub.client",
+        "Job": "qrchub.job",
+        "ReadOptions": "qrchub_core.data.options",
+        "Estimate": "qrchub_core.runs.hardware.records",
+        **dict.fromkeys(("Member", "Status"), "qrchub_store.lab_records"),
+        **dict.fromkeys(
+            ("Circuits", "Dataset", "JobSummary", "RemoteJob", "State"), "qrchub_store.records"
+        ),
         "run": "qrchub.in_process",
         "LocalJob": "qrchub.in_process",
         "LabelledData": "qrchub_core.classification.data_spec",
@@ -79,11 +86,13 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        """Load `run`, the specs and the results on first use. Most commands need none."""
+        """Load each name on first use. Most commands need few, and a slot's process none."""
         if name in _MODULES:
             return getattr(import_module(_MODULES[name]), name)
         if name == "estimators":
             return import_module("qrchub.estimators")
+        from qrchub_core.runs.kind import KINDS
+
         for kind in KINDS.values() if name in __all__ else ():
             if found := getattr(sys.modules[kind.spec.__module__], name, None):
                 return found

@@ -1,6 +1,7 @@
 """HTTP to one server. Exceptions of httpx are converted to qrchub's here."""
 
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -85,6 +86,8 @@ class Connection:
             headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
             timeout=httpx.Timeout(300, connect=10),
             transport=transport,
+            # Loading the authorities' certificates is slow. This context trusts no server at all.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if address.scheme == "http" else True,
             trust_env=not local,  # A proxy must not see a local server's token.
         )
 

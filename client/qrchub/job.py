@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 from urllib.parse import quote
 
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from qrchub import spec_documents
 from qrchub.connection import JSON, RETRY_SECONDS, Connection, path_to
@@ -304,6 +305,18 @@ class Job(ResultView, Generic[R]):
         require_packages("Unlike job.save_figure, job.plot", "matplotlib")
         return super().plot(name)
 
+    def report_text(self) -> Section:
+        """Fetch the report's verdict, facts and tables, as the server words them."""
+        return TypeAdapter(Section).validate_json(self._of_result("text.json"))
+
+    def report_html(self, *, figures: bool = True) -> bytes:
+        """Fetch the page that `report` saves. Without figures, it comes at once."""
+        return self._of_result("report" if figures else "text.html")
+
+    def _of_result(self, part: str) -> bytes:
+        self.raise_unless_succeeded()
+        return self._connection.call("GET", f"{job_path(self.id)}/{part}")
+
     def _save(self, source: str, path: str | os.PathLike[str]) -> None:
         with self._connection.stream("GET", source) as pieces, atomic_write(Path(path)) as file:
             file.writelines(pieces)
@@ -331,8 +344,7 @@ class Job(ResultView, Generic[R]):
         return self._connection.call("GET", f"{path}.{file_format}")
 
     def _report(self) -> bytes:
-        self.raise_unless_succeeded()
-        return self._connection.call("GET", job_path(self.id, "report"))
+        return self.report_html()
 
     def _title(self) -> str:
         return self.detail.title

@@ -49,7 +49,7 @@ class DataSender(ABC, Generic[D]):
             joined = self._id(self.series(runs))
             document = spec_documents.with_dataset(document, joined, run_lengths=lengths)
         elif data is not None:
-            dataset = self._as_dataset(data, len(_data_forms(document)) > 1)
+            dataset = self._as_dataset(data, document)
             document = spec_documents.with_dataset(document, self._id(dataset))
         return spec_documents.encode(document)
 
@@ -77,7 +77,7 @@ class DataSender(ABC, Generic[D]):
         np.savez(archive, **arrays)
         return self._send(archive.getvalue(), "samples.npz")
 
-    def _as_dataset(self, data: JobData, either_form: bool) -> Dataset | D:
+    def _as_dataset(self, data: JobData, spec: Mapping[str, Any]) -> Dataset | D:
         assert data is not None
         if isinstance(data, Dataset):
             return data
@@ -86,7 +86,7 @@ class DataSender(ABC, Generic[D]):
         if isinstance(data, tuple) and len(data) == 2:
             return self.samples(*data)
         # Images, or a few long rows, would be refused as a series.
-        shape = data.shape if isinstance(data, np.ndarray) and either_form else ()
+        shape = data.shape if isinstance(data, np.ndarray) and len(_data_forms(spec)) > 1 else ()
         if len(shape) > 2 or (len(shape) == 2 and shape[1] > shape[0]):
             return self.samples(np.asarray(data))
         return self.series(data)

@@ -30,6 +30,9 @@ class Registry(Mapping[str, T]):
             self._loaded[name] = resolve_name(f"{self._package}.{self._paths[name]}")
         return self._loaded[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._paths  # Mapping's own method would import the member.
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._paths)
 

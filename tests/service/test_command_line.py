@@ -14,7 +14,9 @@ from qrchub import InvalidInput, ReadOptions, cli
 from qrchub.cli.output import table
 from qrchub.reproductions import BY_NAME
 from qrchub.reproductions.reproduction import Reproduction, Row
+from support.commands import Commands
 from support.service import ENDLESS, FEATURES, SMALL, STABILITY, Service
+from support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -256,3 +258,20 @@ def test_the_first_papers_reproductions_at_the_quick_size(
     rows = json.loads(qrchub("reproduce", f"ahmed-{name}", "--json", "--no-report").out)["rows"]
     (row,) = [row for row in rows if row["what"] == what]
     assert row["ours"] == pytest.approx(expected, abs=tolerance)
+
+
+def test_with_a_server_run_loads_no_science_and_its_report_gets_figures(
+    service: Service, tmp_path: Path
+) -> None:
+    (spec := tmp_path / "spec.json").write_text(json.dumps(FEATURES))
+    commands = Commands(service.settings)
+    commands.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    done = commands.run_in_new_interpreter("run", spec, "reservoir.qubits=3")
+    job = service.client.job(done.stdout.split()[1])
+    report = service.settings.default_report(job.id)
+    assert job.id in report.read_text("utf-8")
+    assert job.verdict in done.stdout
+    assert "qrchub.client" in done.stderr
+    assert "qrchub_core.kinds." not in done.stderr and "qrchub_core.reservoirs" not in done.stderr
+    assert b"<img" in job.report_html() and b"<img" not in job.report_html(figures=False)
+    eventually(lambda: report.read_bytes() == job.report_html())

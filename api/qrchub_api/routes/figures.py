@@ -12,7 +12,7 @@ from qrchub_api.openapi import file_answer
 from qrchub_api.service import Service, ThisService
 from qrchub_api.spec_text import spec_text
 from qrchub_core.reporting.chart import MEDIA_TYPES, Format
-from qrchub_core.reporting.markup import REPORT_POLICY, document
+from qrchub_core.reporting.markup import REPORT_POLICY, Section, document
 from qrchub_core.runs.kind import Result
 from qrchub_core.runs.report import Report, report_of
 from qrchub_core.runs.summary import Summary, summary_of
@@ -21,6 +21,10 @@ from qrchub_store import exports, outlines, previews, views
 router = APIRouter(
     prefix="/jobs/{job_id}", tags=["figures"], dependencies=[limit_concurrency("figures")]
 )
+text_router = APIRouter(
+    prefix="/jobs/{job_id}", tags=["figures"], dependencies=[limit_concurrency("texts")]
+)
+"""Its requests do not queue behind those that draw."""
 
 
 @router.get("/summary")
@@ -57,17 +61,35 @@ async def show_figure(
 async def download_report(service: ThisService, caller: Caller, job_id: str) -> Response:
     """The verdict, numbers and figures as one HTML file, with no script and no outside request."""
 
-    def write() -> bytes:
-        report = _report(service, caller, job_id)
-        job = outlines.outline(service.database, caller, job_id, inline_data=True)
-        svg = partial(service.figure_cache.render, job_id)
-        section = report.illustrated(svg, job.title)
-        named = {"Data": ", ".join(each.filename for each in job.datasets)} if job.datasets else {}
-        section = replace(section, facts={**section.facts, **named}, spec=spec_text(job.spec))
-        return document([section]).encode()
-
+    write = partial(_page, service, caller, job_id, with_figures=True)
     content = await service.figure_cache.run_serially(write)
     return _sandboxed(content, "text/html", f'attachment; filename="{job_id}.html"')
+
+
+@text_router.get("/text.json")
+def report_text(service: ThisService, caller: Caller, job_id: str) -> Section:
+    """The report's verdict, facts and tables, as the command line prints them."""
+    return _report(service, caller, job_id).section()
+
+
+@text_router.get("/text.html", **file_answer("text/html"))
+def report_without_figures(service: ThisService, caller: Caller, job_id: str) -> Response:
+    """The report without its figures, which take longer."""
+    content = _page(service, caller, job_id, with_figures=False)
+    return _sandboxed(content, "text/html", f'attachment; filename="{job_id}.html"')
+
+
+def _page(service: Service, caller: str, job_id: str, with_figures: bool) -> bytes:
+    report = _report(service, caller, job_id)
+    job = outlines.outline(service.database, caller, job_id, inline_data=True)
+    svg = partial(service.figure_cache.render, job_id)
+    section = report.illustrated(svg, job.title, None if with_figures else 0)
+    named = {"Data": ", ".join(each.filename for each in job.datasets)} if job.datasets else {}
+    section = replace(section, facts={**section.facts, **named}, spec=spec_text(job.spec))
+    if not with_figures and any(report.charts()):
+        hint = f"This copy has no figures yet. Reload it, or run `qrchub report {job_id}`."
+        section = replace(section, note=f"{hint} {section.note}")
+    return document([section]).encode()
 
 
 def _report(service: Service, caller: str, job_id: str) -> Report[Result]:

@@ -1,6 +1,5 @@
 """The `qrchub` command."""
 
-import gc
 import sys
 
 import typer
@@ -48,15 +47,7 @@ app.add_typer(operations_commands.app)
 app.add_typer(page_commands.app)
 
 
-def collect_garbage_rarely() -> None:
-    # Imports create most of this process's objects, and none of them is garbage. Scanning them
-    # repeatedly would take a sixth of the time of starting a service, and of exiting.
-    gc.freeze()
-    gc.set_threshold(50_000)
-
-
 def main() -> None:
-    collect_garbage_rarely()
     try:
         app(prog_name="qrchub")
     except (QrchubError, SpecError, OSError) as error:

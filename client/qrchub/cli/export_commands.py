@@ -79,8 +79,7 @@ def import_model(
 ) -> None:
     """Store a model file as a job, whose id a predict spec takes as its model."""
     with connect() as server:
-        job = server.client.import_model(file)
-    print_job(job, as_json)
+        print_job(server.client.import_model(file), as_json)
 
 
 @app.command()

@@ -9,6 +9,7 @@ import typer
 from pydantic_core import from_json
 
 from qrchub_core.errors import SpecError
+from qrchub_core.runs.dotted import with_dotted_fields
 from qrchub_core.runs.kind import KINDS, submittable
 from qrchub_store import strict_json
 
@@ -19,8 +20,6 @@ _LIST_OF_WORDS = re.compile(r'\[([^][{}"]*)\]')
 
 def spec_document(kind_or_file: str, pairs: list[str] | None) -> Any:
     """The spec in the file of that name, or else one of that kind, with the pairs' values."""
-    from qrchub_core.runs.changes import with_dotted_fields  # It loads every spec.
-
     path = Path(kind_or_file)
     if path.exists() and not path.is_dir():
         document = _load(path.read_bytes())

@@ -101,7 +101,7 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
     """Print a job's state and result."""
     with connect() as server:
         job = server.client.job(job_id)
-    print_job(job, as_json)
+        print_job(job, as_json)
     if job.state.final:
         job.raise_unless_succeeded()
 
@@ -111,13 +111,11 @@ def cancel(job_id: JobId, as_json: AsJson = False) -> None:
     """Stop a job."""
     with connect() as server:
         job = server.client.job(job_id)
-        needs_worker = server.own_server and is_at_ibm(job)
-        if not needs_worker:
-            cancel_everywhere(job)
-    if needs_worker:
-        with connect(to_submit=True) as server:
-            job = cancel_everywhere(server.client.job(job_id))
-    print_job(job, as_json)
+        if not (server.own_server and is_at_ibm(job)):  # That would need a worker.
+            print_job(cancel_everywhere(job), as_json)
+            return
+    with connect(to_submit=True) as server:
+        print_job(cancel_everywhere(server.client.job(job_id)), as_json)
 
 
 @app.command()
@@ -143,4 +141,4 @@ def run_and_print(
         print_job(job, as_json)
         job.raise_unless_succeeded()
         if report:
-            report.save(job.id, job.report)
+            report.save_of(job)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from qrchub.cli.output import facts, print_json, print_line, print_listing, table, warn
+from qrchub.errors import NotFound
 from qrchub.job import Job
+from qrchub_core.reporting.markup import Section
 from qrchub_store.records import RemoteJob, RemoteState, State
 
 _REMOTE_JOBS_SHOWN = 5
@@ -27,13 +29,13 @@ def report_job(job: Job[Any]) -> None:
         if job.state == State.WAITING:
             status = f"({job.progress.stage})"
     print_line(f"Job {job.id} ({detail.kind}): {job.state} {status}")
-    if job.state == State.SUCCEEDED:
-        section = job.section(figures=0)
+    section = _text(job) if job.state == State.SUCCEEDED else None
+    if section:
         if finding := section.finding:
             print_line(f"\n{finding.headline}.")
             for check in finding.checks:
                 print_line(f"  {check.question} {check.answer}")
-        print_line(f"\nVerdict: {job.verdict}\n")
+        print_line(f"\nVerdict: {section.verdict}\n")
         facts(dict(section.facts))
         for listing in section.listings:
             print_listing(listing)
@@ -44,8 +46,16 @@ def report_job(job: Job[Any]) -> None:
             print_line()
             facts({"Arrays": ", ".join(shapes)})
     _report_remote_jobs(job.remote_jobs)
-    if job.state == State.SUCCEEDED:
-        warn(job.result.warnings)
+    if section:
+        warn(section.warnings)
+
+
+def _text(job: Job[Any]) -> Section:
+    """The server has the kind's report loaded already. An older server cannot send its text."""
+    try:
+        return job.report_text()
+    except NotFound:
+        return job.section(figures=0)
 
 
 def _report_remote_jobs(remote_jobs: Sequence[RemoteJob]) -> None:

@@ -3,6 +3,7 @@
 import gc
 import logging
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -59,6 +60,8 @@ def _as_daemon(settings: ServiceSettings) -> Iterator[None]:
     from qrchub_worker import logs
 
     idle_memory.share_one_heap()
+    # While one thread draws a figure, the others wait this long after each read or write.
+    sys.setswitchinterval(0.0005)
     logs.start(logs.LogSetup.of(settings, read_settings(IbmSettings)))
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)

@@ -7,23 +7,19 @@ from itertools import product
 from typing import Any, TypeVar, cast
 
 from qrchub_core.errors import FieldProblem, SpecError
-from qrchub_core.reservoirs.family import FAMILIES
+from qrchub_core.runs.dotted import KEYED_BY_FIELD, MAX_DEPTH, with_fields
 from qrchub_core.runs.given import given_document
 from qrchub_core.runs.kind import KindSpec
 from qrchub_core.runs.parsing import parse_spec
-from qrchub_core.schema import Parameters, Spec
+from qrchub_core.schema import Parameters
 from qrchub_core.sources.source import SOURCES
-
-# The keys inside these fields are dotted names themselves.
-_KEYED_BY_FIELD = ("grid", "search")
-_MAX_DEPTH = 32
 
 S = TypeVar("S", bound=KindSpec)
 
 
 def point_spec(base: S, parameters: Parameters) -> S:
     """Return `base` with a point's values, given by dotted name. Raises SpecError."""
-    document = _with_fields(base, parameters)
+    document = with_fields(base, parameters)
     if document["kind"] != base.kind:
         raise SpecError.at("grid.kind", "A sweep keeps the kind of its base.")
     if "data.system" in parameters:
@@ -79,23 +75,7 @@ def changed(spec: KindSpec, changes: object) -> dict[str, Any]:
             left |= {name.partition(".")[2]: axis for name, axis in given.items()}
             # An empty grid is refused, and an empty search stands for all the usual fields.
             values[group] = left or {name: [value] for name, value in fixed.items()}
-    return _with_fields(document, values)
-
-
-def with_dotted_fields(document: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the document of a spec, which may be incomplete, with `values` at their dotted names.
-
-    Example:
-        with_dotted_fields({"kind": "sweep"}, {"base.seeds": 2, "grid.reservoir.leak": [0.3, 1]})
-    """
-    fields: dict[str, Any] = {}
-    for name, value in values.items():
-        group, _, axis = name.partition(".")
-        if axis and group in _KEYED_BY_FIELD:
-            axes = _as_group(group, fields.get(group, document.get(group)), name)
-            name, value = group, axes | {axis: value}
-        fields[name] = value
-    return _with_fields(document, fields)
+    return with_fields(document, values)
 
 
 def refuse_ineffective_edits(old: KindSpec, edited: Mapping[str, Any], new: KindSpec) -> None:
@@ -111,38 +91,9 @@ def refuse_ineffective_edits(old: KindSpec, edited: Mapping[str, Any], new: Kind
                 raise SpecError.at(_prefix(edited) + field[:200], message)
 
 
-def _with_fields(original: Spec | Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a document with these values at their dotted names. Unchanged groups are shared."""
-    document = dict(original)
-    # A group comes before its fields, and a reservoir's family before its other fields.
-    for name in sorted(values, key=lambda name: (name.count("."), "architecture" not in name)):
-        *parents, last = name.split(".", _MAX_DEPTH)
-        holder = document
-        for parent in parents:
-            holder[parent] = _as_group(parent, holder.get(parent), name)
-            holder = holder[parent]
-        if last == "architecture" and (family := FAMILIES.get(str(values[name]))):
-            for unused in holder.keys() - family.model_fields.keys():
-                del holder[unused]
-        holder[last] = values[name]
-    return document
-
-
-def _as_group(field: str, value: object, changed: str) -> dict[str, Any]:
-    """Return a copy of a field's value, as a group in which `changed` can be set."""
-    keys = (family.named_groups.get(field) for family in FAMILIES.values())
-    if (key := next(filter(None, keys), None)) is None or value is None or isinstance(value, dict):
-        return dict(value) if isinstance(value, dict | Spec) else {}
-    if isinstance(value, Spec):  # Its defaults would not suit a group of another name.
-        return value.model_dump(include={key, *value.model_fields_set})
-    if isinstance(value, str):
-        return {key: value}
-    raise SpecError.at(changed[:200], f"The {field} is a list, so it has no such setting.")
-
-
 def _groups(spec: KindSpec) -> dict[str, Any]:
     """Return the spec's grid or search, if it has one."""
-    return spec.model_dump(mode="json", include=set(_KEYED_BY_FIELD))
+    return spec.model_dump(mode="json", include=set(KEYED_BY_FIELD))
 
 
 def _has_group(fields: Iterable[str], group: str) -> bool:
@@ -177,10 +128,10 @@ def _fixed_axes(
 
 def _flattened(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in changes.items():
-        if (prefix + name).count(".") >= _MAX_DEPTH:
-            message = f"The change is over {_MAX_DEPTH} levels deep."
+        if (prefix + name).count(".") >= MAX_DEPTH:
+            message = f"The change is over {MAX_DEPTH} levels deep."
             raise SpecError.at((prefix + name).partition(".")[0][:200], message)
-        if isinstance(value, dict) and not name.startswith(_KEYED_BY_FIELD):
+        if isinstance(value, dict) and not name.startswith(KEYED_BY_FIELD):
             yield from _flattened(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
