@@ -11,8 +11,9 @@ from qrchub_core.data.angles import Angles
 from qrchub_core.data.reader import read_table
 from qrchub_core.exports.model_file import load_model, save_model
 from qrchub_core.learning.smoothing import smooth
-from qrchub_core.learning.state_space.sensitivities import normal_equations
-from qrchub_core.numerics.kalman_step import FilterInput, FilterSettings
+from qrchub_core.learning.state_space import sensitivities
+from qrchub_core.numerics import small_products
+from qrchub_core.numerics.kalman_step import FilterInput, FilterSettings, run_filter
 from qrchub_core.numerics.reservoir_map import LoopMap
 from qrchub_core.quantum.backends.simulator.engine import Simulator
 from qrchub_core.reservoirs.circuit.circuits import reservoir_circuit
@@ -24,21 +25,27 @@ ROWS, NOISE = 3000, 0.03
 
 
 class Small:
-    """A random map of three states, two of them observed, with one observation missing."""
+    """A random map of three states, two of them observed, with one observation missing.
 
-    def __init__(self):
+    With two uploads it is filtered as a polynomial, and with five as a circuit.
+    """
+
+    def __init__(self, qubits=4, uploads=2):
         random = np.random.default_rng(0)
-        self.engine, self.alpha = Simulator(reservoir_circuit(4, 3)), random.uniform(0, 6, 4)
-        self.weights, self.start = 0.3 * random.standard_normal((16, 3)), np.full(3, 0.5)
+        self.engine, self.alpha = (
+            Simulator(reservoir_circuit(qubits, 3, uploads)),
+            random.uniform(0, 6, qubits),
+        )
+        self.weights, self.start = 0.3 * random.standard_normal((2**qubits, 3)), np.full(3, 0.5)
         self.observations = 0.5 + 0.05 * random.standard_normal((12, 2))
         self.observations[5, 1] = np.nan
         self.settings = FilterSettings(
             0.01 * np.eye(3), np.array([0.02, 0.03]), 0.02 * np.eye(3), -9.0, 9.0
         )
-        loop = LoopMap(1.0, self.alpha[None], self.weights[None], self.start[None])
+        self.loop = loop = LoopMap(1.0, self.alpha[None], self.weights[None], self.start[None])
         given = FilterInput(self.observations, np.array([0] + [-1] * 11), self.start[None])
-        aligned_empty = np.empty((1, 3)), np.empty((1, 3, 3))
-        self.record = self.engine.filter(loop, given, self.settings, *aligned_empty)
+        kernel, unset = self.engine.filter_kernel(loop), (np.empty((1, 3)), np.empty((1, 3, 3)))
+        self.record = run_filter(kernel, given, self.settings, *unset)
 
     def features(self, states):
         return self.engine.probabilities(np.atleast_2d(states), self.alpha)
@@ -47,8 +54,9 @@ class Small:
         return self.features(state)[0] @ self.weights + self.start
 
 
-def test_the_filter_and_smoother_are_the_textbooks():
-    small = Small()
+@pytest.mark.parametrize("uploads", [2, 5])
+def test_the_filter_and_smoother_are_the_textbooks(uploads):
+    small = Small(uploads=uploads)
     state, covariance, steps = small.start, small.settings.start_error, []
     for row in small.observations:
         seen = np.isfinite(row)
@@ -69,8 +77,43 @@ def test_the_filter_and_smoother_are_the_textbooks():
     np.testing.assert_allclose(smooth(small.record, np.ones(12, bool)).states, smoothed, atol=1e-8)
 
 
-def test_the_normal_equations_are_those_of_finite_differences_at_fixed_gains():
-    small = Small()
+def test_parts_are_filtered_together_as_they_are_alone():
+    small, random = Small(), np.random.default_rng(1)
+    kernel = small.engine.filter_kernel(small.loop)
+    observations = 0.5 + 0.05 * random.standard_normal((3, 12, 2))
+    # One part loses the state, one has a gap, and one starts with too large a spread.
+    observations[0, 4], observations[1, 7, 0] = 8.0, np.nan
+    starts, spreads = random.uniform(0, 1, (3, 3)), np.multiply.outer([0.1, 0.2, 1e5], np.eye(3))
+
+    def filtered(parts):
+        rows = observations[parts].reshape(-1, 2)
+        given = FilterInput(rows, np.full(len(rows), -1), starts[:0])
+        return run_filter(kernel, given, small.settings, starts[parts], spreads[parts])
+
+    alone, together = [filtered([part]) for part in range(3)], filtered([0, 1, 2])
+    assert (together.variances > together.expected).any()
+    for whole, *parts in zip(together, *alone, strict=True):
+        np.testing.assert_array_equal(whole, np.concatenate(parts))
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_products_in_strips_are_numpys(wide, monkeypatch):
+    monkeypatch.setattr(small_products, "_WIDE", wide)
+    random = np.random.default_rng(0)
+    left, right = random.standard_normal((7, 50)), random.standard_normal((50, 64))
+    found = small_products.multiplier(right[:, :45])(left)
+    np.testing.assert_allclose(found, left @ right[:, :45], atol=1e-12)
+    strips, gram = right.reshape(50, 2, 32).transpose(1, 0, 2).copy(), np.tri(64).T.copy()
+    small_products.add_gram(strips, 41, gram)
+    np.testing.assert_allclose(gram, np.triu(1 + right[:41].T @ right[:41]), atol=1e-12)
+
+
+@pytest.mark.parametrize(("qubits", "count", "stride"), [(4, 16, 1), (6, 45, 3)])
+def test_the_normal_equations_are_those_of_finite_differences_at_fixed_gains(
+    qubits, count, stride, monkeypatch
+):
+    monkeypatch.setattr(sensitivities, "_BLOCK_ROWS", 6)
+    small = Small(qubits)
     record, weights = small.record, 1 / small.record.expected
 
     def predictions(readout):
@@ -79,13 +122,16 @@ def test_the_normal_equations_are_those_of_finite_differences_at_fixed_gains():
             for channel, gain in enumerate(gains):
                 found.append(state[channel])
                 state = state + gain * (row[channel] - state[channel])
-            state = readout.reshape(3, 16) @ small.features(state)[0] + small.start
+            state = readout.reshape(3, -1) @ small.features(state)[0] + small.start
         return np.array(found)
 
     slopes = differences(predictions, small.weights.T.ravel(), 1e-6)
-    curvature, descent = normal_equations(record, small.features(record.states), weights, 1)
-    weighted = slopes.T * weights.ravel()
-    np.testing.assert_allclose(curvature, np.tril(weighted @ slopes), atol=1e-7)
+    slopes = slopes.reshape(24, 3, -1)[..., :count].reshape(24, -1)
+    features = small.features(record.states)[:, :count]
+    curvature, descent = sensitivities.normal_equations(record, features, weights, stride)
+    weighted, kept = slopes.T * weights.ravel(), np.arange(24) // 2 % stride == 0
+    expected = stride * weighted[:, kept] @ slopes[kept]
+    np.testing.assert_allclose(curvature, np.tril(expected), atol=1e-7)
     np.testing.assert_allclose(descent, weighted @ record.innovations.ravel(), atol=1e-7)
 
 

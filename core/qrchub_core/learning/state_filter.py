@@ -1,7 +1,8 @@
 """Estimate a fitted model's state from noisy observations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +10,13 @@ import numpy as np
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.learning.smoothing import smooth
 from qrchub_core.numerics import cores
-from qrchub_core.numerics.kalman_step import FilterInput, FilterRecord, FilterSettings
+from qrchub_core.numerics.kalman_step import (
+    FilterInput,
+    FilterPass,
+    FilterRecord,
+    FilterSettings,
+    run_filter,
+)
 from qrchub_core.numerics.lanes import WIDTH
 from qrchub_core.numerics.reservoir_map import LoopMap
 from qrchub_core.quantum.backends.simulator.engine import Simulator
@@ -115,7 +122,11 @@ class StateFilter:
     def _run(self, observations: Floats, states: Floats, covariances: Floats) -> FilterRecord:
         restarts = np.full(len(observations), -1)
         given = FilterInput(np.array(observations, order="C"), restarts, states[:0])
-        return self.engine.filter(self.loop, given, self.settings, states, covariances)
+        return run_filter(self._kernel, given, self.settings, states, covariances)
+
+    @cached_property
+    def _kernel(self) -> Callable[[FilterPass], None]:
+        return self.engine.filter_kernel(self.loop)
 
 
 def farthest_points(states: Floats, count: int) -> Floats:

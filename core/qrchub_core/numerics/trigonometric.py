@@ -5,7 +5,6 @@ width of 2 gives the half angles of a qubit's amplitudes. The last angle's order
 """
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
@@ -25,7 +24,9 @@ def cas(angles: Floats, width: int) -> Floats:
 
 def nodes(widths: Sequence[int] | Ints) -> Floats:
     """Return (Π widths, angles): the points whose values determine a polynomial."""
-    return np.array(list(product(*(2 * np.pi * orders(width) / width for width in widths))))
+    sizes = np.array(widths, np.int64)
+    places = np.indices(tuple(sizes)).reshape(len(sizes), int(sizes.prod())).T
+    return np.ascontiguousarray(2 * np.pi * (places - (sizes - 1) / 2) / sizes)
 
 
 def coefficients(values: Floats, widths: Sequence[int] | Ints) -> Floats:

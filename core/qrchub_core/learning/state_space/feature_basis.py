@@ -10,6 +10,7 @@ from qrchub_core.learning.sizes import MAX_FILTER_UNKNOWNS
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.lapack import svd
 from qrchub_core.numerics.reservoir_map import LoopMap
+from qrchub_core.numerics.small_products import multiplier
 from qrchub_core.quantum.backends.simulator.engine import Simulator
 from qrchub_core.reservoirs.circuit.circuits import reservoir_circuit
 from qrchub_core.reservoirs.circuit.spec import RecurrenceFreeCircuit
@@ -75,12 +76,19 @@ class FeatureBasis:
     def at(self, angles: Floats, count: int | None = None) -> Floats:
         """Return the first `count` features, (rows, count), or by default all of them."""
         count = count or len(self.penalty)
-        features, axes = np.ones((len(angles), count)), self._axes[:, : count - 1].copy()
+        features, project = np.ones((len(angles), count)), multiplier(self._axes[:, : count - 1])
         for rows in cores.spans(len(angles), _BLOCK_ROWS):
             centred = self.engine.probabilities(angles[rows], self.alpha)
             centred -= self._mean
-            features[rows, 1:] = centred @ axes
+            features[rows, 1:] = project(centred)
         return features
+
+    def images(self, angles: Floats, readout: Floats) -> Floats:
+        """Return `at(angles) @ readout.T`, without forming the features."""
+        loop = self.loop(readout)
+        parts = cores.spans(len(angles), _BLOCK_ROWS)
+        blocks = (self.engine.probabilities(angles[rows], self.alpha) for rows in parts)
+        return np.concatenate([block @ loop.weights[0] + loop.bias for block in blocks])
 
     def loop(self, readout: Floats) -> LoopMap:
         """Return the map whose weights on the features are `readout`, (D, features)."""

@@ -26,6 +26,7 @@ from qrchub_core.numerics.kalman_step import (
     FilterInput,
     FilterRecord,
     FilterSettings,
+    run_filter,
 )
 from qrchub_core.numerics.lapack import lapack
 from qrchub_core.numerics.reservoir_map import LoopMap
@@ -121,7 +122,7 @@ class StateSpaceFit:
 
     def step(self, states: Floats) -> Floats:
         """Apply the fitted map to states (rows, D)."""
-        return self.circuit.states(self.basis.at(self.circuit.angles(states)) @ self._readout.T)
+        return self.circuit.states(self.basis.images(self.circuit.angles(states), self._readout))
 
     def improve(self, iterations: int, after_each: Callable[[], None] = lambda: None) -> Self:
         """Run `iterations` iterations, or fewer if the score converges."""
@@ -227,10 +228,9 @@ class StateSpaceFit:
         parts, size = self.observations.parts, self.size
         noisy = self.observations.values + np.sqrt(self.covariances.added) * self._draws
         given = FilterInput(self.circuit.angles(noisy), self._restarts, self._starts)
-        aligned_empty = np.empty((parts, size)), np.empty((parts, size, size))
-        return self.basis.engine.filter(
-            self.basis.loop(readout), given, self.settings, *aligned_empty
-        )
+        kernel = self.basis.engine.filter_kernel(self.basis.loop(readout))
+        unset = np.empty((parts, size)), np.empty((parts, size, size))
+        return run_filter(kernel, given, self.settings, *unset)
 
     def _squared_errors(self) -> Floats:
         squares, scored = self._record.innovations**2, self.observations.scored

@@ -7,15 +7,18 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.numerics import cores
-from qrchub_core.numerics.kalman_step import FilterInput, FilterRecord, FilterSettings
+from qrchub_core.numerics.kalman_step import FilterPass
 from qrchub_core.numerics.lanes import WIDTH, aligned_empty
+from qrchub_core.numerics.polynomial_filter import filter_polynomial, filter_table
 from qrchub_core.numerics.reservoir_map import LoopMap, drive_by_loop, member_slices
+from qrchub_core.numerics.trigonometric import nodes
 from qrchub_core.quantum.backends.engine import Engine
 from qrchub_core.quantum.backends.shots import Shots
 from qrchub_core.quantum.backends.simulator import kernels
 from qrchub_core.quantum.backends.simulator.kernels import OUTPUT_GROUP
 from qrchub_core.quantum.backends.simulator.program import compile_program
 from qrchub_core.quantum.circuits.circuit import FeatureMap
+from qrchub_core.quantum.circuits.degrees import degrees, point_count
 
 _NO_WEIGHTS = np.empty(0)
 _NONE_KNOWN = np.empty(0, np.int64)
@@ -26,6 +29,8 @@ _LOOP_CALL_WORK = 2**26
 _CACHED_WEIGHTS = 2**17
 _DRAW_WORK = 128
 """The cost of drawing shots for one outcome, in passes."""
+_COEFFICIENTS_PER_PASS = 2
+"""How many of a polynomial's coefficients take as long as one amplitude in one pass."""
 
 
 class Simulator(Engine):
@@ -153,34 +158,20 @@ class Simulator(Engine):
         tasks = _loop_tasks(len(groups), out.shape[1], self._sampled_work)
         cores.each(run, tasks, 3 * self.scratch_bytes)
 
-    def filter(
-        self,
-        loop: LoopMap,
-        given: FilterInput,
-        settings: FilterSettings,
-        states: Floats,
-        covariances: Floats,
-    ) -> FilterRecord:
-        """Run an extended Kalman filter with the first member's map, at leak 1.
+    def filter_kernel(self, loop: LoopMap) -> Callable[[FilterPass], None]:
+        """Return the kernel with which `run_filter` follows the first member's map, at leak 1.
 
-        Args:
-            loop: The readout and the constants.
-            given: The observations. Their rows are split into one equal part for each row of
-                `states`.
-            settings: The covariances and the bounds.
-            states: (at most 8, D): the predicted state of each part, which is updated in place.
-            covariances: (at most 8, D, D): the covariances of `states`, which are updated in place.
+        A map of few inputs is faster as a trigonometric polynomial than as a circuit.
         """
-        (rows, channels), size = given.observations.shape, self._program.inputs
-        if rows % len(states) or len(states) > WIDTH or states.shape[1] != size or channels > size:
-            raise ValueError(f"cannot filter {rows} rows of {channels} from states {states.shape}")
-        packed = self._packed(self._readouts(loop.weights), np.zeros(1, np.int64))
+        size, points = self._program.inputs, point_count(self.feature_map)
+        weights, bias = self._readouts(loop.weights), _table(loop.bias, size)[0]
         constants = _table(loop.constants[:1], self._program.constants)
-        record, bias = FilterRecord.empty(rows, channels, size), _table(loop.bias, size)[0]
-        rest = given, settings, states, covariances, record
-        kernels.filter_series(self._program, constants, packed, bias, *rest)
-        record.jacobians[np.flatnonzero(given.restarts[1:] >= 0)] = 0
-        return record
+        if size > 1 and points and points <= _COEFFICIENTS_PER_PASS * self._work:
+            widths = 2 * np.array(degrees(self.feature_map)) + 1
+            images = self.probabilities(nodes(widths), constants) @ weights[0] + bias
+            return partial(filter_polynomial, widths, filter_table(images, widths))
+        packed = self._packed(weights, np.zeros(1, np.int64))
+        return partial(kernels.filter_series, self._program, constants, packed, bias)
 
     def _groups(self, members: Ints, outputs: int) -> list[slice]:
         """Group the orbits that share a kernel call. A few orbits are faster solo, one at a

@@ -12,13 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.numerics.jit import ZERO, helper, kernel, routine
-from qrchub_core.numerics.kalman_step import (
-    FilterInput,
-    FilterRecord,
-    FilterSettings,
-    observe,
-    propagate,
-)
+from qrchub_core.numerics.kalman_step import FilterPass, observe, propagate
 from qrchub_core.numerics.lane_math import cos_sin_up_to_sign
 from qrchub_core.numerics.lanes import (
     LANE_BITS,
@@ -605,54 +599,35 @@ def iterate_sampled(
 
 @kernel
 def filter_series(
-    program: Program,
-    constants: Floats,
-    weights: Floats,
-    bias: Floats,
-    given: FilterInput,
-    settings: FilterSettings,
-    points: Floats,
-    covariances: Floats,
-    record: FilterRecord,
+    program: Program, constants: Floats, weights: Floats, bias: Floats, own: FilterPass
 ) -> None:
-    """Run an extended Kalman filter for s ← Wᵀp(s) + b, on up to eight equal parts of the rows.
-
-    Each part has a lane, with its predicted state in `points` and `covariances`. They end as the
-    prediction for the row after the part.
-    """
-    (lanes, size), places, rotations = points.shape, len(program.places), len(program.term_starts)
-    count, steps = program.inputs + program.constants + 1, len(given.restarts) // lanes
+    """Run an extended Kalman filter for s ← Wᵀp(s) + b."""
+    size, places, rotations = program.inputs, len(program.places), len(program.term_starts)
+    count, padded = size + program.constants + 1, -(-size // OUTPUT_GROUP) * OUTPUT_GROUP
     values, changes, trig = vectors(count), vectors(count), vectors(2 * rotations)
     copies = program.slots[-1] + 1
     states, tangent = vectors(copies * places).reshape(copies, places * WIDTH), vectors(places)
     rates, active = vectors(rotations), np.zeros(rotations, np.bool_)
-    outputs, product = vectors(-(-size // OUTPUT_GROUP) * OUTPUT_GROUP), np.empty((size, size))
+    mapped = vectors((size + 1) * padded).reshape(size + 1, padded * WIDTH)
     moved = np.zeros(count, np.bool_)
     _reset(values, 1.0)
     _reset(changes, 0.0)
     _reset(rates, 0.0)
     _gather(constants, ZERO, values, program.inputs)
-    for step in range(steps):
-        for lane in range(lanes):
-            observe(points[lane], covariances[lane], given, settings, record, lane * steps + step)
-        _gather(points, ZERO, values, ZERO)
+    for step in range(own.steps):
+        observe(own, step)
+        for k in range(size):
+            store(values, k * WIDTH, load(own.state, k * WIDTH))
         _set_trig(program, values, trig, step == 0)
         _evolve(program, trig, states)
-        _project(states[-1], states[-1], weights, outputs)
-        for lane in range(lanes):
-            for index in range(size):
-                points[lane, index] = outputs[index * WIDTH + lane] + bias[index]
+        _project(states[-1], states[-1], weights, mapped[0])
         for k in range(size):
+            store(mapped, k * WIDTH, load(mapped, k * WIDTH) + splat(bias[k]))
             moved[k] = True
             store(changes, k * WIDTH, splat(1.0))
             _set_rates(program, values, changes, moved, rates, active)
             moved[k] = False
             store(changes, k * WIDTH, splat(0.0))
             _differentiate(program, trig, rates, active, states, tangent)
-            _project(states[-1], tangent, weights, outputs)
-            for lane in range(lanes):
-                for index in range(size):
-                    record.jacobians[lane * steps + step, index, k] = outputs[index * WIDTH + lane]
-        for lane in range(lanes):
-            jacobian = record.jacobians[lane * steps + step]
-            propagate(points[lane], covariances[lane], jacobian, settings, product)
+            _project(states[-1], tangent, weights, mapped[1 + k])
+        propagate(own, step, mapped)

@@ -1,0 +1,112 @@
+"""An extended Kalman filter whose map is a trigonometric polynomial of the state.
+
+The angles are summed over one after another, as in Horner's rule. So the map and its Jacobian
+together take under three multiplications for each coefficient.
+"""
+
+import numpy as np
+
+from qrchub_core.arrays import Floats, Ints
+from qrchub_core.numerics.jit import helper, kernel, routine
+from qrchub_core.numerics.kalman_step import FilterPass, observe, propagate
+from qrchub_core.numerics.lane_math import cos_sin_up_to_sign
+from qrchub_core.numerics.lanes import WIDTH, Lanes, fma, load, splat, store, vectors
+from qrchub_core.numerics.small_products import Four, add_scaled, zeros
+from qrchub_core.numerics.trigonometric import coefficients
+
+
+def filter_table(images: Floats, widths: Ints) -> Floats:
+    """Return the table for `filter_polynomial`, from the map's images (Π widths, D) of the `nodes`.
+
+    There must be at least two angles.
+
+    Example:
+        filter_polynomial(widths, filter_table(step(nodes(widths)), widths), filter_pass)
+    """
+    table = coefficients(images, widths).reshape(widths[0] * widths[1], -1)
+    groups = np.pad(table, [(0, 0), (0, -table.shape[1] % 4)]).reshape(len(table), -1, 4)
+    return np.ascontiguousarray(groups.transpose(1, 0, 2))
+
+
+@routine
+def _set_waves(widths: Ints, angles: Floats, waves: Floats) -> None:
+    """Store each angle's basis functions in a row of `waves`, each followed by its derivative."""
+    for index in range(len(widths)):
+        half_cos, half_sin = cos_sin_up_to_sign(splat(0.5) * load(angles, index * WIDTH))
+        turn_cos = (half_cos - half_sin) * (half_cos + half_sin)
+        turn_sin = splat(2.0) * half_cos * half_sin
+        cos, sin, middle, wave = splat(1.0), splat(0.0), widths[index] // 2, waves[index]
+        for order in range(middle + 1):
+            above, below = 2 * WIDTH * (middle + order), 2 * WIDTH * (middle - order)
+            store(wave, above, cos + sin)
+            store(wave, above + WIDTH, splat(1.0 * order) * (cos - sin))
+            store(wave, below, cos - sin)
+            store(wave, below + WIDTH, splat(-1.0 * order) * (cos + sin))
+            cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
+
+
+@helper
+def _wave(waves: Floats, index: int, order: int) -> tuple[Lanes, Lanes]:
+    at = index * waves.shape[1] + 2 * WIDTH * order
+    return load(waves, at), load(waves, at + WIDTH)
+
+
+@helper
+def _spread(table: Floats, group: int, row: int) -> Four:
+    own = table[group, row]
+    return splat(own[0]), splat(own[1]), splat(own[2]), splat(own[3])
+
+
+@routine
+def _sum_two_angles(widths: Ints, table: Floats, waves: Floats, sums: Floats) -> None:
+    """Sum over the first two angles, into the values `sums[0]` and the derivatives `sums[1:3]`."""
+    for group in range(len(table)):
+        values = by_first = by_second = zeros()
+        for first in range(widths[0]):
+            inner = slopes = zeros()
+            for second in range(widths[1]):
+                terms = _spread(table, group, first * widths[1] + second)
+                wave, slope = _wave(waves, 1, second)
+                inner, slopes = add_scaled(inner, wave, terms), add_scaled(slopes, slope, terms)
+            wave, slope = _wave(waves, 0, first)
+            values, by_first = add_scaled(values, wave, inner), add_scaled(by_first, slope, inner)
+            by_second = add_scaled(by_second, wave, slopes)
+        for within in range(4):
+            at = (4 * group + within) * WIDTH
+            store(sums[0], at, values[within])
+            store(sums[1], at, by_first[within])
+            store(sums[2], at, by_second[within])
+
+
+@routine
+def _sum_other_angles(widths: Ints, waves: Floats, sums: Floats) -> None:
+    """Go on in place, until `sums[0]` begins with the image and `sums[1 + k]` with its slope k."""
+    columns = len(widths)
+    for width in widths[2:]:
+        columns *= width
+    for index in range(2, len(widths)):
+        columns //= widths[index]
+        for part in range(index + 1):
+            for column in range(columns):
+                value = derivative = splat(0.0)
+                for order in range(widths[index]):
+                    term = load(sums[part], (order * columns + column) * WIDTH)
+                    wave, slope = _wave(waves, index, order)
+                    value, derivative = fma(term, wave, value), fma(term, slope, derivative)
+                store(sums[part], column * WIDTH, value)
+                if not part:
+                    store(sums[index + 1], column * WIDTH, derivative)
+
+
+@kernel
+def filter_polynomial(widths: Ints, table: Floats, own: FilterPass) -> None:
+    """Run the filter with the map of a `filter_table`."""
+    size, widest = len(widths), np.max(widths)
+    waves = vectors(size * 2 * widest).reshape(size, 2 * widest * WIDTH)
+    sums = vectors((size + 1) * 4 * len(table)).reshape(size + 1, 4 * len(table) * WIDTH)
+    for step in range(own.steps):
+        observe(own, step)
+        _set_waves(widths, own.state, waves)
+        _sum_two_angles(widths, table, waves, sums)
+        _sum_other_angles(widths, waves, sums)
+        propagate(own, step, sums)
