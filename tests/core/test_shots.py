@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qrchub_core.numerics.lane_math import uniform
+from qrchub_core.numerics.lane_math import fill_uniform
 from qrchub_core.numerics.lanes import WIDTH, load, splat, store
 from qrchub_core.numerics.memo import Memo
 from qrchub_core.quantum.backends import multinomial
 from qrchub_core.quantum.backends.choice import engine_for
-from qrchub_core.quantum.backends.multinomial import FEW_SHOTS, LARGE_MEAN
+from qrchub_core.quantum.backends.multinomial import FEW_SHOTS, LARGE_MEAN, SQUEEZE_MARGIN
 from qrchub_core.quantum.backends.shots import Shots
 from qrchub_core.quantum.backends.simulator import engine as simulator
 from qrchub_core.quantum.spec import Backend
@@ -98,17 +98,22 @@ def test_any_row_gives_whole_counts_of_all_the_shots(shots):
     Shots(shots, 0).sample(np.empty((0, 8)))
 
 
-def test_the_lanes_hold_numpys_generator_and_the_hat_lies_above_every_probability():
+def test_the_lanes_hold_numpys_generator_and_every_probability_lies_between_squeeze_and_hat():
     @numba.njit
     def probe(generator, uniforms, means):
-        for at in range(0, len(uniforms), WIDTH):
-            store(uniforms, at, uniform(generator))
+        fill_uniform(generator, uniforms, len(uniforms) // WIDTH)
         for mean in means:
+            squeeze = (0.9277 - 3.6224 / (0.931 + 2.53 * mean**0.5 - 2)) / SQUEEZE_MARGIN
             for at in range(0, len(uniforms), WIDTH):
-                counts = multinomial._proposed(splat(mean), load(uniforms, at), splat(1.0))
-                store(generator, 0, counts)
+                given = splat(mean), load(uniforms, at)
+                store(generator, 0, multinomial._tested(*given, splat(1.0)))
+                store(generator, WIDTH, multinomial._squeezed(*given, splat(squeeze + 1e-9)))
+                store(generator, 2 * WIDTH, multinomial._squeezed(*given, splat(squeeze - 1e-9)))
+                store(generator, 3 * WIDTH, multinomial._tested(*given, splat(squeeze)))
                 for lane in range(WIDTH):
-                    if generator[lane] >= 0:
+                    at_hat, above, sure, tested = generator[lane::WIDTH]
+                    central = 0.07 < uniforms[at + lane] < 0.93
+                    if max(at_hat, above) >= 0 or sure != (tested if central else -1):
                         return mean
         return 0.0
 
@@ -161,7 +166,7 @@ def test_loops_with_the_most_shots_follow_the_exact_ones(circuit, noise):
 @pytest.mark.parametrize("resumable", [False, True])
 @pytest.mark.parametrize("noise", [None, NOISE])
 def test_every_orbit_and_step_has_shots_of_its_own(noise, resumable):
-    leak = 0.5
+    leak = 0.4321  # A simple fraction could bring back an earlier state, and so its shots.
     # The readout hands on one outcome's frequency, too faintly to move the probabilities.
     loop, shots, faint = (
         loop_of(reservoir_circuit(3, 1), 3, leak, shots=400, noise=noise),

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from qrchub_core.arrays import Floats
-from qrchub_core.numerics.jit import helper
+from qrchub_core.numerics.jit import helper, routine
 from qrchub_core.numerics.lanes import WIDTH, Lanes, fma, load, splat, store
 
 _WORDS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -78,10 +78,11 @@ def exp(x: Lanes) -> Lanes:
     marked = fma(x, splat(1 / math.log(2)), splat(_ROUNDER))
     doublings = marked - splat(_ROUNDER)
     rest = fma(doublings, splat(-_LN2_LOW), fma(doublings, splat(-_LN2_HIGH), x))
-    series = splat(0.0)
-    for coefficient in _EXP:
-        series = fma(series, rest, splat(coefficient))
-    return _add(series, _left(marked, _MANTISSA_BITS))
+    odd, even, square = splat(_EXP[0]), splat(_EXP[1]), rest * rest
+    for pair in range(1, len(_EXP) // 2):  # Two short chains are faster than one long one.
+        odd = fma(odd, square, splat(_EXP[2 * pair]))
+        even = fma(even, square, splat(_EXP[2 * pair + 1]))
+    return _add(fma(odd, rest, even), _left(marked, _MANTISSA_BITS))
 
 
 @helper
@@ -112,18 +113,21 @@ def log_ratio(a: Lanes, b: Lanes) -> Lanes:
 
 
 def generators(random: np.random.Generator, count: int) -> Floats:
-    """Return `count` states for `uniform`, one in each row. The floats hold raw random bits."""
+    """Return `count` states for `fill_uniform`, one in each row. The floats hold raw bits."""
     return random.integers(2**64, size=(count, 4 * WIDTH), dtype=np.uint64).view(np.float64)
 
 
-@helper
-def uniform(generator: Floats) -> Lanes:
-    """Draw from (0, 1) with Doty-Humphrey's SFC64 generator, which has a state in each lane."""
+@routine
+def fill_uniform(generator: Floats, out: Floats, count: int) -> None:
+    """Draw `count` vectors from (0, 1) by Doty-Humphrey's SFC64, which has a state in each lane."""
     a, b = load(generator, 0), load(generator, WIDTH)
     c, counter = load(generator, 2 * WIDTH), load(generator, 3 * WIDTH)
-    word = _add(_add(a, b), counter)
-    store(generator, 0, _xor(b, _right(b, 11)))
-    store(generator, WIDTH, _add(c, _left(c, 3)))
-    store(generator, 2 * WIDTH, _add(_xor(_left(c, 24), _right(c, 40)), word))
-    store(generator, 3 * WIDTH, _add(counter, 1))
-    return _xor(_right(word, 12), splat(1.0)) - splat(1 - 2.0**-53)
+    for vector in range(count):
+        word = _add(_add(a, b), counter)
+        a, b, counter = _xor(b, _right(b, 11)), _add(c, _left(c, 3)), _add(counter, 1)
+        c = _add(_xor(_left(c, 24), _right(c, 40)), word)
+        store(out, vector * WIDTH, _xor(_right(word, 12), splat(1.0)) - splat(1 - 2.0**-53))
+    store(generator, 0, a)
+    store(generator, WIDTH, b)
+    store(generator, 2 * WIDTH, c)
+    store(generator, 3 * WIDTH, counter)
