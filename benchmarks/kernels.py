@@ -163,14 +163,14 @@ def checked(peer: Callable[[], Floats], expected: Floats) -> float:
 def bound_seconds(circuit: FeatureMap) -> float:
     """For an open-loop step: the longer of its arithmetic and its trips through the cache.
 
-    An amplitude takes two products to build, one multiply-add for each rotation of a pass and one
-    product for the cosines, one to square and three to leak. It is read and written when it is
-    built, in each pass, when it is squared and when it leaks.
+    An amplitude takes one multiply-add for each rotation of a pass that covers it, one product to
+    square and three to leak. It is read and written in each of those passes, when it is squared and
+    when it leaks, and is first set to zero.
     """
-    passes, vectors = len(compile_program(circuit).walks), circuit.features / WIDTH
-    arithmetic = (2 + (PASS_QUBITS + 1) * passes + 4) * machine.fma_seconds()
+    passes = compile_program(circuit).sizes.sum() / circuit.features
+    arithmetic = (PASS_QUBITS * passes + 4) * machine.fma_seconds()
     trips = (passes + 3) * machine.sweep_seconds(8 * WIDTH * circuit.features)
-    return vectors * max(arithmetic, trips)
+    return float(circuit.features / WIDTH * max(arithmetic, trips))
 
 
 def rates() -> Iterator[Row]:

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +136,7 @@ def assert_same_bits_solo(engine, constants, inputs, seed):
     engine.closed_loop(loop, together, members, np.empty((8, 3, 0)))
     engine.closed_loop(loop, solo, members[5:6], np.empty((1, 3, 0)))
     assert (solo == together[5]).all()
+    return together
 
 
 @quick
@@ -148,6 +152,32 @@ def test_any_circuit_gives_the_same_bits_solo(seed):
     feature_map = random_feature_map(6 + seed % 5, seed, list(GATES) if seed % 2 else ["ry", "cx"])
     encoder = feature_map.encoder
     assert_same_bits_solo(Simulator(feature_map), encoder.constants, encoder.inputs, seed)
+
+
+def recurrent_orbits():
+    engine = Simulator(reservoir_circuit(8, 9, 1, feedback_gain=0.01))
+    return assert_same_bits_solo(engine, 8, 9, 0)
+
+
+def test_a_processor_with_narrow_registers_gives_the_same_orbits(tmp_path):
+    saved = tmp_path / "orbits.npy"
+    program = f"from {__name__} import *; np.save({str(saved)!r}, recurrent_orbits())"
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": tmp_path}
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", program], env=os.environ | target, cwd=root, check=True)
+    np.testing.assert_allclose(np.load(saved), recurrent_orbits(), rtol=0, atol=1e-12)
+
+
+def test_rows_whose_cosines_underflow_are_right_and_leave_the_others_alone(paper_circuit):
+    random, engine = np.random.default_rng(0), Simulator(reservoir_circuit(4, 600, 2))
+    rows, alpha = random.uniform(0, 2 * np.pi, (8, 600)), random.random(4)
+    rows[1], rows[2] = np.pi, 0.01
+    together = engine.probabilities(rows, alpha)
+    for row, ours in zip(rows[:3], together, strict=False):
+        expected = Statevector(paper_circuit(4, row, alpha)).probabilities()
+        np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-12)
+        assert (ours == engine.probabilities(row[None], alpha)).all()
+    assert_tangents_match_differences(engine, rows, alpha)
 
 
 def test_inputs_past_twice_the_qubits_stay_distinct():

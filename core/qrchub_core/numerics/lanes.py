@@ -6,13 +6,14 @@ a NaN in one lane does not affect the others. No function here checks bounds.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
@@ -22,25 +23,33 @@ from qrchub_core.numerics.jit import helper
 LANE_BITS = 3
 WIDTH = 1 << LANE_BITS
 SINGLE_WIDTH = 16
-REGISTERS = 32 if binding.get_host_cpu_features().get("avx512f") else 8
+_TARGET = (
+    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+).split(",")
+REGISTERS = 32 if "+avx512f" in _TARGET else 8
 """How many vectors the processor holds at once. More spill to memory."""
+PART = WIDTH if "+avx512f" in _TARGET else WIDTH // 2
+"""The float64 lanes of one register. A loop that would spill can work on such parts in turn."""
 
 Lanes: TypeAlias = Any
+Vectors: TypeAlias = tuple[Lanes, ...]
 T = TypeVar("T", bound=np.generic)
 
 _INT32 = ir.IntType(32)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, bits: int) -> None:
-        super().__init__(name=f"Lanes{bits}")
-        self.bits = bits
+    def __init__(self, bits: int, count: int) -> None:
+        super().__init__(name=f"Lanes{bits}x{count}")
+        self.bits, self.count = bits, count
+
+
+_SINGLES, _DOUBLES = _LanesType(32, SINGLE_WIDTH), _LanesType(64, WIDTH)
+_PART = _LanesType(64, PART)
 
 
 def _vector(lanes: _LanesType) -> Any:
-    if lanes.bits == 32:
-        return ir.VectorType(ir.FloatType(), SINGLE_WIDTH)
-    return ir.VectorType(ir.DoubleType(), WIDTH)
+    return ir.VectorType(ir.FloatType() if lanes.bits == 32 else ir.DoubleType(), lanes.count)
 
 
 @register_model(_LanesType)
@@ -50,7 +59,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _lanes_of(scalar: Any) -> _LanesType:
-    return _LanesType(32 if scalar == types.float32 else 64)
+    return _SINGLES if scalar == types.float32 else _DOUBLES
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -83,7 +92,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
 
 def _widen(_: Any, array: Any, index: Any) -> Any:
     """Load sixteen int16 values from a flat index, as float32."""
-    lanes = _LanesType(32)
+    lanes = _SINGLES
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         shorts = ir.VectorType(ir.IntType(16), SINGLE_WIDTH).as_pointer()
@@ -135,37 +144,94 @@ def _exchange(_: Any, lanes: Any, bit: Any) -> Any:
     return lanes(lanes, bit), emit
 
 
-def _swap(_: Any, lanes: Any, bits: Any) -> Any:
-    """Lane i gets the value of lane (i ^ bits) mod 8. It branches, so `bits` should seldom change.
+def _parts(_: Any, rows: Any, first: Any) -> Any:
+    """Take `PART` lanes from each of a tuple of vectors. The `first` lane must be a constant."""
+    result = types.UniTuple(_PART, len(rows))
 
-    Only AVX-512 shuffles eight lanes by a variable. Elsewhere that would go through memory.
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        picks = [first.literal_value + lane for lane in range(PART)]
+        whole = cgutils.unpack_tuple(builder, arguments[0])
+        return context.make_tuple(builder, result, [_shuffle(builder, v, v, picks) for v in whole])
+
+    return result(rows, first), emit
+
+
+def _permuted(builder: Any, part: Any, picks: Any) -> Any:
+    """Shuffle the 32-bit words of a part by `picks`, modulo their number."""
+    words = builder.bitcast(part, picks.type)
+    if "+avx2" in _TARGET:
+        name = "llvm.x86.avx512.permvar.si.512" if PART == WIDTH else "llvm.x86.avx2.permd"
+        signature = ir.FunctionType(picks.type, [picks.type] * 2)
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.bitcast(builder.call(function, [words, picks]), part.type)
+    result, picks = words, builder.and_(picks, picks.type(2 * PART - 1))
+    for word in map(_INT32, range(2 * PART)):
+        picked = builder.extract_element(words, builder.extract_element(picks, word))
+        result = builder.insert_element(result, picked, word)
+    return builder.bitcast(result, part.type)
+
+
+def _accesses(
+    context: Any, builder: Any, signature: Any, arguments: Any
+) -> Iterator[tuple[Any, Callable[[Any], Any]]]:
+    """Yield the address of each part that `load_parts` reads, and how its lanes are reordered."""
+    array, start, offsets, mixed = arguments[:4]
+    words, whole = (
+        ir.VectorType(_INT32, 2 * PART),
+        builder.select(mixed, *map(start.type, (-PART, -1))),
+    )
+    orders = [words([word ^ 2 * lane for word in range(2 * PART)]) for lane in range(PART)]
+    table = cgutils.global_constant(builder, ".orders", ir.ArrayType(words, PART)(orders))
+
+    def order(index: Any) -> Any:
+        return builder.load(
+            builder.gep(table, [_INT32(0), builder.and_(index, index.type(PART - 1))])
+        )
+
+    def reordered(offset: Any, part: Any) -> Any:
+        # In a loop over starts, the offset's share is computed only once.
+        picks = builder.xor(order(start), builder.xor(order(offset), orders[0]))
+        return builder.select(mixed, _permuted(builder, part, picks), part)
+
+    for offset in cgutils.unpack_tuple(builder, offsets):
+        index = builder.and_(builder.xor(start, offset), whole)
+        address = _address(context, builder, signature.args[0], array, index)
+        yield builder.bitcast(address, _vector(_PART).as_pointer()), partial(reordered, offset)
+
+
+def _load_parts(_: Any, array: Any, start: Any, offsets: Any, mixed: Any) -> Any:
+    """Load a part for each of a tuple of offsets: lane l gets array[start ^ offset ^ l].
+
+    Unless `mixed`, which should be a constant, the indices must be multiples of `PART`.
     """
+    result = types.UniTuple(_PART, len(offsets))
 
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        accesses = _accesses(context, builder, signature, arguments)
+        loaded = [reorder(builder.load(address, align=4)) for address, reorder in accesses]
+        return context.make_tuple(builder, result, loaded)
+
+    return result(array, types.intp, offsets, types.boolean), emit
+
+
+def _store_parts(_: Any, array: Any, start: Any, offsets: Any, mixed: Any, values: Any) -> Any:
+    """Store a tuple of parts where `load_parts` reads them."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        accesses = _accesses(context, builder, signature, arguments)
+        stored = cgutils.unpack_tuple(builder, arguments[4])
+        for (address, reorder), part in zip(accesses, stored, strict=True):
+            builder.store(reorder(part), address, align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, offsets, types.boolean, values), emit
+
+
+def _negated(_: Any, lanes: Any) -> Any:
     def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        vector, bits = arguments
-        before, after = builder.block, builder.append_basic_block()
-        choice = builder.switch(builder.and_(bits, bits.type(WIDTH - 1)), after)
-        builder.position_at_end(after)
-        swapped = builder.phi(vector.type)
-        swapped.add_incoming(vector, before)
-        for case in range(1, WIDTH):
-            block = builder.append_basic_block()
-            choice.add_case(case, block)
-            with builder.goto_block(block):
-                swapped.add_incoming(_exchanged(builder, vector, case), block)
-                builder.branch(after)
-        return swapped
+        return builder.fneg(arguments[0])
 
-    return lanes(lanes, types.int64), emit
-
-
-def _parity(_: Any, bits: Any) -> Any:
-    """1 if an odd number of the bits is set, or else 0."""
-
-    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.and_(builder.ctpop(arguments[0]), arguments[0].type(1))
-
-    return types.int64(types.int64), emit
+    return lanes(lanes), emit
 
 
 def _total(_: Any, lanes: Any) -> Any:
@@ -239,15 +305,17 @@ _define_operator(operator.truediv, "fdiv")
 load: Callable[[Floats | Singles, int], Lanes] = intrinsic(_load)
 store: Callable[[Floats | Singles, int, Lanes], None] = intrinsic(_store)
 widen: Callable[[Shorts, int], Lanes] = intrinsic(_widen)
-prefetch: Callable[[Shorts, int], None] = intrinsic(_prefetch)
+prefetch: Callable[[Shorts | Floats, int], None] = intrinsic(_prefetch)
 splat: Callable[[float | np.float32], Lanes] = intrinsic(_splat)
 fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)
 root: Callable[[Lanes], Lanes] = intrinsic(_root)
 exchange: Callable[[Lanes, int], Lanes] = intrinsic(prefer_literal=True)(_exchange)
-swap: Callable[[Lanes, int], Lanes] = intrinsic(_swap)
-parity: Callable[[int], int] = intrinsic(_parity)
+negated: Callable[[Lanes], Lanes] = intrinsic(_negated)
+parts: Callable[[Vectors, int], Vectors] = intrinsic(prefer_literal=True)(_parts)
+load_parts: Callable[[Floats, int, tuple[int, ...], bool], Vectors] = intrinsic(_load_parts)
+store_parts: Callable[[Floats, int, tuple[int, ...], bool, Vectors], None] = intrinsic(_store_parts)
 total: Callable[[Lanes], float] = intrinsic(_total)
-transpose: Callable[[tuple[Lanes, ...]], tuple[Lanes, ...]] = intrinsic(_transpose)
+transpose: Callable[[Vectors], Vectors] = intrinsic(_transpose)
 
 
 @helper

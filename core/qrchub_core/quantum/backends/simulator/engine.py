@@ -15,7 +15,6 @@ from qrchub_core.numerics.trigonometric import nodes
 from qrchub_core.quantum.backends.engine import Engine
 from qrchub_core.quantum.backends.shots import Shots
 from qrchub_core.quantum.backends.simulator import kernels
-from qrchub_core.quantum.backends.simulator.kernels import OUTPUT_GROUP
 from qrchub_core.quantum.backends.simulator.program import compile_program
 from qrchub_core.quantum.circuits.circuit import FeatureMap
 from qrchub_core.quantum.circuits.degrees import degrees, point_count
@@ -46,7 +45,9 @@ class Simulator(Engine):
         super().__init__(feature_map)
         self._program = compile_program(feature_map)
         self._size = len(self._program.places)
-        self._work = self._size * (4 + len(self._program.walks))
+        outcomes = np.argsort(self._program.places).reshape(-1, min(self._size, kernels.TILE))
+        self._tiled_features = outcomes % self.features
+        self._work = 4 * self._size + int(self._program.sizes.sum())
         self._sampled_work = self._work + _DRAW_WORK * self.features
         self.scratch_bytes = 8 * WIDTH * self._size
 
@@ -102,9 +103,8 @@ class Simulator(Engine):
             for rows in groups:
                 lanes = members[rows]
                 owners = lanes[:1] if (lanes == lanes[0]).all() else np.resize(lanes, WIDTH)
-                layout = owners.tolist(), WIDTH if len(lanes) == 1 else OUTPUT_GROUP
-                if packed_for != layout:
-                    packed_for, packed = layout, self._packed(weights, owners, layout[1])
+                if packed_for != owners.tolist():
+                    packed_for, packed = owners.tolist(), self._packed(weights, owners)
                 points, constants = self._rows(states[rows], loop.constants[lanes])
                 rest = loop.leak, packed, loop.bias[lanes], _NO_ROWS, loop.known
                 iterate = partial(kernels.iterate, self._program, points, constants, *rest)
@@ -115,7 +115,7 @@ class Simulator(Engine):
         groups = self._groups(members, outputs)
         tasks = _loop_tasks(len(groups), out.shape[1], self._work)
         readouts = 1 if self._size * outputs >= _CACHED_WEIGHTS else WIDTH
-        task_bytes = self.scratch_bytes + 2 * 8 * self._size * (outputs + WIDTH) * readouts
+        task_bytes = self.scratch_bytes + 2 * 8 * self._size * outputs * readouts
         cores.each(run, [groups[some] for some in tasks], task_bytes)
 
     def sampled_drive(
@@ -181,7 +181,7 @@ class Simulator(Engine):
             runs = member_slices(
                 members, runs[0]
             )  # A readout for each lane would not stay in the cache.
-        few, groups = max(1, qubits // 2 - 2), []
+        few, groups = max(1, qubits // 2 - 1), []
         for run in runs:
             for first in range(run.start, run.stop, WIDTH):
                 if run.stop - first > few:
@@ -221,10 +221,11 @@ class Simulator(Engine):
             return squares
         return np.asarray(squares.reshape(*squares.shape[:-1], -1, self.features).sum(axis=-2))
 
-    def _packed(self, weights: Floats, owners: Ints, group: int = OUTPUT_GROUP) -> Floats:
+    def _packed(self, weights: Floats, owners: Ints) -> Floats:
         """Arrange the result of `_readouts` in the order in which the kernels read it."""
-        packed = aligned_empty(-(-weights.shape[2] // group), self._size, group, len(owners))
-        kernels.pack(self._program.places, weights, np.array(owners, np.int64), packed)
+        tiles, places = self._tiled_features.shape
+        packed = aligned_empty(tiles, weights.shape[2], places, len(owners))
+        kernels.pack(self._tiled_features, weights, np.array(owners, np.int64), packed)
         return packed.ravel()
 
     def _readouts(self, weights: Floats) -> Floats:

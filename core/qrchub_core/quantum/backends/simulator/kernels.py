@@ -5,25 +5,28 @@ step, start, seed or readout. A single circuit runs in *solo* mode, which gives 
 `program.py` explains rotations, passes, places and solo states.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrchub_core.arrays import Flags, Floats, Ints
-from qrchub_core.numerics.jit import ZERO, helper, kernel, routine
+from qrchub_core.numerics.jit import FALSE, ZERO, helper, kernel, routine
 from qrchub_core.numerics.kalman_step import FilterPass, observe, propagate
-from qrchub_core.numerics.lane_math import cos_sin_up_to_sign
+from qrchub_core.numerics.lane_math import below, cos_sin_up_to_sign, if_below
 from qrchub_core.numerics.lanes import (
-    LANE_BITS,
+    PART,
     WIDTH,
     Lanes,
+    Vectors,
     fma,
     load,
-    parity,
+    load_parts,
+    negated,
+    parts,
+    prefetch,
     splat,
     store,
-    swap,
+    store_parts,
+    total,
     transpose,
     vectors,
 )
@@ -31,10 +34,13 @@ from qrchub_core.numerics.loop_step import advance, read_known, seed_from_points
 from qrchub_core.quantum.backends.multinomial import draw
 from qrchub_core.quantum.backends.simulator.program import PASS_QUBITS, Program
 
-OUTPUT_GROUP = 4
-"""Readouts are padded to a multiple of this many outputs."""
-
-Vectors: TypeAlias = tuple[Lanes, ...]
+TILE = 128
+"""A readout sums this many places at a time, so that their probabilities stay in the cache."""
+_AHEAD = 1024
+"""How many weights ahead a solo readout prefetches."""
+_LEAST_SCALE = 1e-30
+_LAST_PART = WIDTH - PART
+_GROUND = np.eye(WIDTH)[0].copy()
 
 
 @helper
@@ -56,7 +62,11 @@ def _gather(rows: Floats, first: int, values: Floats, position: int) -> None:
 
 @routine
 def _set_trig(program: Program, values: Floats, trig: Floats, constants_changed: bool) -> None:
-    """Store the cosine and the tangent of half of each rotation's angle."""
+    """Store the cosine and the tangent of half of each rotation's angle, then each pass's scale.
+
+    A pass leaves out its cosines, so the state is scaled by their product in advance: at the start,
+    and again only where one product for all later passes might underflow.
+    """
     starts, factors = program.term_starts, program.factors
     for index in range(len(starts) - 1 if constants_changed else len(program.varying)):
         rotation = index if constants_changed else program.varying[index]
@@ -69,48 +79,47 @@ def _set_trig(program: Program, values: Floats, trig: Floats, constants_changed:
         cos = cos + splat(1e-40)  # keeps the tangent finite
         store(trig, 2 * WIDTH * rotation, cos)
         store(trig, 2 * WIDTH * rotation + WIDTH, sin / cos)
+    one, least, product = splat(1.0), splat(_LEAST_SCALE**2), splat(1.0)
+    for step in range(len(program.walks) - 1, -1, -1):
+        first = 2 * WIDTH * PASS_QUBITS * step
+        cosines = load(trig, first) * load(trig, first + 2 * WIDTH) * load(trig, first + 4 * WIDTH)
+        product = product * cosines
+        square = product * product
+        scale = if_below(square, least, product, one) if step else product
+        store(trig, (2 * len(starts) + step) * WIDTH, scale)
+        product = if_below(square, least, one, product)
 
 
 @helper
-def _trig_of(trig: Floats, rotation: int) -> tuple[Lanes, Lanes]:
-    return load(trig, 2 * WIDTH * rotation), load(trig, 2 * WIDTH * rotation + WIDTH)
-
-
-@helper
-def _signed(value: Lanes, signs: Floats, step: int, stage: int) -> Vectors:
-    low, high = splat(signs[step, stage, 1]), splat(signs[step, stage, 2])
+def _signed(value: Lanes, signs: Floats, rotation: int) -> Vectors:
+    low, high = splat(signs[rotation, 0]), splat(signs[rotation, 1])
     return value, value * low, value * high, value * (low * high)
 
 
 @helper
-def _pass_factors(
-    program: Program, trig: Floats, step: int
-) -> tuple[Vectors, Vectors, Vectors, Lanes]:
-    """Return each stage's tangents, and the product of the cosines that `_rotate` leaves out."""
-    first = program.qubits + PASS_QUBITS * step
-    cos0, tan0 = _trig_of(trig, first)
-    cos1, tan1 = _trig_of(trig, first + 1)
-    cos2, tan2 = _trig_of(trig, first + 2)
-    return (
-        _signed(tan0, program.signs, step, 0),
-        _signed(tan1, program.signs, step, 1),
-        _signed(tan2, program.signs, step, 2),
-        cos0 * cos1 * cos2,
-    )
+def _tangents_of(program: Program, trig: Floats, step: int, solo: bool) -> tuple[Vectors, ...]:
+    """Return the tangent of each rotation of a pass, with its sign for each of the four pairs."""
+    a, b, c = PASS_QUBITS * step, PASS_QUBITS * step + 1, PASS_QUBITS * step + 2
+    tan0, tan1 = load(trig, (2 * a + 1) * WIDTH), load(trig, (2 * b + 1) * WIDTH)
+    tan2, signs = load(trig, (2 * c + 1) * WIDTH), program.signs
+    if solo:
+        tan0 = tan0 * load(program.lane_signs, a * WIDTH)
+        tan1 = tan1 * load(program.lane_signs, b * WIDTH)
+        tan2 = tan2 * load(program.lane_signs, c * WIDTH)
+    return _signed(tan0, signs, a), _signed(tan1, signs, b), _signed(tan2, signs, c)
 
 
 @helper
 def _rotate(a: Vectors, b: Vectors, by: Vectors) -> Vectors:
     """a + by · RY(π) b on neighbouring pairs. With b = a and a tangent, it is RY / cosine."""
-    zero = splat(-0.0)
     return (
-        fma(zero - by[0], b[1], a[0]),
+        fma(by[0], negated(b[1]), a[0]),
         fma(by[0], b[0], a[1]),
-        fma(zero - by[1], b[3], a[2]),
+        fma(by[1], negated(b[3]), a[2]),
         fma(by[1], b[2], a[3]),
-        fma(zero - by[2], b[5], a[4]),
+        fma(by[2], negated(b[5]), a[4]),
         fma(by[2], b[4], a[5]),
-        fma(zero - by[3], b[7], a[6]),
+        fma(by[3], negated(b[7]), a[6]),
         fma(by[3], b[6], a[7]),
     )
 
@@ -141,38 +150,30 @@ def _load_group(state: Floats, at: tuple[int, ...]) -> Vectors:
     )
 
 
-@helper
-def _store_group(state: Floats, at: tuple[int, ...], a: Vectors, scale: Lanes) -> None:
-    for index in range(8):
-        store(state, at[index], a[index] * scale)
-
-
-@helper
-def _in_lanes(tan: Vectors, signs: Floats, rotation: int) -> Vectors:
-    sign = load(signs, 2 * WIDTH * rotation)
-    return tan[0] * sign, tan[1] * sign, tan[2] * sign, tan[3] * sign
-
-
 @routine
 def _apply_pass(
-    program: Program, trig: Floats, step: int, source: Floats, state: Floats, solo: bool
+    program: Program,
+    trig: Floats,
+    step: int,
+    source: Floats,
+    state: Floats,
+    solo: bool,
+    mixed: bool,
 ) -> None:
-    """Give `solo` as a literal. A choice at run time costs a fifth of the speed."""
-    tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
-    walks, start = program.walks, 0
-    if solo:
-        walks, first = program.solo_walks, program.qubits + PASS_QUBITS * step
-        tan0 = _in_lanes(tan0, program.lane_signs, first)
-        tan1 = _in_lanes(tan1, program.lane_signs, first + 1)
-        tan2 = _in_lanes(tan2, program.lane_signs, first + 2)
-    x, y, z = walks[step, 0], walks[step, 1], walks[step, 2]
-    for count in range(len(state) // WIDTH >> PASS_QUBITS):
+    """`mixed` says whether a mask leads to another lane. As a literal, it costs no time."""
+    tan0, tan1, tan2 = _tangents_of(program, trig, step, solo)
+    low0, low1, low2 = parts(tan0, 0), parts(tan1, 0), parts(tan2, 0)
+    walk, start = program.walks[step, int(solo)], ZERO
+    group = _group(ZERO, walk[1], walk[2], walk[3])
+    for count in range(walk[0]):
         if count:
-            start ^= walks[step, PASS_QUBITS + trailing_zeros(count)]  # Gray code
-        at = _group(start, x, y, z)
-        _store_group(
-            state, at, _stage(_stage(_stage(_load_group(source, at), tan0), tan1), tan2), scale
-        )
+            start ^= walk[1 + PASS_QUBITS + trailing_zeros(count)]  # Gray code
+        a = _stage(_stage(_stage(load_parts(source, start, group, mixed), low0), low1), low2)
+        store_parts(state, start, group, mixed, a)
+        if _LAST_PART and not mixed:
+            a = _stage(load_parts(source, start + PART, group, mixed), parts(tan0, _LAST_PART))
+            a = _stage(_stage(a, parts(tan1, _LAST_PART)), parts(tan2, _LAST_PART))
+            store_parts(state, start + PART, group, mixed, a)
 
 
 @routine
@@ -180,87 +181,53 @@ def _apply_tangent_pass(
     program: Program, trig: Floats, rates: Floats, step: int, before: Floats, tangent: Floats
 ) -> None:
     """Apply a pass whose angles change. The tangent is 2 d/dθ, since 2 RY′(θ) = RY(θ) RY(π)."""
-    tan0, tan1, tan2, scale = _pass_factors(program, trig, step)
-    first, signs = (program.qubits + PASS_QUBITS * step) * WIDTH, program.signs
-    rate0 = _signed(load(rates, first), signs, step, 0)
-    rate1 = _signed(load(rates, first + WIDTH), signs, step, 1)
-    rate2 = _signed(load(rates, first + 2 * WIDTH), signs, step, 2)
-    walks, start = program.walks, 0
-    x, y, z = walks[step, 0], walks[step, 1], walks[step, 2]
-    for count in range(1 << (program.qubits - PASS_QUBITS)):
+    tan0, tan1, tan2 = _tangents_of(program, trig, step, FALSE)
+    first, signs = PASS_QUBITS * step, program.signs
+    rate0 = _signed(load(rates, first * WIDTH), signs, first)
+    rate1 = _signed(load(rates, (first + 1) * WIDTH), signs, first + 1)
+    rate2 = _signed(load(rates, (first + 2) * WIDTH), signs, first + 2)
+    walk, start = program.walks[step, 0], ZERO
+    x, y, z = walk[1], walk[2], walk[3]
+    for count in range(walk[0]):
         if count:
-            start ^= walks[step, PASS_QUBITS + trailing_zeros(count)]
+            start ^= walk[1 + PASS_QUBITS + trailing_zeros(count)]
         at = _group(start, x, y, z)
         a, t = _load_group(before, at), _load_group(tangent, at)
         a, t = _stage(a, tan0), _stage(_rotate(t, a, rate0), tan0)
         a, t = _stage(a, tan1), _stage(_rotate(t, a, rate1), tan1)
-        _store_group(tangent, at, _stage(_rotate(t, a, rate2), tan2), scale)
+        t = _stage(_rotate(t, a, rate2), tan2)
+        for index in range(8):
+            store(tangent, at[index], t[index])
 
 
-@routine
-def _rotate_across_lanes(
-    program: Program, trig: Floats, rotation: int, scale: float, state: Floats
+@helper
+def _prepare(
+    program: Program, trig: Floats, step: int, filled: int, size: int, state: Floats
 ) -> None:
-    """Apply one rotation to a solo state, without its cosine. A vector may pair with itself."""
-    mask, role = program.solo_masks[rotation], program.solo_roles[rotation]
-    tan, apart = _trig_of(trig, rotation)[1], mask & -WIDTH
-    above = -(apart & -apart)
-    for index in range(len(state) // (2 * WIDTH if apart else WIDTH)):
-        at = index * WIDTH + (index * WIDTH & above)  # One of the mask's bits stays clear.
-        by = tan * load(program.lane_signs, (2 * rotation + parity(at & role)) * WIDTH)
-        a, b = load(state, at), swap(load(state, at ^ apart), mask)
-        store(state, at, fma(splat(-0.0) - by, b, a) * splat(scale))
-        store(state, at ^ apart, swap(fma(by, a, b) * splat(scale), mask))
+    """Before a pass, scale the `filled` vectors of the state, and add zeros up to `size`."""
+    scale = load(trig, (2 * len(program.term_starts) + step) * WIDTH)
+    if below(scale * scale, splat(1.0)):
+        for index in range(filled):
+            store(state, index * WIDTH, load(state, index * WIDTH) * scale)
+    for index in range(filled, size):
+        store(state, index * WIDTH, splat(0.0))
 
 
 @helper
-def _apply_solo_pass(program: Program, trig: Floats, step: int, state: Floats) -> None:
-    if program.solo_walks[step, 0]:
-        _apply_pass(program, trig, step, state, state, True)
-        return
-    first, scale = program.qubits + PASS_QUBITS * step, 1.0
-    for rotation in range(first, first + PASS_QUBITS):
-        scale *= trig[2 * WIDTH * rotation]
-        last = rotation == first + PASS_QUBITS - 1 or not program.solo_roles[rotation + 1]
-        _rotate_across_lanes(program, trig, rotation, scale if last else 1.0, state)
-        if last:
-            break
-
-
-@helper
-def _add_qubit(trig: Floats, qubit: int, filled: int, state: Floats) -> None:
-    """Extend a product state of the lower qubits, `filled` numbers long, by this one."""
-    cos, tan = _trig_of(trig, qubit)
-    sin = cos * tan
-    for index in range(filled // WIDTH):
-        amplitude = load(state, index * WIDTH)
-        store(state, index * WIDTH, amplitude * cos)
-        store(state, index * WIDTH + filled, amplitude * sin)
-
-
-@helper
-def _evolve(program: Program, trig: Floats, states: Floats) -> None:
+def _evolve(program: Program, trig: Floats, states: Floats, solo: bool) -> None:
     """Run the circuit into the last of `states`. Any earlier ones keep what the tangents need."""
-    last = len(states) - 1
-    store(states, 0, splat(1.0))
-    for qubit in range(program.qubits):
-        _add_qubit(trig, qubit, WIDTH << qubit, states)
+    last, filled = len(states) - 1, ZERO + 1
+    store(states, 0, load(_GROUND, 0) if solo else splat(1.0))
     for step in range(len(program.walks)):
         source, target = min(program.slots[step], last), min(program.slots[step + 1], last)
-        _apply_pass(program, trig, step, states[source], states[target], False)
-
-
-@helper
-def _evolve_solo(program: Program, trig: Floats, state: Floats) -> None:
-    for lane in range(WIDTH):
-        state[lane] = 1.0
-        for qubit in range(LANE_BITS):
-            cos, tan = trig[2 * WIDTH * qubit], trig[2 * WIDTH * qubit + WIDTH]
-            state[lane] *= cos * tan if lane >> qubit & 1 else cos
-    for qubit in range(LANE_BITS, program.qubits):
-        _add_qubit(trig, qubit, 1 << qubit, state)
-    for step in range(len(program.walks)):
-        _apply_solo_pass(program, trig, step, state)
+        size = program.sizes[step] // (WIDTH if solo else 1)
+        _prepare(program, trig, step, filled, size, states[source])
+        walk = program.walks[step, 1]
+        if solo and (walk[1] | walk[2] | walk[3]) % WIDTH:
+            _apply_pass(program, trig, step, states[source], states[target], np.bool_(solo), True)
+        else:
+            _apply_pass(program, trig, step, states[source], states[target], np.bool_(solo), False)
+        filled = size
 
 
 @helper
@@ -285,24 +252,17 @@ def _differentiate(
     program: Program, trig: Floats, rates: Floats, active: Flags, states: Floats, tangent: Floats
 ) -> None:
     """Compute twice the derivative of the final state, from the `states` that `_evolve` kept."""
-    product = states[0]
-    for index in range(len(tangent) // WIDTH):
-        store(tangent, index * WIDTH, splat(0.0))
-    started = False
-    for qubit in range(program.qubits):
-        if active[qubit]:
-            started, rate, flip = True, load(rates, qubit * WIDTH), WIDTH << qubit
-            for index in range(len(tangent) // WIDTH):
-                at = index * WIDTH
-                signed = rate if at & flip else splat(-0.0) - rate
-                store(tangent, at, fma(signed, load(product, at ^ flip), load(tangent, at)))
+    filled = ZERO  # The tangent is zero until an angle changes.
     for step in range(len(program.walks)):
-        first = program.qubits + PASS_QUBITS * step
-        if active[first] or active[first + 1] or active[first + 2]:
-            started = True
+        first = PASS_QUBITS * step
+        changes = active[first] or active[first + 1] or active[first + 2]
+        if changes or filled or step == len(program.walks) - 1:
+            _prepare(program, trig, step, filled, program.sizes[step], tangent)
+            filled = program.sizes[step]
+        if changes:
             _apply_tangent_pass(program, trig, rates, step, states[program.slots[step]], tangent)
-        elif started:
-            _apply_pass(program, trig, step, tangent, tangent, False)
+        elif filled:
+            _apply_pass(program, trig, step, tangent, tangent, FALSE, False)
 
 
 @routine
@@ -324,64 +284,71 @@ def _write_products(
 
 
 @kernel
-def pack(places: Ints, weights: Floats, owners: Ints, packed: Floats) -> None:
-    """Arrange weights (members, N, outputs) as (group, place, output, lane), padded with zeros."""
-    (_, features, outputs), (groups, _, group, lanes) = weights.shape, packed.shape
-    for outcome in range(len(places)):
-        place, feature = places[outcome] // WIDTH, outcome % features
-        for part in range(groups):
-            for within in range(group):
-                output = part * group + within
-                for lane in range(lanes):
-                    weight = weights[owners[lane], feature, output] if output < outputs else 0.0
-                    packed[part, place, within, lane] = weight
+def pack(rows: Ints, weights: Floats, owners: Ints, packed: Floats) -> None:
+    """Arrange weights (members, N, outputs) as (tile, output, place, lane).
+
+    `rows`, (tile, place), gives the feature of each place.
+    """
+    for tile in range(len(rows)):
+        for lane in range(len(owners)):
+            owner = np.uint64(owners[lane])
+            for output in range(packed.shape[1]):
+                for place in range(rows.shape[1]):
+                    row = np.uint64(rows[tile, place])
+                    packed[tile, output, place, lane] = weights[owner, row, output]
 
 
 @helper
 def _weight(weights: Floats, index: int, shared: bool) -> Lanes:
-    return splat(weights[index]) if shared else load(weights, index * WIDTH)
+    return splat(weights[np.uint64(index)]) if shared else load(weights, index * WIDTH)
 
 
 @helper
-def _accumulate(sums: Vectors, value: Lanes, weights: Floats, index: int, shared: bool) -> Vectors:
+def _accumulate(
+    sums: Vectors, values: Floats, at: int, weights: Floats, index: int, shared: bool
+) -> Vectors:
     return (
-        fma(value, _weight(weights, index, shared), sums[0]),
-        fma(value, _weight(weights, index + 1, shared), sums[1]),
-        fma(value, _weight(weights, index + 2, shared), sums[2]),
-        fma(value, _weight(weights, index + 3, shared), sums[3]),
+        fma(load(values, at), _weight(weights, index, shared), sums[0]),
+        fma(load(values, at + WIDTH), _weight(weights, index + 1, shared), sums[1]),
+        fma(load(values, at + 2 * WIDTH), _weight(weights, index + 2, shared), sums[2]),
+        fma(load(values, at + 3 * WIDTH), _weight(weights, index + 3, shared), sums[3]),
     )
 
 
 @routine
-def _project(a: Floats, b: Floats, weights: Floats, outputs: Floats) -> None:
-    """outputs = Wᵀ (a · b). Weights are (group, place, output), then lane unless all share them."""
-    size = len(a) // WIDTH
-    shared = len(weights) * WIDTH == size * len(outputs)
-    zero = splat(0.0)
-    for group in range(len(outputs) // (OUTPUT_GROUP * WIDTH)):
-        # Two sets of sums keep both multipliers busy.
-        even: Vectors = (zero, zero, zero, zero)
-        odd = even
-        for pair in range(size // 2):
-            at, index = 2 * pair * WIDTH, (group * size + 2 * pair) * OUTPUT_GROUP
-            even = _accumulate(even, load(a, at) * load(b, at), weights, index, shared)
-            at, index = at + WIDTH, index + OUTPUT_GROUP
-            odd = _accumulate(odd, load(a, at) * load(b, at), weights, index, shared)
-        for output in range(OUTPUT_GROUP):
-            store(outputs, (group * OUTPUT_GROUP + output) * WIDTH, even[output] + odd[output])
+def _project(
+    a: Floats, b: Floats, weights: Floats, products: Floats, outputs: Floats, solo: bool
+) -> None:
+    """outputs = Wᵀ (a · b), for weights from `pack`. `products` is scratch for a tile.
 
-
-@helper
-def _project_solo(state: Floats, weights: Floats, outputs: Floats) -> None:
-    """Like `_project`, but with outputs in the lanes. Weights are (group, place, output)."""
-    for group in range(len(weights) // (len(state) * WIDTH)):
-        even = odd = splat(0.0)
-        for pair in range(len(state) // 2):
-            a, b = splat(state[2 * pair]), splat(state[2 * pair + 1])
-            at = (group * len(state) + 2 * pair) * WIDTH
-            even = fma(a * a, load(weights, at), even)
-            odd = fma(b * b, load(weights, at + WIDTH), odd)
-        store(outputs, group * WIDTH, even + odd)
+    Every eighth place adds to the same partial sum, so that a solo state rounds like the others.
+    """
+    zero, count, index = splat(0.0), len(outputs) // WIDTH, ZERO
+    length = min(len(a), TILE * (1 if solo else WIDTH))
+    shared = len(weights) * WIDTH == len(a) * count
+    for tile in range(len(a) // length):
+        for vector in range(length // WIDTH):
+            at = tile * length + vector * WIDTH
+            store(products, vector * WIDTH, load(a, at) * load(b, at))
+        for output in range(count):
+            if solo:
+                sums = zero
+                for vector in range(length // WIDTH):
+                    sums = fma(load(products, vector * WIDTH), load(weights, index), sums)
+                    prefetch(weights, index + _AHEAD)
+                    index += WIDTH
+                sums = splat(total(sums))
+            else:
+                low: Vectors = (zero, zero, zero, zero)
+                high = low
+                for eight in range(length // WIDTH**2):
+                    at = eight * WIDTH**2
+                    low = _accumulate(low, products, at, weights, index, shared)
+                    high = _accumulate(high, products, at + 4 * WIDTH, weights, index + 4, shared)
+                    index += WIDTH
+                sums = low[0] + high[0] + (low[2] + high[2])
+                sums = sums + (low[1] + high[1] + (low[3] + high[3]))
+            store(outputs, output * WIDTH, sums + load(outputs, output * WIDTH) if tile else sums)
 
 
 @helper
@@ -399,14 +366,14 @@ def _run_rows(
     if constants_changed:
         _gather(constants, first, values, program.inputs)
     _set_trig(program, values, trig, constants_changed)
-    _evolve(program, trig, states)
+    _evolve(program, trig, states, False)
 
 
 @kernel
 def probabilities(program: Program, inputs: Floats, constants: Floats, out: Floats) -> None:
     """Fill `out`, (rows, places), with squared amplitudes. Constants are (rows or 1, constants)."""
     size, values = len(program.places), vectors(program.inputs + program.constants + 1)
-    trig, states = vectors(2 * len(program.term_starts)), vectors(size).reshape(1, size * WIDTH)
+    trig, states = vectors(3 * len(program.term_starts)), vectors(size).reshape(1, size * WIDTH)
     _reset(values, 1.0)
     for first in range(0, len(inputs), WIDTH):
         _run_rows(program, inputs, constants, first, values, trig, states)
@@ -430,11 +397,11 @@ def tangents(
     a direction changes in any row.
     """
     (_, count, width), size, rotations = out.shape, len(program.places), len(program.term_starts)
-    values, changes, trig = vectors(moved.shape[1]), vectors(moved.shape[1]), vectors(2 * rotations)
+    values, changes, trig = vectors(moved.shape[1]), vectors(moved.shape[1]), vectors(3 * rotations)
     copies = program.slots[-1] + 1
     states, tangent = vectors(copies * size).reshape(copies, size * WIDTH), vectors(size)
     rates, active = vectors(rotations), np.empty(rotations, np.bool_)
-    outputs = vectors(-(-width // OUTPUT_GROUP) * OUTPUT_GROUP if len(weights) else ZERO)
+    outputs, products = vectors(width if len(weights) else ZERO), vectors(min(size, TILE))
     _reset(values, 1.0)
     _reset(changes, 0.0)
     _reset(rates, 0.0)
@@ -451,7 +418,7 @@ def tangents(
                 at, stride = (first * count + k) * width, count * width
                 _write_products(program.places, states[-1], tangent, out, at, stride, rows)
                 continue
-            _project(states[-1], tangent, weights, outputs)
+            _project(states[-1], tangent, weights, products, outputs, FALSE)
             for lane in range(rows):
                 for output in range(width):
                     out[first + lane, k, output] = outputs[output * WIDTH + lane]
@@ -488,8 +455,8 @@ def iterate(
     """
     size, features, solo = program.inputs - program.feedback, program.feedback, len(points) == 1
     values, offsets = vectors(program.inputs + program.constants + 1), vectors(size)
-    trig = vectors(2 * len(program.term_starts))
-    outputs = vectors(-(-size // OUTPUT_GROUP) * OUTPUT_GROUP)
+    trig = vectors(3 * len(program.term_starts))
+    outputs, products = vectors(size), vectors(min(len(program.places), TILE))
     state = vectors(len(program.places) // (WIDTH if solo else 1))
     states = state.reshape(1, len(state))
     _reset(values, 1.0)
@@ -509,17 +476,11 @@ def iterate(
             for index in range(out.shape[2]):
                 out[lane, step, index] = values[index * WIDTH + lane]
         _set_trig(program, values, trig, step == 0)
-        if solo:
-            _evolve_solo(program, trig, state)
-        else:
-            _evolve(program, trig, states)
+        _evolve(program, trig, states, solo)
         if len(weights):
-            if solo:
-                _project_solo(state, weights, outputs)
-            else:
-                _project(state, state, weights, outputs)
+            _project(state, state, weights, products, outputs, solo)
             for index in range(size):
-                output = _lanes_at(outputs, index * WIDTH, solo)
+                output = load(outputs, index * WIDTH)
                 _leak_into(values, index, leak, output + load(offsets, index * WIDTH))
         for outcome in range(features):
             probability, copy = splat(0.0), outcome
@@ -570,7 +531,7 @@ def iterate_sampled(
     features, places = weights.shape[2], program.places
     count, length, width = len(points), len(places), max(features, WIDTH)
     values = vectors(program.inputs + program.constants + 1)
-    trig, squares = vectors(2 * len(program.term_starts)), vectors(length)
+    trig, squares = vectors(3 * len(program.term_starts)), vectors(length)
     state = vectors(length // (WIDTH if count == 1 else 1))
     states, rows = state.reshape(1, len(state)), squares[: count * width].reshape(count, width)
     generator = np.empty(len(origin)) if by_state else origin
@@ -583,11 +544,10 @@ def iterate_sampled(
             read_known(points[row], known, out[row, step])
         _gather(points, ZERO, values, ZERO)
         _set_trig(program, values, trig, step == 0)
+        _evolve(program, trig, states, count == 1)
         if count == 1:
-            _evolve_solo(program, trig, state)
             _square_solo(places, state, squares)
         else:
-            _evolve(program, trig, states)
             _write_products(places, state, state, squares, ZERO, length, count)
         if length != features:
             _marginalise(squares, length, features, rows)
@@ -603,12 +563,12 @@ def filter_series(
 ) -> None:
     """Run an extended Kalman filter for s ← Wᵀp(s) + b."""
     size, places, rotations = program.inputs, len(program.places), len(program.term_starts)
-    count, padded = size + program.constants + 1, -(-size // OUTPUT_GROUP) * OUTPUT_GROUP
-    values, changes, trig = vectors(count), vectors(count), vectors(2 * rotations)
+    count, products = size + program.constants + 1, vectors(min(places, TILE))
+    values, changes, trig = vectors(count), vectors(count), vectors(3 * rotations)
     copies = program.slots[-1] + 1
     states, tangent = vectors(copies * places).reshape(copies, places * WIDTH), vectors(places)
     rates, active = vectors(rotations), np.zeros(rotations, np.bool_)
-    mapped = vectors((size + 1) * padded).reshape(size + 1, padded * WIDTH)
+    mapped = vectors((size + 1) * size).reshape(size + 1, size * WIDTH)
     moved = np.zeros(count, np.bool_)
     _reset(values, 1.0)
     _reset(changes, 0.0)
@@ -619,8 +579,8 @@ def filter_series(
         for k in range(size):
             store(values, k * WIDTH, load(own.state, k * WIDTH))
         _set_trig(program, values, trig, step == 0)
-        _evolve(program, trig, states)
-        _project(states[-1], states[-1], weights, mapped[0])
+        _evolve(program, trig, states, False)
+        _project(states[-1], states[-1], weights, products, mapped[0], FALSE)
         for k in range(size):
             store(mapped, k * WIDTH, load(mapped, k * WIDTH) + splat(bias[k]))
             moved[k] = True
@@ -629,5 +589,5 @@ def filter_series(
             moved[k] = False
             store(changes, k * WIDTH, splat(0.0))
             _differentiate(program, trig, rates, active, states, tangent)
-            _project(states[-1], tangent, weights, mapped[1 + k])
+            _project(states[-1], tangent, weights, products, mapped[1 + k], FALSE)
         propagate(own, step, mapped)

@@ -7,10 +7,12 @@ which of the two is first.
 A complex circuit keeps its imaginary parts on one more qubit, which makes RX, RZ and RZZ rotations
 of the same kind.
 
-Equal rotations add up where those between them commute. Each qubit's first RY acts on |0…0⟩, and
-these are built directly as a product state. The rest are applied three to a *pass* over the state.
+Equal rotations add up where those between them commute, and three are applied in one *pass* over
+the state. Only the places that the masks so far reach from place 0 have an amplitude. Each mask
+that reaches further becomes the next bit of a place, so early passes cover a short prefix of the
+state.
 
-A circuit that runs *solo* has eight neighbouring amplitudes in the lanes, not eight circuits.
+A circuit that runs *solo* has neighbouring amplitudes in the lanes, not separate circuits.
 """
 
 import math
@@ -24,14 +26,14 @@ from typing import NamedTuple
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.numerics.lanes import LANE_BITS, WIDTH
+from qrchub_core.numerics.lanes import LANE_BITS, PART, WIDTH
 from qrchub_core.quantum.circuits.circuit import FeatureMap, Term
 
 PASS_QUBITS = 3
 
 
 class Program(NamedTuple):
-    """Rotations 0 to qubits − 1 make the product state; pass p applies the next three in turn.
+    """Pass p applies rotations 3p to 3p + 2.
 
     Masks and places are flat indices into a state, and factors into the values.
     """
@@ -40,17 +42,15 @@ class Program(NamedTuple):
     inputs: int
     constants: int
     feedback: int
+    sizes: Ints
+    """How many places each pass covers."""
     walks: Ints
-    """(passes, qubits): a pass's three masks, then a basis of the places to start from."""
+    """(passes, 2, 4 + qubits), for eight circuits and for a solo one: the number of groups of
+    places in a pass, its three masks, then a basis of the places that the groups start from."""
     signs: Floats
-    """(passes, 3, 4): which way each rotation turns each of its four pairs in a group of eight."""
-    solo_walks: Ints
-    """`walks` over the vectors of a solo state. A pass that mixes lanes has only zeros."""
-    solo_masks: Ints
-    solo_roles: Ints
-    """One entry for each rotation. The role is 0 for a rotation that only pads a pass."""
+    """(rotations, 2): whether each of the other two masks of its pass reverses a rotation."""
     lane_signs: Floats
-    """(rotations, 2, lanes): which way each lane turns, in a solo vector of even or odd parity."""
+    """(rotations, lanes): which way each lane of a solo state turns."""
     slots: Ints
     """For tangents: the copy of the state that each pass reads, and last the final copy."""
     term_starts: Ints
@@ -81,35 +81,38 @@ def _parity(bits: int) -> int:
 def compile_program(feature_map: FeatureMap) -> Program:
     encoder = feature_map.encoder
     qubits, rotations, frame = _rotations(feature_map)
-    ordered, walks, solo_walks, signs = rotations[:qubits], [], [], []
-    for group in _passes(rotations[qubits:]):
-        walk = _walk(group, qubits)
-        solo_walks.append(_solo_walk(group, qubits))
-        group += [_Rotation(mask, 0) for mask in walk[len(group) : PASS_QUBITS]]
+    rotations, frame = _in_order_of_reach(rotations, frame)
+    ordered, sizes, walks, signs = list[_Rotation](), [], [], []
+    passes, reached = list(_passes(rotations)), PASS_QUBITS
+    for group in passes:
+        reached = max([reached, *(rotation.mask.bit_length() for rotation in group)])
+        bits = qubits if group is passes[-1] else reached
+        starts = _starts(group, range(bits))
+        group += [_Rotation(starts.pop(), 0) for _ in range(PASS_QUBITS - len(group))]
+        masks = [rotation.mask for rotation in group]
         ordered += group
-        walks.append(walk)
-        signs.append([_signs(group[stage:] + group[:stage]) for stage in range(PASS_QUBITS)])
+        sizes.append(1 << bits)
+        solo = _walk(masks, _solo_starts(group, starts, bits), 1, qubits)
+        walks.append([_walk(masks, starts, WIDTH, qubits), solo])
+        signs += [_signs(group[stage:] + group[:stage]) for stage in range(PASS_QUBITS)]
     varies = np.array([bool(encoder.inputs_of(rotation.terms)) for rotation in ordered])
-    kept = varies[qubits:].reshape(-1, PASS_QUBITS).max(axis=1)
-    kept[:1] = True  # Tangents start from the product state.
+    kept = varies.reshape(-1, PASS_QUBITS).max(axis=1)
     places = np.zeros(1, np.int64)
     for mask in frame:
-        places = np.concatenate([places, places ^ mask])
+        places = np.concatenate([places, places ^ mask * WIDTH])
     terms = [term for rotation in ordered for term in rotation.terms]
     factors = np.array([term[1:] for term in terms], np.int64).reshape(-1, 2)
-    roles = np.array([rotation.role // WIDTH for rotation in ordered], np.int64)
+    roles = np.array([rotation.role for rotation in ordered], np.int64)
     odd_lanes = np.bitwise_count(roles[:, None] & np.arange(WIDTH)) & 1
     return Program(
         qubits=qubits,
         inputs=encoder.inputs,
         constants=encoder.constants,
         feedback=feature_map.feedback,
-        walks=np.array(walks, np.int64).reshape(-1, qubits),
-        signs=np.array(signs).reshape(-1, PASS_QUBITS, 4),
-        solo_walks=np.array(solo_walks, np.int64).reshape(-1, qubits),
-        solo_masks=np.array([rotation.mask // WIDTH for rotation in ordered], np.int64),
-        solo_roles=roles,
-        lane_signs=np.stack([1.0 - 2 * odd_lanes, 2.0 * odd_lanes - 1], axis=1),
+        sizes=np.array(sizes, np.int64),
+        walks=np.array(walks, np.int64),
+        signs=np.array(signs),
+        lane_signs=1.0 - 2 * odd_lanes,
         slots=np.cumsum([0, *kept], dtype=np.int64),
         term_starts=np.cumsum([0] + [len(r.terms) for r in ordered], dtype=np.int64),
         coefficients=np.array([term.coefficient for term in terms], np.float64),
@@ -122,9 +125,9 @@ def compile_program(feature_map: FeatureMap) -> Program:
 def _rotations(feature_map: FeatureMap) -> tuple[int, list[_Rotation], list[int]]:
     """Return the qubits needed, the rotations in order, and each qubit's mask at the end."""
     phase = feature_map.circuit.qubits
-    masks = [WIDTH << qubit for qubit in range(max(phase + 1, PASS_QUBITS))]
+    masks = [1 << qubit for qubit in range(max(phase + 1, PASS_QUBITS))]
     roles, touched = list(masks), set[int]()
-    rotations = [_Rotation(mask, mask) for mask in masks]
+    rotations: list[_Rotation] = []
     for gate in feature_map.circuit.elementary(ladder=True):
         first, last = gate.qubits[0], gate.qubits[-1]
         angle = [] if gate.column is None else list(feature_map.encoder.columns[gate.column])
@@ -145,10 +148,10 @@ def _rotations(feature_map: FeatureMap) -> tuple[int, list[_Rotation], list[int]
                     _append(rotations, _Rotation(masks[phase], by_z, [Term(math.pi)]))
                 _append(rotations, _Rotation(masks[first], roles[first], [Term(math.pi / 2)]))
         touched.update(gate.qubits)
-    is_complex = any(rotation.mask & masks[phase] for rotation in rotations if rotation.terms)
+    is_complex = any(rotation.mask & masks[phase] for rotation in rotations)
     # Idle qubits pad a tiny circuit up to one whole pass.
     qubits = max(phase + is_complex, PASS_QUBITS)
-    return qubits, rotations[:qubits] + rotations[len(masks) :], masks[:qubits]
+    return qubits, rotations, masks[:qubits]
 
 
 def _append(rotations: list[_Rotation], new: _Rotation) -> None:
@@ -156,9 +159,34 @@ def _append(rotations: list[_Rotation], new: _Rotation) -> None:
         if (earlier.mask, earlier.role) == (new.mask, new.role):
             earlier.terms += new.terms
             return
-        if earlier.terms and not earlier.commutes(new):
+        if not earlier.commutes(new):
             break
     rotations.append(new)
+
+
+def _in_order_of_reach(
+    rotations: list[_Rotation], frame: list[int]
+) -> tuple[list[_Rotation], list[int]]:
+    """Renumber the places, so that bit k stands for the k-th mask that is independent."""
+    basis: list[int] = []
+    known: dict[int, tuple[int, int]] = {}  # By highest bit: a place, before and after.
+
+    def renumbered(mask: int) -> int:
+        rest, place = mask, 0
+        while rest:
+            if rest.bit_length() not in known:
+                known[rest.bit_length()] = rest, place ^ 1 << len(basis)
+                basis.append(mask)
+            before, after = known[rest.bit_length()]
+            rest, place = rest ^ before, place ^ after
+        return place
+
+    masks = [renumbered(rotation.mask) for rotation in rotations]
+    frame = [renumbered(mask) for mask in frame]
+    roles = np.array([rotation.role for rotation in rotations], np.int64)
+    roles = (np.bitwise_count(roles[:, None] & basis) & 1) @ (1 << np.arange(len(basis)))
+    terms = (rotation.terms for rotation in rotations)
+    return list(map(_Rotation, masks, roles.tolist(), terms)), frame
 
 
 def _passes(rotations: list[_Rotation]) -> Iterator[list[_Rotation]]:
@@ -168,8 +196,7 @@ def _passes(rotations: list[_Rotation]) -> Iterator[list[_Rotation]]:
             yield group
             group = []
         group.append(rotation)
-    if group:
-        yield group
+    yield group
 
 
 def _fit_together(group: list[_Rotation]) -> bool:
@@ -179,26 +206,43 @@ def _fit_together(group: list[_Rotation]) -> bool:
     return all(any(_parity(step & rotation.role) for rotation in group) for step in steps)
 
 
-def _walk(group: list[_Rotation], qubits: int) -> list[int]:
-    """Return the masks, then a basis of the places that come first in every role, nearly in
-    order."""
-    basis = [WIDTH << qubit for qubit in range(qubits)]
+def _starts(group: list[_Rotation], bits: range) -> list[int]:
+    """Return a basis of the places that come first in every role, nearly in order."""
+    basis = [1 << bit for bit in bits]
     for rotation in group:
         pivot = next(place for place in basis if _parity(place & rotation.role))
         basis.remove(pivot)
         basis = [place ^ pivot if _parity(place & rotation.role) else place for place in basis]
-    return [rotation.mask for rotation in group] + basis
+    return basis
 
 
-def _solo_walk(group: list[_Rotation], qubits: int) -> list[int]:
-    """In a solo state the lowest qubits are the lanes, so the walk covers only the other qubits."""
-    others = qubits - LANE_BITS
-    if others < PASS_QUBITS or any(rotation.mask % WIDTH**2 for rotation in group):
-        return [0] * qubits
-    shifted = [_Rotation(each.mask // WIDTH, each.role // WIDTH) for each in group]
-    return _walk(shifted, others) + [0] * LANE_BITS
+def _solo_starts(group: list[_Rotation], starts: list[int], bits: int) -> list[int]:
+    """Leave out the starts whose places are already in other lanes.
+
+    If the masks lead from a vector back to itself, its group holds it twice, with equal results.
+    """
+    if not any(rotation.mask % WIDTH for rotation in group):
+        # No mask leads to another lane, so the starts need not either.
+        starts = _starts([each for each in group if each.role], range(LANE_BITS, bits))
+    known: dict[int, int] = {}
+
+    def is_new(place: int) -> bool:
+        vector = place // PART
+        while vector.bit_length() in known:
+            vector ^= known[vector.bit_length()]
+        if vector:
+            known[vector.bit_length()] = vector
+        return vector > 0
+
+    for rotation in group:
+        is_new(rotation.mask)
+    return list(filter(is_new, starts))
+
+
+def _walk(masks: list[int], starts: list[int], stride: int, qubits: int) -> list[int]:
+    places = [stride * place for place in masks + starts]
+    return [1 << len(starts), *places] + [0] * (qubits - len(starts))
 
 
 def _signs(group: list[_Rotation]) -> list[float]:
-    role, low, high = group[0].role, group[1].mask, group[2].mask
-    return [(-1.0) ** _parity(role & place) for place in (0, low, high, low ^ high)]
+    return [(-1.0) ** _parity(group[0].role & other.mask) for other in group[1:]]
