@@ -1,5 +1,6 @@
 """The simulators on one thread, beside their bounds and their peers. Outputs must agree."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import peers
 from job_specs import MEMBERS, NOISE
 from peers import agree, agree_statistically
-from timing import Row, cpu_seconds, duration, times
+from timing import Row, duration, times
 
 from qrchub_core.arrays import Floats
 from qrchub_core.numerics.lanes import WIDTH
@@ -25,6 +26,8 @@ from qrchub_core.reservoirs.readout import Readout
 
 LEAK = 0.21
 MAX_RECURRENT_QUBITS = 14
+MIN_ORBIT_STEPS = 64
+"""Each call arranges its readouts once, so an orbit of a few steps would time mostly that."""
 SHOTS = (100, 1000, 10_000, 1_000_000)
 random = np.random.default_rng(0)
 
@@ -50,7 +53,7 @@ class Ensemble:
     def open_loop(self) -> tuple[float, dict[str, float]]:
         """Seconds a step: ours, and each peer's. Without feedback they need not even leak."""
         driver = Driver(self.loop.engine, self.loop.constants[0], LEAK)
-        ours = cpu_seconds(lambda: driver.warm_up(self.series, np.zeros(driver.features)))
+        ours = least_seconds(lambda: driver.warm_up(self.series, np.zeros(driver.features)))
         # Aer pays for each call, so it gets enough rows to hide that.
         rows = max(1, self.steps // 100) if self.circuit.feedback else max(8, self.steps // 10)
         sample = self.series[: min(rows, 200)]
@@ -67,8 +70,9 @@ class Ensemble:
 
     def closed_loop(self) -> tuple[float, float]:
         """Seconds for a step of all members: ours, and Qulacs's."""
-        long, short = max(1, self.steps // 4), max(1, self.steps // 100)
-        ours = cpu_seconds(partial(self.loop.run, self.starts, long), 2) / long
+        long = max(1 if self.circuit.feedback else MIN_ORBIT_STEPS, self.steps // 4)
+        short = max(1, self.steps // 100)
+        ours = least_seconds(partial(self.loop.run, self.starts, long)) / long
         expected = self.loop.run(self.starts, short)[1][0]
         theirs = partial(self._free, short, self.qulacs.probabilities)
         return ours, MEMBERS * checked(theirs, expected) / short
@@ -89,7 +93,7 @@ class Ensemble:
             return (1 - LEAK) * np.eye(loop.size) + LEAK * np.array(slopes)
 
         their_seconds = MEMBERS * checked(theirs, ours(short)[0]) / short
-        return cpu_seconds(partial(ours, long)) / long, their_seconds
+        return least_seconds(partial(ours, long)) / long, their_seconds
 
     def under_shots(self, shots: int) -> tuple[float, float, float, float]:
         """Seconds for an open-loop step and for a closed-loop step of all members: ours, theirs."""
@@ -97,8 +101,8 @@ class Ensemble:
         assert isinstance(exact, Simulator)
         engine = Sampled(exact, shots, 0, None)
         loop, driver = replace(self.loop, engine=engine), Driver(engine, alpha, LEAK)
-        long = max(8 if feedback else 64, self.steps // 40)
-        short = min(100, max(4, self.steps // 100))
+        long = max(4 if feedback else MIN_ORBIT_STEPS, self.steps // 40)
+        short = min(100, max(1 if feedback else 4, self.steps // 100))
         series = random.random((max(long, self.steps), loop.size))
         points = random.random((short, self.starts.shape[1]))
         expected = exact.probabilities(points, alpha)
@@ -112,16 +116,16 @@ class Ensemble:
         for way in ways:
             agree_statistically(way(points), expected, shots)
         their_open = min(
-            cpu_seconds(
+            least_seconds(
                 partial(self._driven, series[:short], way) if feedback else partial(way, points)
             )
             for way in ways
         )
         return (
-            cpu_seconds(lambda: driver.warm_up(series, np.zeros(driver.features))) / len(series),
+            least_seconds(lambda: driver.warm_up(series, np.zeros(driver.features))) / len(series),
             their_open / short,
-            cpu_seconds(partial(loop.run, self.starts, long)) / long,
-            MEMBERS * min(cpu_seconds(partial(self._free, short, way)) for way in ways) / short,
+            least_seconds(partial(loop.run, self.starts, long)) / long,
+            MEMBERS * min(least_seconds(partial(self._free, short, way)) for way in ways) / short,
         )
 
     def _check_loop(self, loop: ClosedLoop, shots: int) -> None:
@@ -130,8 +134,8 @@ class Ensemble:
         exact = self.loop.engine.probabilities(starts[:1], self.loop.constants[0])[0]
         weights = self.loop.readout.weights[0, :, 0]
         spread = LEAK * np.sqrt((exact @ weights**2 - (exact @ weights) ** 2) / shots)
-        sampled, mean = (each.run(starts, 1, members)[1][:, 0] for each in (loop, self.loop))
-        errors = (sampled - mean) / spread
+        mean = self.loop.run(starts[:1], 1, members[:1])[1][0, 0]
+        errors = (loop.run(starts, 1, members)[1][:, 0] - mean) / spread
         assert abs(errors.mean()) < 0.4 and 0.7 < errors.std() < 1.3
 
     def _driven(self, rows: Floats, measure: Measure) -> Floats:
@@ -152,10 +156,23 @@ class Ensemble:
         return point
 
 
+def least_seconds(work: Callable[[], object]) -> float:
+    """The least processor time of two to eight runs, for us and the peers alike.
+
+    Short work varies most, so it is repeated until it has taken a tenth of a second.
+    """
+    runs: list[float] = []
+    while len(runs) < 2 or (len(runs) < 8 and sum(runs[1:]) < 0.1):
+        start = time.process_time()
+        work()
+        runs.append(time.process_time() - start)
+    return min(runs)
+
+
 def checked(peer: Callable[[], Floats], expected: Floats) -> float:
     """The peer's seconds, once its output agrees with ours."""
     outputs: list[Floats] = []
-    seconds = cpu_seconds(lambda: outputs.append(peer()), 2)
+    seconds = least_seconds(lambda: outputs.append(peer()))
     agree(expected, outputs[0])
     return seconds
 
@@ -227,7 +244,7 @@ def noise() -> Iterator[Row]:
     for qubits, inputs in [(4, 6), (7, 10)]:
         engine = DensityMatrix(reservoir_circuit(qubits, inputs), NOISE)
         alpha, series = random.uniform(0, 4 * np.pi, qubits), random.random((128, inputs))
-        ours = cpu_seconds(partial(engine.probabilities, series, alpha)) / len(series)
+        ours = least_seconds(partial(engine.probabilities, series, alpha)) / len(series)
         yield f"{qubits}, {inputs}", duration(ours), times(aer_noisy_seconds(qubits, inputs) / ours)
 
 
