@@ -23,9 +23,8 @@ class Review(Record):
 
 
 def review(spec: KindSpec) -> Review:
-    prefix = "base." if "base" in type(spec).model_fields else ""
     swept = {
-        prefix + name: f"{group}.{name}"
+        spec.base_prefix + name: f"{group}.{name}"
         for group in ("grid", "search")
         for name in getattr(spec, group, ())
     }

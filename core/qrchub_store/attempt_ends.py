@@ -17,6 +17,8 @@ class Succeeded:
     remark: str = ""
     """It becomes the job's last `stage`."""
     previews: Mapping[str, str] = field(default_factory=dict)
+    point_bytes: int = 0
+    """The size of the points that a large sweep has stored apart from its result."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, assert_never
 
 import sqlalchemy as sa
 
-from qrchub_store import arrays, documents, previews, remote, rounds, states, usage
+from qrchub_store import arrays, documents, point_documents, previews, remote, rounds, states, usage
 from qrchub_store.attempt_ends import (
     AttemptEnd,
     Deferred,
@@ -22,6 +22,7 @@ from qrchub_store.attempt_ends import (
 )
 from qrchub_store.database import NOW, Database, Transaction
 from qrchub_store.errors import StaleClaim
+from qrchub_store.point_documents import IS_KEPT, IS_POINT
 from qrchub_store.records import State
 from qrchub_store.tables import jobs
 
@@ -146,7 +147,9 @@ def _succeed(transaction: Transaction, job: sa.Row[Any], success: Succeeded) -> 
     texts["result"] = success.result_json
     documents.add(transaction, job.owner, job.id, texts)
     size = sum(map(len, texts.values())) + arrays.publish(transaction, success.staged_arrays)
-    size += arrays.put(transaction, job.owner, job.id, success.small_arrays)
+    size += arrays.put(transaction, job.owner, job.id, success.small_arrays) + success.point_bytes
+    if job.rerun_of:  # The result holds what a retry took over.
+        size -= point_documents.delete(transaction, job.id, IS_KEPT)
     values = {"more": size, "remark": success.remark, **Claim.of(job).identity}
     states.apply(transaction, _SUCCEED, "finished", **values)
     if job.parent_id:
@@ -168,5 +171,6 @@ def _lose(transaction: Transaction, job: sa.Row[Any], loss: Lost) -> None:
 
 def _fail(transaction: Transaction, job: sa.Row[Any], error: str, **values: Any) -> None:
     states.end(transaction, jobs.c.id == job.id, State.FAILED, error, error=error, **values)
+    point_documents.delete(transaction, job.id, IS_POINT)
     if job.round is not None and not job.parent_id:
         usage.charge_units(transaction, job)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from qrchub_core.data.table import Table, TableInfo
 from qrchub_core.runs.kind import KINDS, Result
-from qrchub_store import access, arrays, datasets, documents, inputs, large_results, remote
+from qrchub_store import access, arrays, datasets, inputs, large_results, remote
 from qrchub_store.database import Database
 from qrchub_store.errors import NotFound
 from qrchub_store.records import State
@@ -77,9 +77,4 @@ def result_of(database: Database, member: str, job_id: str) -> Result:
         job = access.visible_job(connection, member, job_id)
         if job.state != State.SUCCEEDED:
             raise NotFound(f"Job {job_id!r} has not succeeded, so it has nothing to export.")
-
-    def read() -> str:
-        with database.read() as connection:
-            return documents.read(connection, job_id, "result")
-
-    return large_results.parsed(job_id, KINDS[job.kind], read)
+    return large_results.parsed(database, job_id, KINDS[job.kind])

@@ -12,9 +12,12 @@ from qrchub_store.database import Transaction
 from qrchub_store.errors import NotFound
 from qrchub_store.tables import documents
 
-Role = Literal["spec", "given", "units", "result", "kept"]
-"""`given` marks the fields of the spec that the user gave. `kept` is the list of points that a
-retry does not compute again. `previews` adds further roles."""
+Role = Literal["spec", "given", "units", "result"]
+"""`given` marks the fields of the spec that the user gave. `point_documents` and `previews` add
+further roles."""
+
+LARGE_BYTES = 2**20
+"""From this size on, a result is cached and has previews, and a sweep stores its points apart."""
 
 _INSERT = documents.insert()
 _READ = sa.select(documents.c.json).where(

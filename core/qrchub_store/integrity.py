@@ -7,9 +7,10 @@ from functools import partial
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from qrchub_store import arrays, tables
+from qrchub_store import arrays, point_documents, tables
 from qrchub_store.database import Damaged, Database, bulk
 from qrchub_store.errors import NotFound
+from qrchub_store.point_documents import IS_KEPT, IS_POINT, Manifest
 from qrchub_store.records import State
 from qrchub_store.tables import documents, jobs
 
@@ -65,15 +66,20 @@ def _documents(database: Database) -> Iterator[str]:
     succeeded = sa.select(jobs.c.id).where(
         jobs.c.state == State.SUCCEEDED, jobs.c.parent_id.is_(None)
     )
-    texts = sa.select(documents).where(documents.c.role.in_(["spec", "given", "result", "kept"]))
+    is_json = documents.c.role.in_(["spec", "given", "result"]) | IS_KEPT | IS_POINT
+    texts = sa.select(documents).where(is_json)
     with bulk.snapshot(database) as connection:
         for job_id in connection.scalars(succeeded.where(~has_result)).all():
             yield f"job {job_id} has lost its result"
         for row in connection.execute(texts.execution_options(yield_per=8)):
             try:
-                from_json(row.json)
+                document = from_json(row.json)
+                if isinstance(document, dict) and (manifest := Manifest.in_result(document)):
+                    point_documents.check_complete(connection, row.job_id, manifest)
             except ValueError:
                 yield f"the {row.role} of job {row.job_id} is not valid JSON"
+            except Damaged as fault:
+                yield fault.evidence
 
 
 def _arrays(database: Database) -> Iterator[str]:

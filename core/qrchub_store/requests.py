@@ -1,6 +1,7 @@
 """The changes that a member asks for."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,10 +10,11 @@ import sqlalchemy as sa
 from qrchub_core import __version__
 from qrchub_core.runs.admission import Resources
 from qrchub_core.runs.kind import KindSpec
-from qrchub_store import access, documents, inputs, remote, states, usage
+from qrchub_store import access, documents, inputs, point_documents, remote, states, usage
 from qrchub_store.database import Database, Transaction
 from qrchub_store.errors import Conflict, KeyReused
 from qrchub_store.inputs import Inputs
+from qrchub_store.point_documents import IS_POINT, Place
 from qrchub_store.records import Labels, State
 from qrchub_store.tables import jobs, new_id, tags
 
@@ -27,15 +29,13 @@ class Submission:
     labels: Labels = field(default_factory=Labels)
     key: str | None = None
     rerun_of: str | None = None
-    kept_json: str = ""
+    kept: Sequence[Place] = ()
     id: str = field(default_factory=new_id)
 
 
 def submit(database: Database, owner: str, submission: Submission) -> str:
     """Queue a job and return its id. An idempotency key seen before returns that job's id."""
     texts = documents.of_spec(submission.spec)
-    if submission.kept_json:
-        texts["kept"] = submission.kept_json
     try:
         with database.write() as transaction:
             return _queue(transaction, owner, submission, texts)
@@ -57,6 +57,8 @@ def _queue(
     documents.add(transaction, owner, job_id, texts)
     _add_tags(transaction, job, submission.labels.tags)
     inputs.record(transaction, job_id, submission.inputs)
+    if copied := point_documents.copy_as_kept(transaction, owner, job_id, submission.kept):
+        usage.add_to_job(transaction, owner, job_id, copied)
     # This locks the member's row, so two requests at once cannot together exceed a limit.
     member = usage.add_bytes(transaction, owner, size)
     usage.check_storage(member)
@@ -102,6 +104,7 @@ def cancel(database: Database, member: str, job_id: str) -> None:
             states.end(transaction, unfinished, State.CANCELLED, f"cancelled by {member}")
         remote.close_if_ended(transaction, job_id)
         if job.finished_at is None:
+            point_documents.delete(transaction, job_id, IS_POINT)
             usage.charge_units(transaction, job)
 
 

@@ -1,16 +1,26 @@
 """What a rerun or a retry copies from the earlier job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from qrchub_core.runs.changes import changed
+from qrchub_core.runs.changes import with_counts_from
 from qrchub_core.runs.kind import KindSpec, submittable
 from qrchub_core.runs.points import Point
-from qrchub_store import documents, rounds, views
+from qrchub_store import documents, point_documents, rounds, views
 from qrchub_store.database import Database
-from qrchub_store.errors import Conflict, NotFound
+from qrchub_store.errors import Conflict
 from qrchub_store.outlines import JobOutline
+from qrchub_store.point_documents import IS_KEPT, IS_POINT, Manifest, Place
 from qrchub_store.records import JobDetail, JobSummary, RemoteState, State
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The points that a retry does not compute again. Their documents may also hold failed ones."""
+
+    places: list[Place] = field(default_factory=list)
+    count: int = 0
 
 
 def source(database: Database, member: str, job_id: str) -> tuple[JobSummary, KindSpec]:
@@ -22,7 +32,7 @@ def source(database: Database, member: str, job_id: str) -> tuple[JobSummary, Ki
         return job, documents.read_spec(connection, job_id)
 
 
-def finished_points(database: Database, job: JobDetail) -> list[Point]:
+def finished_points(database: Database, job: JobDetail) -> Kept:
     """For a retry: the points that the job has computed without an error."""
     result: dict[str, Any] = job.result or {}
     if not job.state.final:
@@ -35,14 +45,15 @@ def finished_points(database: Database, job: JobDetail) -> list[Point]:
                 "measure anew, set backend.counts_from to null."
             )
         raise Conflict(f"Nothing failed in job {job.id}. {anew}.")
-    points = rounds.POINTS.validate_python(result.get("points", []))
-    if not points:
-        points = stored_points(database, job.id)
-    return [point for point in points if point.error is None]
-
-
-def as_json(points: Sequence[Point]) -> str:
-    return rounds.POINTS.dump_json(list(points)).decode() if points else ""
+    with database.read() as connection:
+        if Manifest.in_result(result):
+            places = point_documents.places(connection, job.id, IS_POINT)
+        elif job.result:
+            places = [Place(job.id, "result")]
+        else:
+            places = point_documents.places(connection, job.id, IS_KEPT)
+            places += rounds.result_places(connection, job.id)
+    return Kept(places, sum(1 for _ in _without_errors(database, places)))
 
 
 def reusing_counts(spec: KindSpec, job: JobDetail | JobOutline) -> KindSpec | dict[str, Any]:
@@ -51,18 +62,24 @@ def reusing_counts(spec: KindSpec, job: JobDetail | JobOutline) -> KindSpec | di
         raise Conflict(f"Job {job.id} still has remote jobs to close at IBM. Try again later.")
     if not any(each.state == RemoteState.DONE for each in job.remote_jobs):
         return spec
-    group = "base.backend" if "base" in type(spec).model_fields else "backend"
-    return changed(spec, {f"{group}.counts_from": job.id})
+    return with_counts_from(spec, job.id)
 
 
-def stored_points(database: Database, job_id: str) -> list[Point]:
+def stored_points(database: Database, job_id: str) -> Iterator[Point]:
     """The finished points of a job that has no result."""
-    return kept_points(database, job_id) + rounds.computed_points(database, job_id)
-
-
-def kept_points(database: Database, job_id: str) -> list[Point]:
     with database.read() as connection:
-        try:
-            return rounds.parse_points(documents.read(connection, job_id, "kept"))
-        except NotFound:
-            return []
+        computed = rounds.result_places(connection, job_id)
+    yield from map(Point.model_validate, kept_points(database, job_id))
+    yield from map(Point.model_validate, point_documents.unvalidated(database, computed))
+
+
+def kept_points(database: Database, job_id: str) -> Iterator[dict[str, Any]]:
+    """The points that a retry has taken over, not yet validated."""
+    with database.read() as connection:
+        places = point_documents.places(connection, job_id, IS_KEPT)
+    return _without_errors(database, places)
+
+
+def _without_errors(database: Database, places: list[Place]) -> Iterator[dict[str, Any]]:
+    points = point_documents.unvalidated(database, places)
+    return (point for point in points if point.get("error") is None)

@@ -6,7 +6,7 @@ and its owner's other jobs can still run between its units.
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -16,10 +16,12 @@ from pydantic import ConfigDict, TypeAdapter
 from pydantic_core import from_json
 
 from qrchub_core.runs.points import Point, Unit
-from qrchub_store import documents, states
+from qrchub_core.schema import Parameters
+from qrchub_store import documents, point_documents, states
 from qrchub_store.database import Database, Transaction
 from qrchub_store.errors import NotFound
-from qrchub_store.records import JobProgress
+from qrchub_store.point_documents import Place
+from qrchub_store.records import JobProgress, State
 from qrchub_store.tables import documents as document_rows
 from qrchub_store.tables import jobs, new_id
 
@@ -31,12 +33,11 @@ _UNITS = TypeAdapter(list[Unit])
 _OF_PARENT = jobs.c.parent_id == sa.bindparam("parent")
 _OF_ROUND = _OF_PARENT & (jobs.c.round == sa.bindparam("of_round"))
 _ROUNDS_UNITS = documents.select(jobs.c.id, "units").where(_OF_ROUND, jobs.c.position == 0)
-_RESULTS = documents.select(jobs.c.id, "result").where(jobs.c.round.is_not(None), _OF_PARENT)
-_OUTCOMES = (
-    sa.select(
-        *jobs.c["position", "points", "state", "error"],
-        documents.select(jobs.c.id, "result").label("result"),
-    )
+_SUCCEEDED = sa.select(jobs.c.id).where(
+    _OF_PARENT, jobs.c.round.is_not(None), jobs.c.state == State.SUCCEEDED
+)
+_CHILDREN = (
+    sa.select(*jobs.c["id", "position", "points", "state", "error"])
     .where(_OF_ROUND)
     .order_by(jobs.c.position)
 )
@@ -85,6 +86,14 @@ def units(database: Database, parent_id: str, round_: int) -> list[Unit]:
         return _UNITS.validate_json(_units_json(connection, parent_id, round_))
 
 
+def asked(database: Database, parent_id: str, round_: int) -> list[Parameters]:
+    """The points that a round computes. There are none until it has begun."""
+    try:
+        return [point for unit in units(database, parent_id, round_) for point in unit.points]
+    except NotFound:
+        return []
+
+
 def _units_json(connection: sa.Connection, parent_id: str, round_: int) -> str:
     json: str | None = connection.scalar(_ROUNDS_UNITS, {"parent": parent_id, "of_round": round_})
     if json is None:
@@ -104,32 +113,27 @@ def resume_parent_if_done(transaction: Transaction, parent_id: str) -> None:
         states.requeue(transaction, parked, "its units ended", fraction=1)
 
 
-def parse_points(json: str) -> list[Point]:
-    # Validating the JSON text directly takes three times as long.
-    return POINTS.validate_python(from_json(json))
-
-
-def points(database: Database, parent_id: str, round_: int) -> list[Point]:
-    """A round's points, in order. The points of a child without a result get its error."""
+def points(database: Database, parent_id: str, round_: int) -> Iterator[Point]:
+    """A round's points in order, read one child at a time. A failed child's get its error."""
     with database.read() as connection:
-        children = connection.execute(_OUTCOMES, {"parent": parent_id, "of_round": round_}).all()
-    asked = [] if all(child.result for child in children) else units(database, parent_id, round_)
-    found: list[Point] = []
+        children = connection.execute(_CHILDREN, {"parent": parent_id, "of_round": round_}).all()
+    all_units: list[Unit] = []
     for child in children:
-        if child.result:
-            found += parse_points(child.result)
+        if child.state == State.SUCCEEDED:
+            found = point_documents.unvalidated(database, [Place(child.id, "result")])
+            # Validating the JSON text directly takes three times as long.
+            yield from map(Point.model_validate, found)
             continue
-        for unit in asked[child.position : child.position + child.points]:
+        all_units = all_units or units(database, parent_id, round_)
+        for unit in all_units[child.position : child.position + child.points]:
             error = child.error or child.state
-            found += [Point(parameters=each, error=error) for each in unit.points]
-    return found
+            yield from (Point(parameters=each, error=error) for each in unit.points)
 
 
-def computed_points(database: Database, parent_id: str) -> list[Point]:
-    """The finished points of all rounds."""
-    with database.read() as connection:
-        results = connection.scalars(_RESULTS, {"parent": parent_id}).all()
-    return [point for json in results for point in parse_points(json)]
+def result_places(connection: sa.Connection, parent_id: str) -> list[Place]:
+    """The finished points of all rounds, in a job that has not succeeded."""
+    children = connection.scalars(_SUCCEEDED, {"parent": parent_id})
+    return [Place(child, "result") for child in children]
 
 
 def progress(connection: sa.Connection, parent: sa.Row[Any]) -> JobProgress:

@@ -44,6 +44,7 @@ def summary(database: Database, member: str, job_id: str) -> JobSummary:
 
 
 def detail(database: Database, member: str, job_id: str) -> JobDetail:
+    """The result is as stored: a large sweep's has a `Manifest` in place of its points."""
     with database.read() as connection:
         job, shown = _one(connection, _DETAIL, member, job_id)
         remote_rows = remote.of_job(connection, job_id) if job.uses_hardware else []

@@ -3,6 +3,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from pydantic_core import from_json
 
 from qrchub_core.analysis.attractor import Attractor
 from qrchub_core.data.table import Table, TableInfo
@@ -15,7 +16,7 @@ from qrchub_core.runs.plan import PROCESS_BYTES
 from qrchub_core.runs.points import Point
 from qrchub_core.sources.generated import SystemData
 from qrchub_core.systems.system import SYSTEMS
-from qrchub_store.rounds import POINTS, parse_points
+from qrchub_store.rounds import POINTS
 
 LORENZ = {"kind": "forecast", "data": {"system": "lorenz63"}}
 SERIES = {"kind": "forecast", "data": {"values": list(range(100))}}
@@ -214,24 +215,25 @@ def test_a_tiny_noisy_job_fits_a_small_limit(backend):
     )
 
 
-def test_a_sweep_whose_results_cannot_be_gathered_is_refused_by_its_grid():
+def test_only_a_local_sweep_needs_the_memory_for_all_its_results():
     labels = np.arange(1000) % 250
     data = {"values": np.random.default_rng(0).random((1000, 4)), "labels": labels.tolist()}
     base = {"kind": "qerc", "data": data, "reservoir": {"qubits": 2}, "controls": False}
     base |= {"training": {"epochs": 5, "folds": 1}}
 
-    def needs(points, limit):
+    def needs(points, limit=2**40, local=True):
         sweep = {"kind": "sweep", "base": base, "grid": {"seed": list(range(points))}}
-        return admit(parse_spec(sweep), Mock(), limit).memory_bytes
+        return admit(parse_spec(sweep), Mock(), limit, local=local).memory_bytes
 
+    assert needs(10_000, local=False) < 2**30
     with pytest.raises(SpecError, match=r"^grid: "):
         needs(900, 2**30)
     stored = POINTS.dump_json([Point(parameters={}, result=run(base).result)] * 10).decode()
     tracemalloc.start()
-    POINTS.dump_json(parse_points(stored))
+    POINTS.dump_json(POINTS.validate_python(from_json(stored)))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak / 10 < (needs(2000, 2**40) - needs(1000, 2**40)) / 1000 < peak / 5
+    assert peak / 10 < (needs(2000) - needs(1000)) / 1000 < peak / 5
 
 
 def test_a_grid_that_repeats_long_series_for_many_points_is_refused():

@@ -133,3 +133,21 @@ def test_a_map_that_was_measured_without_a_check_is_reused(lab):
     new = lab.client.run(spec)
     assert [each.circuits for each in new.result.hardware.measured] == [125]
     assert new.result.hardware.check.passed and new.array("angles.0").shape == angles.shape
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [{"backend": [{}, {"name": "external"}]}, {"backend.name": ["simulator", "external"]}],
+    ids=["whole", "name"],
+)
+def test_a_retry_reuses_counts_if_the_grid_varies_the_backend(lab, grid):
+    base = {name: value for name, value in STEPS.items() if name != "backend"}
+    first = give(lab.client.submit({"kind": "sweep", "base": base, "grid": grid}), FIRST)
+    first.awaited_circuits()
+
+    again = first.cancel().wait().retry()
+
+    assert [each.number for each in again.awaited_circuits()] == [1]
+    simulated, measured = give(give(again, SECOND), THIRD).wait().result.points
+    assert again.remote_jobs[0].reused_from == first.id
+    assert simulated.result.hardware is None and measured.result.hardware

@@ -12,8 +12,12 @@ from qrchub_core.runs.changes import changed
 from qrchub_core.runs.given import given_mask, stored_spec
 from qrchub_core.runs.kind import KINDS, submittable
 from qrchub_core.runs.local import run
+from qrchub_core.runs.overview import overview_of
 from qrchub_core.runs.parsing import parse_spec
+from qrchub_core.runs.point_stream import PointStream
+from qrchub_core.runs.points import Point
 from qrchub_core.runs.report import report_of
+from support.outcomes import SPECS
 from tests.installs.declared import hide_the_rest
 
 
@@ -49,6 +53,22 @@ def test_a_sweeps_stored_points_keep_the_result_of_their_kind(kind, specs, outco
     (point,) = SweepResult.model_validate_json(sweep.result.model_dump_json()).points
     assert type(point.result) is type(outcome(name).result)
     assert point.result.model_dump_json() == outcome(name).result.model_dump_json()
+
+
+@pytest.mark.parametrize("name", [n for n, s in SPECS.items() if KINDS[s["kind"]].sweepable])
+def test_a_large_sweeps_report_needs_only_the_declared_lists(name, outcome):
+    result = outcome(name).result
+    points = [Point(parameters={"seed": seed}, result=result) for seed in range(2)]
+    points.append(Point(parameters={"seed": 2}, error="It crashed."))
+    sweep = SweepResult(provenance=result.provenance, points=points, failed=1)
+    streamed = sweep.model_copy(update={"points": PointStream(points.__iter__)})
+
+    whole, brief = report_of(sweep), report_of(streamed)
+
+    assert overview_of(brief) == overview_of(whole)
+    assert list(brief.table("points").csv()) == list(whole.table("points").csv())
+    if name == SPECS[name]["kind"]:  # Drawing is slow, so it is tried once for each kind.
+        assert all(chart.figure().axes for chart in brief.charts())
 
 
 def test_specs_plans_and_reports_load_no_heavy_library():

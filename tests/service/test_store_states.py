@@ -177,7 +177,7 @@ def test_a_child_that_keeps_killing_workers_is_its_rounds_failure(database: Data
     for _ in range(attempts.MAX_INTERRUPTIONS):
         unit = claim_last_child(database, parent).job_id
         expire_leases(database)
-    assert rounds.points(database, parent, 0) == [
+    assert list(rounds.points(database, parent, 0)) == [
         Point(parameters={}, error=row(database, unit).error)
     ]
     assert claim(database, parent).attempt == 2

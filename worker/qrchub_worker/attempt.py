@@ -15,12 +15,12 @@ from qrchub_core.runs.context import Parked, RunContext
 from qrchub_core.runs.kind import KindSpec
 from qrchub_core.runs.outcome import Outcome, points_of
 from qrchub_core.runs.points import Unit
-from qrchub_store import arrays, documents, rounds
+from qrchub_store import arrays, documents, point_documents, rounds
 from qrchub_store.attempt_ends import AttemptEnd, Deferred, Failed, HandedBack, Lost, Succeeded
 from qrchub_store.attempts import Claim
 from qrchub_store.database import UNAVAILABLE, Damaged, Database, DiskFull
+from qrchub_store.documents import LARGE_BYTES
 from qrchub_store.errors import NotFound, StaleClaim
-from qrchub_store.large_results import LARGE_BYTES
 from qrchub_store.scheduling import BATCH_SECONDS
 from qrchub_store.states import FOLLOW_UP
 from qrchub_worker.context import AwaitsUnits, ProgressCallback, StoredContext
@@ -57,11 +57,9 @@ def run_attempt(
         except ScienceError as error:
             # Without the hint, a corrected job would pay for the same counts again.
             return Failed(f"{error} {tracker.reuse_hint}".rstrip())
-        json = outcome.result.model_dump_json()
-        large = len(json) >= LARGE_BYTES
-        success = Succeeded(
-            json, remark=outcome.remark, previews=previews_of(outcome) if large else {}
-        )
+        json, point_bytes = point_documents.stored_form(outcome.result)
+        previews = previews_of(outcome) if len(json) + point_bytes >= LARGE_BYTES else {}
+        success = Succeeded(json, remark=outcome.remark, previews=previews, point_bytes=point_bytes)
         if sum(array.nbytes for array in outcome.arrays.values()) <= _SMALL_BYTES:
             return replace(success, small_arrays=dict(outcome.arrays))
         report(1, "storing the result")
@@ -113,5 +111,5 @@ def _run_units(
             outcomes.append(execute(spec, context_with(part), unit))
             if time.monotonic() > deadline:
                 break
-    json = rounds.POINTS.dump_json(points_of(outcomes)).decode()
+    json = rounds.POINTS.dump_json(list(points_of(outcomes))).decode()
     return Succeeded(json, units_done=len(outcomes))

@@ -1,6 +1,7 @@
 """The `RunContext` of a job that runs in the service."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from qrchub_core.quantum.backends.device.requests import Measurement, Request
 from qrchub_core.runs.context import Parked
@@ -12,6 +13,7 @@ from qrchub_store.catalog import StoredCatalog
 from qrchub_store.database import Database
 from qrchub_worker.hardware.measurer import Measurer
 from qrchub_worker.hardware.tracker import Tracker
+from qrchub_worker.point_writer import PointWriter
 
 ProgressCallback = Callable[[float, str], None]
 
@@ -41,20 +43,29 @@ class StoredContext(StoredCatalog):
         return self._measurer.measure(requests)
 
     def stored_points(self, count: int) -> list[Point] | None:
-        found = rounds.points(self._database, self._claim.job_id, self._round)
+        found = list(rounds.points(self._database, self._claim.job_id, self._round))
         if len(found) != count:  # The round has not run, or an earlier job holds some points.
             return None
         self._round += 1
         return found
 
-    def run_units(self, units: Sequence[Unit]) -> list[Point]:
+    def run_units(self, units: Sequence[Unit]) -> Iterable[Point]:
         if self._claim.parent_id:
             raise RuntimeError("a unit cannot fan out")
         database, job_id, round_ = self._database, self._claim.job_id, self._round
         self._round += 1
-        found = reruns.kept_points(database, job_id) + rounds.points(database, job_id, round_)
-        known = {point_key(point.parameters): point for point in found}
+        known = {point_key(point["parameters"]) for point in reruns.kept_points(database, job_id)}
+        known.update(map(point_key, rounds.asked(database, job_id, round_)))
         missing = ([p for p in unit.points if point_key(p) not in known] for unit in units)
         if to_do := [Unit(points=points).model_dump_json() for points in missing if points]:
             raise AwaitsUnits(FannedOut(round_, to_do))
-        return [known[point_key(point)] for unit in units for point in unit.points]
+        wanted = {point_key(point) for unit in units for point in unit.points}
+        kept = (
+            Point.model_validate(point)
+            for point in reruns.kept_points(database, job_id)
+            if point_key(point["parameters"]) in wanted
+        )
+        return chain(kept, rounds.points(database, job_id, round_))
+
+    def gather(self, numbered: Iterable[tuple[int, Point]]) -> Iterable[Point]:
+        return PointWriter(self._database, self._claim).store(numbered)

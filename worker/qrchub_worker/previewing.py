@@ -1,4 +1,4 @@
-"""Preparing the page of a large result, while the result is in memory anyway."""
+"""Preparing the page of a large result, so that the server need not read the result."""
 
 import logging
 
@@ -12,8 +12,8 @@ log = logging.getLogger(__name__)
 
 
 def previews_of(outcome: Outcome) -> dict[str, str]:
-    report = report_of(outcome.result, in_memory(outcome.arrays))
     try:
+        report = report_of(outcome.result, in_memory(outcome.arrays))
         figures = {f"{chart.name}.svg": chart.render("svg").decode() for chart in report.charts()}
         return figures | {previews.OVERVIEW: overview_of(report).model_dump_json()}
     except Exception:  # A fault in a figure must not lose the result.

@@ -13,13 +13,15 @@ from starlette.concurrency import run_in_threadpool
 from qrchub_api import openapi
 from qrchub_api.auth import Bearer, Caller, token_owner
 from qrchub_api.bodies import MAX_SMALL_BYTES, RawBody, parse
+from qrchub_api.downloads import Download
 from qrchub_api.openapi import JobResponse
 from qrchub_api.ranges import array_response
 from qrchub_api.routes.parameters import DEFAULT_LIMIT, Cursor, Limit, Wait
 from qrchub_api.service import Service, ThisService
-from qrchub_store import access, arrays, requests, views
+from qrchub_store import access, arrays, point_documents, requests, views
 from qrchub_store.database import UNAVAILABLE
 from qrchub_store.errors import NotFound
+from qrchub_store.point_documents import Manifest
 from qrchub_store.records import JobFilter, JobSummary, Labels, Page
 
 log = logging.getLogger(__name__)
@@ -117,5 +119,11 @@ async def awaited_response(
 
 
 def job_response(service: Service, caller: str, job_id: str, status: int = 200) -> Response:
-    json = views.detail(service.database, caller, job_id).model_dump_json()
-    return Response(json, status, media_type="application/json")
+    database = service.database
+    job = views.detail(database, caller, job_id)
+    if (manifest := Manifest.in_result(job.result)) is None:
+        return Response(job.model_dump_json(), status, media_type="application/json")
+    with database.read() as connection:  # Once the response has begun, it cannot name an error.
+        point_documents.check_complete(connection, job_id, manifest)
+    pieces = point_documents.whole_json(database, job, manifest)
+    return Download(pieces, "application/json", {}, status)

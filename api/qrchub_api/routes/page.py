@@ -17,15 +17,18 @@ from qrchub_api.service import Service, ThisService
 from qrchub_api.snippets import Snippets, snippets
 from qrchub_core.errors import SpecError
 from qrchub_core.runs.catalog import CachingCatalog
+from qrchub_core.runs.kind import KINDS
 from qrchub_core.runs.overview import Overview, OverviewTable, overview_of, short_tables
 from qrchub_core.runs.parsing import parse_spec
 from qrchub_core.runs.plan import plan_of
 from qrchub_core.runs.point_listings import point_listings
+from qrchub_core.runs.point_stream import brief
 from qrchub_core.runs.points import point_key
 from qrchub_core.runs.report import report_of
 from qrchub_store import documents, exports, outlines, previews, reruns, strict_json, views
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.outlines import JobOutline
+from qrchub_store.records import State
 
 router = APIRouter(tags=["page"], max_body_size=MAX_SPEC_BYTES)
 
@@ -104,13 +107,14 @@ def _overview(service: Service, caller: str, job_id: str) -> Overview:
 def list_kept_points(service: ThisService, caller: Caller, job_id: str) -> list[OverviewTable]:
     """The points that a cancelled or failed sweep has finished, and their errors."""
     database = service.database
-    views.summary(database, caller, job_id)
-    found = {point_key(each.parameters): each for each in reruns.stored_points(database, job_id)}
-    if not found:
+    job = views.summary(database, caller, job_id)
+    # A search is left out, since its plan would need its data.
+    if job.state == State.SUCCEEDED or "grid" not in KINDS[job.kind].spec.model_fields:
+        return []
+    points = map(brief, reruns.stored_points(database, job_id))
+    if not (found := {point_key(each.parameters): each for each in points}):
         return []
     _, spec = reruns.source(database, caller, job_id)
-    if "grid" not in type(spec).model_fields:  # The plan of a search would need its data.
-        return []
     keys = map(point_key, plan_of(spec, CachingCatalog(StoredCatalog(database, caller))).points())
     return short_tables(
         point_listings({n: found[key] for n, key in enumerate(keys) if key in found})

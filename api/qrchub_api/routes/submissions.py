@@ -1,7 +1,7 @@
 """The ways to make a job: from a spec, from another job, and by a retry."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -25,18 +25,19 @@ from qrchub_core.runs.changes import changed, refuse_ineffective_edits
 from qrchub_core.runs.kind import KindSpec
 from qrchub_core.runs.parsing import parse_spec
 from qrchub_core.runs.plan import plan_of
-from qrchub_core.runs.points import Point
 from qrchub_store import outlines, requests, reruns, strict_json, usage, views
 from qrchub_store.catalog import StoredCatalog
 from qrchub_store.errors import Conflict, NotFound, OverLimit
 from qrchub_store.records import JobSummary, Labels
 from qrchub_store.requests import Submission
+from qrchub_store.reruns import Kept
 
 log = logging.getLogger(__name__)
 
 router = APIRouter(prefix="/jobs", tags=["jobs"], max_body_size=MAX_SPEC_BYTES)
 
 _ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": JobResponse}
+_NOTHING = Kept()
 
 
 class SubmissionQuery(Labels, defer_build=False):
@@ -59,12 +60,12 @@ class _Submitter:
         return reruns.source(self.service.database, self.caller, job_id)
 
     def prepare(
-        self, document: object, source: JobSummary | None = None, kept: Sequence[Point] = ()
+        self, document: object, source: JobSummary | None = None, kept: Kept = _NOTHING
     ) -> Submission:
         """`kept` are the points that are not computed again. They do not count as queued."""
         database = self.service.database
         spec, catalog = parse_spec(document), StoredCatalog(database, self.caller)
-        points = max(1, spec.point_count - len(kept))
+        points = max(1, spec.point_count - kept.count)
         try:
             if points > 1:  # Checking these is slow.
                 usage.check_limits(database, self.caller, points=points)
@@ -77,8 +78,8 @@ class _Submitter:
         inherited = {"name": source.name, "tags": source.tags} if source else {}
         given = self._query.model_dump(exclude={"wait"}, exclude_defaults=True)
         labels = Labels(**inherited | given)
-        rerun_of, kept_json = source.id if source else None, reruns.as_json(kept)
-        return Submission(spec, needs, catalog.used, labels, self._key, rerun_of, kept_json)
+        rerun_of = source.id if source else None
+        return Submission(spec, needs, catalog.used, labels, self._key, rerun_of, kept.places)
 
     async def accept(self, prepare: Callable[[], Submission]) -> Response:
         def submit() -> tuple[str, bool]:

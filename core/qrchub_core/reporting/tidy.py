@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Value = bool | int | float | str | None
 Row = Mapping[str, Value]
+Part = Mapping[str, NDArray[Any]]
 
 _BLOCK_ROWS = 10_000
 # Such text gets a leading apostrophe. So does text that has one, to keep the escape reversible.
@@ -36,7 +37,8 @@ class Tidy:
         Tidy.of_grid(time=times[:, None], column=["x", "y"], value=values).save("series.csv")
     """
 
-    parts: Sequence[Mapping[str, NDArray[Any]]]
+    parts: Iterable[Part]
+    """It allows any number of passes."""
 
     @classmethod
     def of_grid(cls, **columns: ArrayLike | None) -> Self:
@@ -45,14 +47,17 @@ class Tidy:
 
     @classmethod
     def of_rows(cls, rows: Iterable[Row]) -> Self:
-        rows = list(rows)
-        names = dict.fromkeys(name for row in rows for name in row)
+        columns: dict[str, list[Value]] = {}
+        for count, row in enumerate(rows):
+            columns |= {name: [None] * count for name in row if name not in columns}
+            for name, column in columns.items():
+                column.append(row.get(name))
         # A group that is null in some rows needs no column besides those of its fields.
-        groups = {name[:dot] for name in names for dot, char in enumerate(name) if char == "."}
-        for group in groups & names.keys():
-            if all(row.get(group) is None for row in rows):
-                del names[group]
-        return cls([{name: cells(row.get(name) for row in rows) for name in names}])
+        groups = {name[:dot] for name in columns for dot, char in enumerate(name) if char == "."}
+        for group in groups & columns.keys():
+            if all(value is None for value in columns[group]):
+                del columns[group]
+        return cls([{name: cells(column) for name, column in columns.items()}])
 
     @classmethod
     def of_lists(cls, counter: str, lists: Mapping[str, Sequence[Value]]) -> Self:
@@ -63,12 +68,12 @@ class Tidy:
     @classmethod
     def stacked(cls, tables: Iterable[tuple[Row, "Tidy"]]) -> Self:
         """Stack tables vertically. Each gets leading columns with the cells that identify it."""
-        parts = []
-        for keys, table in tables:
-            leading = {name: np.array(cell, object) for name, cell in keys.items()}
-            for part in table.parts:
-                parts.append(leading | {apart(name, keys): each for name, each in part.items()})
-        return cls(parts)
+        return cls(list(_stacked_parts(tables)))
+
+    @classmethod
+    def streamed(cls, tables: Callable[[], Iterable[tuple[Row, "Tidy"]]]) -> Self:
+        """Like `stacked`, but hold one table at a time. `tables` is called for each pass."""
+        return cls(_StreamedParts(tables))
 
     @property
     def names(self) -> list[str]:
@@ -102,6 +107,21 @@ class Tidy:
         for part in self.parts:
             shape = np.broadcast_shapes(*{column.shape for column in part.values()})
             yield [np.broadcast_to(part.get(name, np.array(None)), shape) for name in names]
+
+
+@dataclass(frozen=True)
+class _StreamedParts:
+    tables: Callable[[], Iterable[tuple[Row, Tidy]]]
+
+    def __iter__(self) -> Iterator[Part]:
+        return _stacked_parts(self.tables())
+
+
+def _stacked_parts(tables: Iterable[tuple[Row, Tidy]]) -> Iterator[Part]:
+    for keys, table in tables:
+        leading = {name: np.array(cell, object) for name, cell in keys.items()}
+        for part in table.parts:
+            yield leading | {apart(name, keys): each for name, each in part.items()}
 
 
 Tables: TypeAlias = dict[str, Callable[[], Tidy]]

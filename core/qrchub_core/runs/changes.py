@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, TypeVar, cast
 
 from qrchub_core.errors import FieldProblem, SpecError
+from qrchub_core.quantum.spec import HARDWARE
 from qrchub_core.runs.dotted import KEYED_BY_FIELD, MAX_DEPTH, with_fields
 from qrchub_core.runs.given import given_document
 from qrchub_core.runs.kind import KindSpec
@@ -61,7 +62,7 @@ def changed(spec: KindSpec, changes: object) -> dict[str, Any]:
     if not isinstance(changes, Mapping):
         raise SpecError.at("", 'Give the changes as an object, such as {"reservoir.leak": 0.3}.')
     document, values = given_document(spec), dict(_flattened(changes))
-    before, prefix = dict(_flattened(document)), _prefix(document)
+    before, prefix = dict(_flattened(document)), spec.base_prefix
     for name in (f"{prefix}data.{source}" for source in SOURCES):
         gains = not _has_group(before, name) and _has_group(values, name)
         if gains or (name in values and values[name] != before.get(name)):
@@ -78,6 +79,24 @@ def changed(spec: KindSpec, changes: object) -> dict[str, Any]:
     return with_fields(document, values)
 
 
+def with_counts_from(spec: KindSpec, job_id: str) -> dict[str, Any]:
+    """Return the spec of a rerun in which each hardware backend reuses the counts of a job."""
+    grid = _groups(spec).get("grid", {})
+    if "backend" not in grid:
+        names = grid.get("backend.name", ())
+        if all(name in HARDWARE for name in names):
+            return changed(spec, {f"{spec.base_prefix}backend.counts_from": job_id})
+        # A simulator refuses counts, so the grid has to give each backend as a whole.
+        common = cast(Any, spec).base.backend.model_dump(mode="json", exclude_defaults=True)
+        grid["backend.name"] = [common | {"name": name} for name in names]
+        grid = {"backend" if name == "backend.name" else name: axis for name, axis in grid.items()}
+    grid["backend"] = [
+        each | {"counts_from": job_id} if each.get("name") in HARDWARE else each
+        for each in grid["backend"]
+    ]
+    return changed(spec, {"grid": grid})
+
+
 def refuse_ineffective_edits(old: KindSpec, edited: Mapping[str, Any], new: KindSpec) -> None:
     """Raise SpecError if `edited`, which parses to `new`, changes a field that is still swept."""
     whole = old.model_dump(mode="json")
@@ -88,7 +107,7 @@ def refuse_ineffective_edits(old: KindSpec, edited: Mapping[str, Any], new: Kind
         for field, name in product(edits, kept):
             if field == name or _nested(field, name):
                 message = f"{group}.{name} would overwrite this. Change or remove that entry."
-                raise SpecError.at(_prefix(edited) + field[:200], message)
+                raise SpecError.at(new.base_prefix + field[:200], message)
 
 
 def _groups(spec: KindSpec) -> dict[str, Any]:
@@ -102,10 +121,6 @@ def _has_group(fields: Iterable[str], group: str) -> bool:
 
 def _nested(one: str, other: str) -> bool:
     return one.startswith(f"{other}.") or other.startswith(f"{one}.")
-
-
-def _prefix(document: Mapping[str, Any]) -> str:
-    return "base." if "base" in document else ""
 
 
 def _fixed_axes(

@@ -5,7 +5,7 @@ frees the worker, and later repeats the run from its start. Calls that were answ
 return their stored answers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -35,8 +35,17 @@ class RunContext(Catalog, Protocol):
     def measure(self, requests: Sequence[Request]) -> list[Measurement]:
         """Run each request on hardware, only once even if the run repeats. Raises HardwareError."""
 
-    def run_units(self, units: Sequence[Unit]) -> list[Point]:
-        """Run one round of work units by `dispatch.execute`, and return their points in order."""
+    def run_units(self, units: Sequence[Unit]) -> Iterable[Point]:
+        """Run one round of work units by `dispatch.execute`.
+
+        Their points come in any order, for one pass. Equal points may come only once.
+        """
+
+    def gather(self, numbered: Iterable[tuple[int, Point]]) -> Iterable[Point]:
+        """Take a sweep's points with their positions, and return them in order, for its result.
+
+        The service stores large ones as they come, and returns a `PointStream`.
+        """
 
     def stored_points(self, count: int) -> list[Point] | None:
         """Return the next round's points, in place of `run_units`, if all `count` are stored."""

@@ -127,6 +127,8 @@ class KindSpec(Spec):
     shared_fields: ClassVar[frozenset[str]] = frozenset()
     """The dotted fields that do not affect the circuits. A sweep over them runs the circuits
     once."""
+    base_prefix: ClassVar[str] = ""
+    """What precedes the dotted name of a point's field in this spec."""
 
     @property
     def point_count(self) -> int:

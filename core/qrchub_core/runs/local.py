@@ -1,7 +1,7 @@
 """Run jobs in this process, with no service."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from qrchub_core.runs.kind import KindSpec, Result
 from qrchub_core.runs.outcome import Outcome, points_of
 from qrchub_core.runs.parsing import parse_spec
 from qrchub_core.runs.plan import plan_of
-from qrchub_core.runs.points import Point, Unit
+from qrchub_core.runs.points import Point, Unit, in_position_order
 from qrchub_core.runs.timing import Allowance
 
 
@@ -51,7 +51,7 @@ def run(
     """
     parsed = parse_spec(spec)
     context = _LocalContext(parsed, datasets or {}, models or {}, progress, device)
-    admit(parsed, context, usable_memory())
+    admit(parsed, context, usable_memory(), local=True)
     return execute(parsed, context)
 
 
@@ -64,7 +64,7 @@ def estimate(
     """Estimate the time, memory and hardware cost of a job. The arguments are those of `run`."""
     parsed = parse_spec(spec)
     context = _LocalContext(parsed, datasets or {}, models or {}, Progress().report, None)
-    return estimate_resources(parsed, context, usable_memory(), Allowance(math.inf))
+    return estimate_resources(parsed, context, usable_memory(), Allowance(math.inf), local=True)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,10 @@ class _LocalContext:
     def stored_points(self, count: int) -> None:
         return None
 
-    def run_units(self, units: Sequence[Unit]) -> list[Point]:
+    def gather(self, numbered: Iterable[tuple[int, Point]]) -> list[Point]:
+        return in_position_order(numbered)
+
+    def run_units(self, units: Sequence[Unit]) -> Iterable[Point]:
         plan = plan_of(self.spec, CachingCatalog(self))
         return points_of(
             execute(self.spec, replace(self, report=part), unit, plan)

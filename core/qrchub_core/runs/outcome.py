@@ -1,6 +1,6 @@
 """The result and the arrays that a run returns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -44,6 +44,6 @@ class Outcome(ResultView):
         return self.result, in_memory(self.arrays)
 
 
-def points_of(units: Iterable[Outcome]) -> list[Point]:
+def points_of(units: Iterable[Outcome]) -> Iterator[Point]:
     """Return the points of these work units' outcomes, in order."""
-    return [point for unit in units for point in cast(UnitResult, unit.result).points]
+    return (point for unit in units for point in cast(UnitResult, unit.result).points)

@@ -89,7 +89,7 @@ class Plan(Generic[S]):
         return [end / total for end in ends]
 
     def result_bytes(self) -> int:
-        """Estimate the memory to read and write the result, which a sweep needs for each point."""
+        """Estimate the memory to read and write the whole result, without its arrays."""
         return 16 * 2**10
 
     def measurements(self, backend: Backend) -> HardwarePlan:

@@ -1,7 +1,9 @@
 """The points of a sweep or a search, and the work units that hold them."""
 
 import json
+from collections.abc import Iterable
 from functools import lru_cache
+from operator import itemgetter
 from typing import Annotated, Any
 
 from qrchub_core.registry import Deferred, tagged_union
@@ -47,3 +49,7 @@ class UnitResult(Result):
 def point_key(parameters: Parameters) -> str:
     """Return a text that is equal for equal points."""
     return json.dumps(parameters, sort_keys=True)
+
+
+def in_position_order(numbered: Iterable[tuple[int, Point]]) -> list[Point]:
+    return [point for _, point in sorted(numbered, key=itemgetter(0))]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from numpy.typing import NDArray
 from pydantic import BaseModel
@@ -50,6 +50,10 @@ class Report(Generic[R]):
             def sentences(self):
                 return [f"The error is {self.result.error:.2g}."]
     """
+
+    sweep_lists: ClassVar[frozenset[str]] = frozenset()
+    """The result's lists, by dotted name, that `delays`, `headline`, `measures` and the `sweep_`
+    methods read. A large sweep gives those methods its points' results without the other lists."""
 
     def __init__(self, result: R, arrays: LazyArrays | None = None) -> None:
         self.result, self.arrays = result, arrays or {}

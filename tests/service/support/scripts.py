@@ -89,7 +89,7 @@ def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
             spin(0.3)
         case "two rounds":
             first = _errors(context.run_units(_units("a", "no", "b", "c")))
-            assert context.run_units([]) == []
+            assert not list(context.run_units([]))
             second = _errors(context.run_units(_units(first[0] + first[2])))
             return Outcome(result_with_warnings(*first, *second))
         case "quick and slow":

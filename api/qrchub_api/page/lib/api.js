@@ -92,7 +92,12 @@ export async function get(path, options = {}) {
 export const post = async (path, body, options) =>
   (await request("POST", path, { ...options, body })).json();
 
-export const patch = (path, body) => request("PATCH", path, { body });
+export async function patch(path, body) {
+  const response = await request("PATCH", path, { body });
+  // The reply is not needed, and a streamed one holds all the points of a large sweep.
+  if (!response.headers.has("Content-Length")) await response.body.cancel();
+}
+
 export const remove = (path) => request("DELETE", path);
 
 let formsOnce;

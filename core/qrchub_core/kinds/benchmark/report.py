@@ -20,6 +20,8 @@ _CURVE_AXES = {"memory": "delay", "parity": "delay", "capacity": "degree"}
 
 
 class BenchmarkReport(Report[BenchmarkResult]):
+    sweep_lists = frozenset({"tasks", "scores"})
+
     def sentences(self) -> list[str]:
         result = self.result
         errors = [task for task in result.tasks if task.measure == "nmse"]

@@ -44,6 +44,11 @@ from qrchub_core.reporting.wording import (
 
 
 class StabilityReport(ForecastReport[StabilityResult]):
+    sweep_lists = frozenset(
+        {"exponents", "model_exponents", "model_exponent_errors", "reservoir_exponents"}
+        | {"spurious", "reference.exponents"}
+    )
+
     def finding(self) -> Finding | None:
         return dynamics_finding(self.result)
 

@@ -17,12 +17,13 @@ from qrchub_core.numerics.work import Work
 from qrchub_core.runs.catalog import CachingCatalog
 from qrchub_core.runs.changes import at_point, point_spec
 from qrchub_core.runs.kind import KINDS, KindSpec
-from qrchub_core.runs.plan import PROCESS_BYTES, Effort, MemoryNeed, Plan, plan_of
+from qrchub_core.runs.plan import MAX_UNIT_POINTS, PROCESS_BYTES, Effort, MemoryNeed, Plan, plan_of
 from qrchub_core.runs.stages import HardwarePlan
 from qrchub_core.schema import Parameters
 
 _CHECKED_POINTS = 256
 _TIMED_POINTS = 32
+_BRIEF_BYTES = 16 * 2**10
 _MAX_PARAMETER_BYTES = 64 * 2**20
 
 MAX_HARDWARE_POINTS = 1000
@@ -39,6 +40,7 @@ class SweepPlan(Plan[Any]):
         plan = KINDS[self.base.kind].load("plan")
         self._plan_type: type[Plan[Any]] = plan if isinstance(plan, type) else Plan
         self._shared: dict[bytes, dict[str, Any]] = {}
+        self._point_bytes = 0
 
     def points(self) -> list[Parameters]:
         return _points(self.grid)
@@ -72,15 +74,21 @@ class SweepPlan(Plan[Any]):
 
     def peak_bytes(self, limit: int, overhead: int = PROCESS_BYTES) -> int:
         self._check_size()
-        peak, result = 0, 0
+        peak, count = 0, grid_size(self.grid)
+        in_unit = min(count, MAX_UNIT_POINTS)
         for parameters in _extreme_points(self.grid):
             point = self.point(parameters)
             with at_point(parameters):
-                peak = max(peak, point.peak_bytes(limit, overhead + MEMO_BYTES))
-            result = max(result, point.result_bytes())
-        remedy = "The points' results are gathered in one process. Split the grid into parts."
-        gathering = MemoryNeed(result * grid_size(self.grid), "grid", remedy)
-        return max(peak, gathering.checked(limit, overhead))
+                result = point.result_bytes()
+                peak = max(peak, point.peak_bytes(limit, overhead + MEMO_BYTES + in_unit * result))
+            self._point_bytes = max(self._point_bytes, result)
+        # Gathering holds the results of one work unit, and the small values of every point.
+        held = in_unit * self._point_bytes + count * _BRIEF_BYTES
+        return max(peak, MemoryNeed(held, "grid", "Take fewer points.").checked(limit, overhead))
+
+    def result_bytes(self) -> int:
+        """It is known once `peak_bytes` has checked the points."""
+        return self._point_bytes * grid_size(self.grid)
 
     def effort(self) -> Effort:
         """Estimate from a sample of the points. What the points of a unit share is not deducted.

@@ -1,9 +1,9 @@
 """The report of a `sweep` job. The report of its points' kind says what to compare."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 
 from qrchub_core.data.encoding import Delays
 from qrchub_core.kinds.sweep.figures import measure_charts
@@ -25,18 +25,21 @@ from qrchub_core.reporting.wording import (
     with_unit,
 )
 from qrchub_core.runs.point_listings import compared_result, error_of, point_listings
+from qrchub_core.runs.point_stream import briefs_of, table_names
 from qrchub_core.runs.points import Point
 from qrchub_core.runs.report import Report, report_of
 
 
 class SweepReport(Report[SweepResult]):
     def __init__(self, result: SweepResult, arrays: LazyArrays | None = None) -> None:
-        super().__init__(result, arrays)
-        self._results = [each for each in map(compared_result, result.points) if each]
+        super().__init__(result.model_copy(update={"points": []}), arrays)
+        # Only the stacked tables read the whole points, which may be a stream from the store.
+        self._whole_points, self._points = result.points, briefs_of(result.points)
+        self._results = [each for each in map(compared_result, self._points) if each]
         self._of_points = type(report_of(self._results[0])) if self._results else Report
 
     def sentences(self) -> list[str]:
-        points = self.result.points
+        points = self._points
         failed = len(points) - len(self._results)
         if not self._results:
             return ["Every point failed.", f"The first says: {shortened(error_of(points[0]), 300)}"]
@@ -54,40 +57,34 @@ class SweepReport(Report[SweepResult]):
         return Delays()
 
     def facts(self) -> Named:
-        total = len(self.result.points)
+        total = len(self._points)
         return {"Sweep": f"{counted(total, 'point')}, {total - len(self._results):,} failed"}
 
     def listings(self) -> Iterator[Listing]:
-        return point_listings(dict(enumerate(self.result.points)))
+        return point_listings(dict(enumerate(self._points)))
 
     def tables(self) -> Tables:
         """Return `points`, with each point's summary, and the points' other tables, stacked."""
-        sweep = self.result
-        keys = [{"point": n, **settings_row(p.parameters)} for n, p in enumerate(sweep.points)]
-        by_name: dict[str, list[tuple[Row, Callable[[], Tidy]]]] = {}
-        for key, point in zip(keys, sweep.points, strict=True):
-            own = report_of(point.result).tables() if point.result else {}
-            for name, make in own.items():
-                by_name.setdefault(name, []).append((key, make))
-        by_name.pop("summary", None)
-        tables = super().tables()
-        if sweep.warnings:
-            by_name.setdefault("warnings", []).append(({}, tables["warnings"]))
+        own = super().tables()
 
-        def stacked(name: str) -> Tidy:
-            return Tidy.stacked((key, make()) for key, make in by_name[name])
+        def parts(name: str) -> Iterator[tuple[Row, Tidy]]:
+            for position, point in enumerate(self._whole_points):
+                if point.result and (make := report_of(point.result).tables().get(name)):
+                    yield _key(position, point), make()
+            if name == "warnings" and name in own:
+                yield {}, own[name]()
 
-        def points() -> Tidy:
-            summaries = (row_of(compared_result(point) or {}) for point in sweep.points)
-            return Tidy.of_rows(
-                key | {"error": error_of(p)} | {apart(name, key): v for name, v in summary.items()}
-                for key, p, summary in zip(keys, sweep.points, summaries, strict=True)
-            )
-
-        return tables | {"points": points} | {name: partial(stacked, name) for name in by_name}
+        stacked: Tables = {
+            name: partial(Tidy.streamed, partial(parts, name))
+            for name in table_names(self._whole_points)
+            if name != "summary"
+        }
+        return (
+            own | {"points": lambda: Tidy.of_rows(starmap(_row, enumerate(self._points)))} | stacked
+        )
 
     def charts(self) -> Iterator[Chart]:
-        points = self.result.points
+        points = self._points
         layout = SweepLayout([p.parameters for p in points], [compared_result(p) for p in points])
         yield from self._of_points.sweep_charts(layout)
         yield from measure_charts(layout, self._measures(), self._of_points.sweep_regions(layout))
@@ -99,11 +96,18 @@ class SweepReport(Report[SweepResult]):
 
     def _rankings(self) -> Iterator[tuple[Measure, list[tuple[float, Point]]]]:
         for measure in self._measures():
-            values = [
-                (measure.value(p.result), p) for p in self.result.points if compared_result(p)
-            ]
+            values = [(measure.value(p.result), p) for p in self._points if compared_result(p)]
             if known := [(v, point) for v, point in values if v is not None and not math.isnan(v)]:
                 yield measure, known
+
+
+def _key(position: int, point: Point) -> Row:
+    return {"point": position, **settings_row(point.parameters)}
+
+
+def _row(position: int, point: Point) -> Row:
+    key, summary = _key(position, point), row_of(compared_result(point) or {})
+    return {**key, "error": error_of(point), **{apart(n, key): v for n, v in summary.items()}}
 
 
 def _best_and_worst(

@@ -45,6 +45,7 @@ class SweepSpec(KindSpec):
     """Run a spec of any kind over a grid of values for its fields."""
 
     result_type = SweepResult
+    base_prefix = "base."
 
     kind: Literal["sweep"] = "sweep"
     base: SingleSpec

@@ -11,10 +11,11 @@ from qrchub_core.kinds.tune.spec import RegressionTuneResult, Trial, TuneResult,
 from qrchub_core.kinds.validate.spec import ValidateResult
 from qrchub_core.learning.settings import Baseline
 from qrchub_core.runs.changes import point_spec
+from qrchub_core.runs.context import RunContext
 from qrchub_core.runs.dispatch import run_plan
 from qrchub_core.runs.outcome import Outcome
 from qrchub_core.runs.plan import plan_of
-from qrchub_core.runs.points import Point, Unit
+from qrchub_core.runs.points import Point, Unit, point_key
 from qrchub_core.runs.workspace import Workspace
 from qrchub_core.schema import Parameters
 
@@ -82,15 +83,20 @@ class _Search:
         return Trial.model_validate(fields | scores | {"rejected": rejected})
 
 
+def _run_round(searches: list[_Search], context: RunContext) -> list[Point]:
+    asked = [point for search in searches for point in search.ask()]
+    done = context.run_units([Unit(points=[point]) for point in asked])
+    found = {point_key(point.parameters): point for point in done}
+    return [found[point_key(point)] for point in asked]
+
+
 def run(plan: TunePlan, workspace: Workspace) -> Outcome:
     spec, context = plan.spec, workspace.context
     searches = [_Search(n, space, spec) for n, space in enumerate(plan.spaces())]
     while due := sum(search.due for search in searches):
         share = sum(len(s.trials) for s in searches) / sum(search.size for search in searches)
         workspace.progress(0.9 * share, "searching")
-        points = context.stored_points(due) or context.run_units(
-            [Unit(points=[point]) for search in searches for point in search.ask()]
-        )
+        points = context.stored_points(due) or _run_round(searches, context)
         for search in searches:
             own, points = points[: search.due], points[search.due :]
             search.tell(own)
