@@ -12,6 +12,7 @@ from qrchub_core.data.reader import read_table
 from qrchub_core.exports.model_file import load_model, save_model
 from qrchub_core.learning.smoothing import smooth
 from qrchub_core.learning.state_space import sensitivities
+from qrchub_core.learning.state_space.simulator import StateSpaceSimulator
 from qrchub_core.numerics import small_products
 from qrchub_core.numerics.kalman_step import FilterInput, FilterSettings, run_filter
 from qrchub_core.numerics.reservoir_map import LoopMap
@@ -75,6 +76,16 @@ def test_the_filter_and_smoother_are_the_textbooks(uploads):
     for filtered, gain, predicted in steps[-2::-1]:
         smoothed.insert(0, filtered + gain @ (smoothed[0] - predicted))
     np.testing.assert_allclose(smooth(small.record, np.ones(12, bool)).states, smoothed, atol=1e-8)
+
+
+@pytest.mark.parametrize(("inputs", "uploads"), [(1, 2), (2, 4), (3, 3), (5, 2), (6, 2)])
+def test_the_jacobians_of_a_fitted_model_are_the_circuits(inputs, uploads):
+    circuit, random = reservoir_circuit(8, inputs, uploads), np.random.default_rng(0)
+    engine, points = StateSpaceSimulator(circuit), random.uniform(-7, 7, (11, inputs))
+    for alpha in random.uniform(0, 6, (2, 8)):
+        given = points, alpha, random.standard_normal((256, inputs))
+        expected = Simulator(circuit).readout_slopes(*given)
+        np.testing.assert_allclose(engine.readout_slopes(*given), expected, atol=1e-12)
 
 
 def test_parts_are_filtered_together_as_they_are_alone():

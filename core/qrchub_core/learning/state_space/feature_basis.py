@@ -7,11 +7,11 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.learning.sizes import MAX_FILTER_UNKNOWNS
+from qrchub_core.learning.state_space.simulator import StateSpaceSimulator
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.lapack import svd
 from qrchub_core.numerics.reservoir_map import LoopMap
 from qrchub_core.numerics.small_products import multiplier
-from qrchub_core.quantum.backends.simulator.engine import Simulator
 from qrchub_core.reservoirs.circuit.circuits import reservoir_circuit
 from qrchub_core.reservoirs.circuit.spec import RecurrenceFreeCircuit
 from qrchub_core.reservoirs.family import Reservoir
@@ -61,7 +61,7 @@ class FeatureBasis:
 
     def __init__(self, circuit: CircuitSize, angles: Floats, seed: int) -> None:
         rows, size = angles.shape
-        self.engine = Simulator(reservoir_circuit(circuit.qubits, size, circuit.uploads))
+        self.engine = StateSpaceSimulator(reservoir_circuit(circuit.qubits, size, circuit.uploads))
         self.alpha = circuit.reservoir.constants(size, seed, 0)
         sample = self.engine.probabilities(angles[:: -(-rows // _SAMPLE_ROWS)], self.alpha)
         self._mean = sample.mean(axis=0)

@@ -1,7 +1,8 @@
 """The simulator's Python interface, which arranges arrays for the kernels."""
 
+import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from qrchub_core.arrays import Floats, Ints
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.kalman_step import FilterPass
 from qrchub_core.numerics.lanes import WIDTH, aligned_empty
-from qrchub_core.numerics.polynomial_filter import filter_polynomial, filter_table
+from qrchub_core.numerics.polynomial_map import PolynomialMap
 from qrchub_core.numerics.reservoir_map import LoopMap, drive_by_loop, member_slices
 from qrchub_core.numerics.trigonometric import nodes
 from qrchub_core.quantum.backends.engine import Engine
@@ -158,18 +159,25 @@ class Simulator(Engine):
         tasks = _loop_tasks(len(groups), out.shape[1], self._sampled_work)
         cores.each(run, tasks, 3 * self.scratch_bytes)
 
-    def filter_kernel(self, loop: LoopMap) -> Callable[[FilterPass], None]:
-        """Return the kernel with which `run_filter` follows the first member's map, at leak 1.
+    @cached_property
+    def prefers_polynomial(self) -> bool:
+        """Whether the Jacobians of a closed loop are faster from its `polynomial`."""
+        points = point_count(self.feature_map) or math.inf
+        return self._program.inputs > 1 and points <= _COEFFICIENTS_PER_PASS * self._work
 
-        A map of few inputs is faster as a trigonometric polynomial than as a circuit.
-        """
-        size, points = self._program.inputs, point_count(self.feature_map)
-        weights, bias = self._readouts(loop.weights), _table(loop.bias, size)[0]
+    def polynomial(
+        self, constants: Floats, weights: Floats, bias: Floats | float = 0.0
+    ) -> PolynomialMap:
+        """Return Wᵀp + b as a trigonometric polynomial of the inputs, for weights (N, inputs)."""
+        widths = 2 * np.array(degrees(self.feature_map)) + 1
+        return PolynomialMap(widths, self.probabilities(nodes(widths), constants) @ weights + bias)
+
+    def filter_kernel(self, loop: LoopMap) -> Callable[[FilterPass], None]:
+        """Return the kernel with which `run_filter` follows the first member's map, at leak 1."""
+        weights, bias = self._readouts(loop.weights), _table(loop.bias, self._program.inputs)[0]
         constants = _table(loop.constants[:1], self._program.constants)
-        if size > 1 and points and points <= _COEFFICIENTS_PER_PASS * self._work:
-            widths = 2 * np.array(degrees(self.feature_map)) + 1
-            images = self.probabilities(nodes(widths), constants) @ weights[0] + bias
-            return partial(filter_polynomial, widths, filter_table(images, widths))
+        if self.prefers_polynomial:
+            return self.polynomial(constants, weights[0], bias).filter
         packed = self._packed(weights, np.zeros(1, np.int64))
         return partial(kernels.filter_series, self._program, constants, packed, bias)
 

@@ -1,4 +1,4 @@
-"""An extended Kalman filter whose map is a trigonometric polynomial of the state.
+"""A map that is a trigonometric polynomial of the state: its Jacobians, and a Kalman filter.
 
 The angles are summed over one after another, as in Horner's rule. So the map and its Jacobian
 together take under three multiplications for each coefficient.
@@ -15,17 +15,35 @@ from qrchub_core.numerics.small_products import Four, add_scaled, zeros
 from qrchub_core.numerics.trigonometric import coefficients
 
 
-def filter_table(images: Floats, widths: Ints) -> Floats:
-    """Return the table for `filter_polynomial`, from the map's images (Π widths, D) of the `nodes`.
+class PolynomialMap:
+    """A map of D angles to D values, where D is at least 2.
 
-    There must be at least two angles.
+    Args:
+        widths: (D), the odd number of basis functions of each angle.
+        images: (Π widths, D), the map's values at the `nodes`.
 
     Example:
-        filter_polynomial(widths, filter_table(step(nodes(widths)), widths), filter_pass)
+        jacobians = PolynomialMap(widths, step(nodes(widths))).jacobians(points)
     """
-    table = coefficients(images, widths).reshape(widths[0] * widths[1], -1)
-    groups = np.pad(table, [(0, 0), (0, -table.shape[1] % 4)]).reshape(len(table), -1, 4)
-    return np.ascontiguousarray(groups.transpose(1, 0, 2))
+
+    def __init__(self, widths: Ints, images: Floats) -> None:
+        if len(widths) < 2 or images.shape[1] != len(widths):
+            raise ValueError(f"cannot map {len(widths)} angles to {images.shape[1]} values")
+        table = coefficients(images, widths).reshape(widths[0] * widths[1], -1)
+        groups = np.pad(table, [(0, 0), (0, -table.shape[1] % 4)]).reshape(len(table), -1, 4)
+        self._widths, self._table = widths, np.ascontiguousarray(groups.transpose(1, 0, 2))
+        self.nbytes = self._table.nbytes
+
+    def jacobians(self, points: Floats) -> Floats:
+        """Return (rows, D, D), the Jacobians at points (rows, D)."""
+        size = len(self._widths)
+        out, points = np.empty((len(points), size, size)), np.array(points, np.float64, order="C")
+        _fill_jacobians(self._widths, self._table, points.reshape(len(out), size), out)
+        return out
+
+    def filter(self, own: FilterPass) -> None:
+        """The kernel for `run_filter`."""
+        _filter(self._widths, self._table, own)
 
 
 @routine
@@ -99,14 +117,37 @@ def _sum_other_angles(widths: Ints, waves: Floats, sums: Floats) -> None:
 
 
 @kernel
-def filter_polynomial(widths: Ints, table: Floats, own: FilterPass) -> None:
-    """Run the filter with the map of a `filter_table`."""
+def _scratch(widths: Ints, table: Floats) -> tuple[Floats, Floats]:
     size, widest = len(widths), np.max(widths)
     waves = vectors(size * 2 * widest).reshape(size, 2 * widest * WIDTH)
-    sums = vectors((size + 1) * 4 * len(table)).reshape(size + 1, 4 * len(table) * WIDTH)
+    return waves, vectors((size + 1) * 4 * len(table)).reshape(size + 1, 4 * len(table) * WIDTH)
+
+
+@helper
+def _evaluate(widths: Ints, table: Floats, angles: Floats, waves: Floats, sums: Floats) -> None:
+    _set_waves(widths, angles, waves)
+    _sum_two_angles(widths, table, waves, sums)
+    _sum_other_angles(widths, waves, sums)
+
+
+@kernel
+def _fill_jacobians(widths: Ints, table: Floats, points: Floats, out: Floats) -> None:
+    (waves, sums), size, angles = _scratch(widths, table), len(widths), vectors(len(widths))
+    for first in range(0, len(points), WIDTH):
+        for lane in range(WIDTH):
+            for k in range(size):
+                angles[k * WIDTH + lane] = points[min(first + lane, len(points) - 1), k]
+        _evaluate(widths, table, angles, waves, sums)
+        for lane in range(min(WIDTH, len(points) - first)):
+            for i in range(size):
+                for k in range(size):
+                    out[first + lane, i, k] = sums[1 + k, i * WIDTH + lane]
+
+
+@kernel
+def _filter(widths: Ints, table: Floats, own: FilterPass) -> None:
+    waves, sums = _scratch(widths, table)
     for step in range(own.steps):
         observe(own, step)
-        _set_waves(widths, own.state, waves)
-        _sum_two_angles(widths, table, waves, sums)
-        _sum_other_angles(widths, waves, sums)
+        _evaluate(widths, table, own.state, waves, sums)
         propagate(own, step, sums)
