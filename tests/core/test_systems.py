@@ -54,9 +54,10 @@ def test_the_kuramoto_sivashinsky_equation_matches_a_finer_fourier_solution():
     np.testing.assert_allclose(ours[-1], resample(exact, 32), atol=2e-3)
 
 
-def test_a_short_kuramoto_sivashinsky_ring_decays_at_its_linear_rates():
+@pytest.mark.parametrize("points", [8, 32])
+def test_a_short_kuramoto_sivashinsky_ring_decays_at_its_linear_rates(points):
     k = 2 * np.pi / 6
-    exponents = true_spectrum(Flow(kuramoto_sivashinsky(6, 8), 0.25)).exponents
+    exponents = true_spectrum(Flow(kuramoto_sivashinsky(6, points), 0.25)).exponents
     # The next waves decay at a rate of 15, too fast to be seen beside these.
     np.testing.assert_allclose(exponents, [k**2 - k**4] * 2, rtol=1e-3)
 

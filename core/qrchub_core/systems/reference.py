@@ -7,7 +7,13 @@ from itertools import islice
 import numpy as np
 
 from qrchub_core.analysis.covariant import Splitting, covariant_vectors, subspace_angles
-from qrchub_core.analysis.lyapunov import Spectrum, TangentRecord, average, random_basis
+from qrchub_core.analysis.lyapunov import (
+    Spectrum,
+    TangentRecord,
+    average,
+    orthonormalise,
+    random_basis,
+)
 from qrchub_core.arrays import Floats
 from qrchub_core.systems.equations import reference as from_text
 from qrchub_core.systems.equations.flow import EquationFlow
@@ -23,6 +29,8 @@ _TRANSIENT_CHAOS_CHUNKS = 7
 _ANGLE_CHUNKS = 25
 _MAX_CONTRACTION = 25.0
 """Rounding hides a direction that shrinks by more e-foldings than this in one interval."""
+_CONTRACTION_MARGIN = 5.0
+_MIN_SPARED_VECTORS = 16
 
 
 @lru_cache(maxsize=64)
@@ -78,12 +86,44 @@ def _orbits_that_stay(flow: Flow, chunks: int, frames: bool) -> Iterator[Tangent
     size, steps = flow.dimension, chunks * _CHUNK
     for attempt in range(MAX_ATTEMPTS):
         state, escaped = flow.after_transient(0, attempt), np.zeros(ORBITS, bool)
-        bases = [random_basis(size, size, seed=0, member=lane) for lane in range(ORBITS)]
-        records = [TangentRecord.empty(steps, frames * steps, size, size) for _ in bases]
+        count = _vector_count(flow, state)
+        bases = np.array([random_basis(count, size, seed=0, member=lane) for lane in range(ORBITS)])
+        records = [TangentRecord.empty(steps, frames * steps, count, size) for _ in bases]
         for chunk in range(-1, chunks):
-            for lane, jacobians in enumerate(flow.jacobians(state, _CHUNK, _interval(flow))):
-                # The first chunk only aligns the tangent vectors, and is written over.
-                records[lane].follow(jacobians, bases[lane], max(chunk, 0) * _CHUNK)
+            # The first chunk only aligns the tangent vectors, and is written over.
+            _follow(flow, state, bases, records, max(chunk, 0) * _CHUNK)
             escaped |= flow.escaped(state)
         yield from (record for record, lost in zip(records, escaped, strict=True) if not lost)
     raise flow.escape_error()
+
+
+def _vector_count(flow: Flow, state: Floats) -> int:
+    """Return how many tangent vectors to follow. In a stiff system, rounding hides most of them."""
+    if flow.dimension <= _MIN_SPARED_VECTORS:
+        return flow.dimension
+    stretches = np.linalg.svdvals(flow.jacobians(state.copy(), 1, _interval(flow))[:, 0])
+    visible = stretches > stretches[:, :1] * np.exp(-_MAX_CONTRACTION - _CONTRACTION_MARGIN)
+    count = int(visible.sum(axis=1).max())
+    return count if 0 < count <= flow.dimension - _MIN_SPARED_VECTORS else flow.dimension
+
+
+def _follow(
+    flow: Flow, state: Floats, bases: Floats, records: list[TangentRecord], first: int
+) -> None:
+    """Advance the orbits and their tangent vectors by a chunk, and record it from step `first`."""
+    interval, (orbits, count, size) = _interval(flow), bases.shape
+    if count == size:
+        for lane, jacobians in enumerate(flow.jacobians(state, _CHUNK, interval)):
+            records[lane].follow(jacobians, bases[lane], first)
+        return
+    triangles, growth = np.empty((orbits, count, count)), np.empty((orbits, count))
+    for step in range(first, first + _CHUNK):
+        frames, images = (
+            bases.copy(),
+            flow.system.images(state, bases, flow.step * interval, interval),
+        )
+        orthonormalise(images, bases, triangles, growth)
+        for lane, record in enumerate(records):
+            record.growth[step] = growth[lane]
+            if len(record.frames):
+                record.frames[step], record.triangles[step] = frames[lane], triangles[lane]

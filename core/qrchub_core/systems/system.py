@@ -68,8 +68,13 @@ class System(ABC):
         """Advance `points`, and fill `out`, (orbits, intervals, D, D), with each dt's Jacobian."""
         identity = np.broadcast_to(np.eye(points.shape[1]), out[:, 0].shape)
         for interval in range(out.shape[1]):
-            state = self._steps(np.hstack([points[:, None], identity]), dt, substeps)
-            points[:], out[:, interval] = state[:, 0], state[:, 1:].mT
+            out[:, interval] = self.images(points, identity, dt, substeps).mT
+
+    def images(self, points: Floats, directions: Floats, dt: float, substeps: int) -> Floats:
+        """Advance `points` by dt, and return the images of tangent vectors (orbits, k, D)."""
+        state = self._steps(np.hstack([points[:, None], directions]), dt, substeps)
+        points[:] = state[:, 0]
+        return state[:, 1:].copy()
 
     @np.errstate(all="ignore")
     def _steps(self, state: Floats, dt: float, count: int) -> Floats:
