@@ -189,6 +189,9 @@ class Fit:
         member, channels = self.member, self.shape.channels
         rows = min(self.split.train_steps, MAX_FILTER_ROWS * 4 // max(channels, 4))
         unknowns = _FILTER_FEATURES * member.inputs
+        as_polynomial = Work(flops=8 * member.inputs * 5**member.inputs, elements=200)
+        filtering = min(member.tangent_step(member.inputs), as_polynomial, key=Work.seconds)
+        row = 2 * filtering + Work(flops=2 * member.features * _FILTER_FEATURES)
         # The equations take only a few rows for each unknown.
-        iteration = 2 * rows * member.tangent_step(member.inputs) + Work(flops=5 * unknowns**3)
+        iteration = rows * row + Work(flops=5 * unknowns**3)
         return _FILTER_ITERATIONS * (1 + self._hides) * iteration
