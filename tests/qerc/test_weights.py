@@ -50,9 +50,10 @@ def test_an_uploaded_unitary_gives_back_the_coefficients_it_was_built_from():
         np.testing.assert_allclose(arrays[axis], expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("qubits", [2, 5, 6])
 @pytest.mark.parametrize("model", ["dtc", "ddtc", "haar"])
-def test_the_generator_is_scipys_logarithm(model):
-    spec = UnitaryReservoir(model=model, qubits=6, periods=9)
+def test_the_generator_is_scipys_logarithm(model, qubits):
+    spec = UnitaryReservoir(model=model, qubits=qubits, periods=9)
     evolution = realise(spec, np.random.default_rng(0), upload=None)
     unitary = evolution if model == "haar" else evolution.unitary()
     found = generator(diagonalise(evolution), spec.depth)

@@ -22,10 +22,12 @@ _STRIP = 192
 
 @dataclass(frozen=True)
 class Eigensystem:
-    """The unitary vectors · diag(exp(−i·phases)) · vectors†."""
+    """The unitary V · diag(exp(−i·phases)) · V†, where V = diag(gauge) · vectors."""
 
     phases: Floats
     vectors: NDArray[Any]
+    gauge: Complexes | None = None
+    """A phase factor for each basis state. Keeping it apart lets the vectors be real."""
 
     @property
     def nbytes(self) -> int:
@@ -36,14 +38,17 @@ class Eigensystem:
 
     def with_eigenvalues(self, eigenvalues: Complexes) -> Complexes:
         """Return the matrix with the same eigenvectors, in the precision of `eigenvalues`."""
-        vectors = self.vectors.astype(eigenvalues.dtype, copy=False)
-        out, hermitian = np.empty(vectors.shape, vectors.dtype), not eigenvalues.imag.any()
+        out, hermitian = np.empty(self.vectors.shape, eigenvalues.dtype), not eigenvalues.imag.any()
+        real = hermitian and np.isrealobj(self.vectors)
+        values = eigenvalues.real if real else eigenvalues
+        vectors = self.vectors.astype(values.dtype, copy=False)
 
         def fill(columns: slice) -> None:
             rows = slice(columns.stop if hermitian else None)
-            np.matmul(
-                vectors[rows], (vectors[columns].conj() * eigenvalues).T, out=out[rows, columns]
-            )
+            block = vectors[rows] @ (vectors[columns].conj() * values).T
+            if self.gauge is not None:
+                block = block * np.outer(self.gauge[rows], self.gauge[columns].conj())
+            out[rows, columns] = block
             if hermitian:
                 out[columns, : columns.start] = out[: columns.start, columns].conj().T
 

@@ -21,7 +21,11 @@ class WeightsPlan(Plan[WeightsSpec]):
         yield MemoryNeed(size, "reservoir.qubits", "Lower the qubits.")
 
     def work(self) -> list[Work]:
-        """A kicked chain's matrices are real or half as large. Others are also drawn first."""
+        """A chain's matrices are real, and without fields they split into four sectors. Other
+        models are also drawn first."""
         spec, reservoir = self.spec, self.spec.reservoir
-        count = spec.realisations * (1 if reservoir.is_circuit else 4) + len(spec.at_periods) / 2
+        chain = 1 if reservoir.model == "ddtc" and reservoir.disorder else 1 / 5
+        count = (
+            spec.realisations * (chain if reservoir.is_circuit else 4) + len(spec.at_periods) / 8
+        )
         return [count * decomposition_work(reservoir.qubits)]

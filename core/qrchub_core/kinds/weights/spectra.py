@@ -1,11 +1,9 @@
 """Diagonalise a unitary, with eigenvectors that stay orthogonal at nearly equal eigenvalues."""
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.linalg import schur
+from scipy.linalg import hadamard, schur
 
-from qrchub_core.arrays import Complexes
+from qrchub_core.arrays import Complexes, Ints
 from qrchub_core.classification.chain import KickedChain
 from qrchub_core.classification.dense import eigh, inverse
 from qrchub_core.classification.unitaries import Eigensystem, Evolution
@@ -22,22 +20,58 @@ def diagonalise(evolution: Evolution) -> Eigensystem:
         return evolution
     if not isinstance(evolution, KickedChain):
         return _by_cayley(evolution) or _by_schur(evolution)
-    # With half its diagonal on each side of the kick, a period is symmetric: a real problem.
-    half = np.sqrt(evolution.diagonal())[:, None]
-    period = replace(evolution, periods=1).unitary()
-    period /= half
-    period *= half.T
-    symmetric = diagonalise(period) if evolution.fields.any() else _by_parity(period)
-    return Eigensystem(symmetric.phases, half * symmetric.vectors)
+    return _by_sectors(evolution)
 
 
-def _by_parity(unitary: Complexes) -> Eigensystem:
-    """Diagonalise a unitary that is symmetric under flipping all spins, in two halves."""
-    size = len(unitary) // 2
-    kept, flipped = unitary[:size, :size], unitary[:size, ::-1][:, :size]
-    even, odd = cores.each(lambda sign: diagonalise(kept + sign * flipped), (1, -1))
-    vectors = np.block([[even.vectors, odd.vectors], [even.vectors[::-1], -odd.vectors[::-1]]])
-    return Eigensystem(np.concatenate([even.phases, odd.phases]), vectors / np.sqrt(2))
+def _by_sectors(chain: KickedChain) -> Eigensystem:
+    """Diagonalise one period separately in each sector of the chain's symmetries.
+
+    With half its diagonal on each side of the kick, a period is symmetric: a real problem.
+    """
+    images = _symmetries(chain)
+    states, smallest = images[0], images.min(axis=0)
+    fixed, half = images == states, np.sqrt(chain.diagonal())[smallest]
+    flips, repeats = np.arange(chain.qubits + 1), fixed.sum(axis=0)
+    kick = np.cos(chain.kick / 2) ** flips[::-1] * (-1j * np.sin(chain.kick / 2)) ** flips
+    signs = hadamard(len(images))
+    # A state and its images give a sector one basis vector, unless its signs cancel them.
+    bases = [np.flatnonzero((smallest == states) & (each @ fixed > 0)) for each in signs]
+
+    def solve(sector: int) -> Eigensystem:
+        basis = bases[sector]
+        block = np.zeros((len(basis), len(basis)), np.complex128)
+        for sign, image in zip(signs[sector], images, strict=True):
+            block += (sign * kick)[np.bitwise_count(basis[:, None] ^ image[basis])]
+        factors = half[basis] / np.sqrt(repeats[basis])
+        block *= np.outer(factors, factors)
+        return diagonalise(block)
+
+    sectors = [sector for sector, basis in enumerate(bases) if len(basis)]
+    solved = cores.each(solve, sectors)
+    vectors = np.zeros((len(states),) * 2, np.result_type(*(each.vectors for each in solved)))
+    first = 0
+    for sector, each in zip(sectors, solved, strict=True):
+        basis = bases[sector]
+        part = each.vectors * np.sqrt(repeats[basis, None] / len(images))
+        for sign, image in zip(signs[sector], images, strict=True):
+            vectors[image[basis], first : first + len(basis)] = sign * part
+        first += len(basis)
+    return Eigensystem(np.concatenate([each.phases for each in solved]), vectors, half)
+
+
+def _symmetries(chain: KickedChain) -> Ints:
+    """Return (symmetries, 2^L): the image of each basis state, beginning with the identity.
+
+    The symmetries are those that the chain has of flipping all spins, reflection, and both.
+    """
+    states, couplings = np.arange(1 << chain.qubits), chain.couplings
+    images = states[None]
+    if not chain.fields.any():
+        images = np.concatenate([images, states[::-1][images]])
+        if np.array_equal(couplings, couplings[::-1, ::-1].T):
+            reflected = states.reshape([2] * chain.qubits).T.ravel()
+            images = np.concatenate([images, reflected[images]])
+    return images
 
 
 def _by_cayley(unitary: Complexes) -> Eigensystem | None:
