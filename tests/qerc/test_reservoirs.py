@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import DensityMatrix, Kraus, Operator, SparsePauliOp, Statevector
@@ -94,6 +94,13 @@ def test_probabilities_are_qiskits(qubits, model):
     np.testing.assert_allclose(measured(chain, angles)[0], expected, rtol=2e-4, atol=1e-8)
 
 
+def test_a_kick_too_weak_to_scale_by_still_acts():
+    chain = KickedChain(1e-4, np.zeros((12, 12)), np.zeros(12), 2000)
+    zeros = np.eye(1, 2**12, dtype=np.complex64)
+    expected = reduce(np.kron, [np.array([np.cos(0.1), np.sin(0.1)]) ** 2] * 12)
+    np.testing.assert_allclose(chain.probabilities(zeros)[0], expected, atol=3e-4)
+
+
 def test_the_circuit_runs_on_the_general_simulator():
     chain, angles = drawn(model="ddtc", qubits=4, periods=5), some_angles(4)
     expected = [np.abs(chain.unitary() @ papers_state(row)) ** 2 for row in angles]
@@ -103,6 +110,8 @@ def test_the_circuit_runs_on_the_general_simulator():
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=40)
 @given(st.floats(-10, 10), st.integers(0, 40), st.integers(0, 99))
+@example(kick=np.pi, periods=5, seed=0)
+@example(kick=1e-9, periods=5, seed=0)
 def test_the_gate_kernel_equals_the_matrix_for_any_kick(kick, periods, seed):
     random = np.random.default_rng(seed)
     chain = KickedChain(

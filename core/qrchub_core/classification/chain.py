@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qrchub_core.arrays import Complexes, Floats, Singles
 from qrchub_core.classification import chain_kernel
 from qrchub_core.classification.chain_circuit import chain_circuit
-from qrchub_core.numerics.lanes import SINGLE_WIDTH, aligned
+from qrchub_core.numerics.lanes import aligned
 from qrchub_core.quantum.circuits.circuit import FeatureMap
 from qrchub_core.quantum.circuits.qasm import UserCircuit
 from qrchub_core.quantum.observables import Observables
+
+_SMALLEST_SCALE = 1e-30
+"""An amplitude that is divided by a smaller number could overflow in single precision."""
 
 
 def diagonal_energies(couplings: Floats, fields: Floats) -> Floats:
@@ -62,42 +67,36 @@ class KickedChain:
     def probabilities(self, states: Complexes) -> Singles:
         """Return the outcome probabilities (rows, 2^L) for initial states (rows, 2^L), for L ≥
         7."""
-        blocks, order = self._evolved_blocks(states)
-        squares = np.square(blocks, out=blocks)
-        return np.asarray(squares[:, :, 0] + squares[:, :, 1]).reshape(states.shape)[:, order]
+        return self._evolve(states, np.empty(states.shape, np.float32))
 
     def evolved(self, states: Complexes) -> Complexes:
         """Return the final states up to a global phase, with the shapes of `probabilities`."""
-        blocks, order = self._evolved_blocks(states)
-        out = np.empty(blocks[:, :, 0].shape, np.complex64)
-        out.real, out.imag = blocks[:, :, 0], blocks[:, :, 1]
-        return out.reshape(states.shape)[:, order]
+        return self._evolve(states, np.empty(states.shape, np.complex64))
 
-    def _evolved_blocks(self, states: Complexes) -> tuple[Singles, slice]:
-        """Return (rows, blocks, real or imaginary, lanes), and the order of the amplitudes."""
-        tangent, flips, (even, odd) = self._for_kernel
-        blocks = _in_blocks(states)
-        chain_kernel.evolve(blocks, self.qubits, self.periods, tangent, even, odd)
-        order = slice(None, None, -1 if flips and self.periods % 2 else 1)
-        return blocks.reshape(len(states), -1, 2, SINGLE_WIDTH), order
+    def _evolve(self, states: Complexes, out: NDArray[Any]) -> NDArray[Any]:
+        turn, up, flips, factors = self._for_kernel
+        given = np.ascontiguousarray(states, np.complex64).view(np.float32)
+        room = aligned(np.float32, given.shape[1])
+        chain_kernel.evolve(
+            given, self.qubits, self.periods, turn, up, factors, room, out.view(np.float32)
+        )
+        return out[:, ::-1] if flips and self.periods % 2 else out
 
     @cached_property
-    def _for_kernel(self) -> tuple[float, int, Singles]:
+    def _for_kernel(self) -> tuple[tuple[float, float], float | None, int, Singles]:
         # Whole half turns are X on every qubit, which only reverses the order of the amplitudes.
         # Leaving them out keeps the tangent within ±1; the diagonal is reversed instead.
         half_turns = round(self.kick / np.pi)
         angle, flips = (self.kick - half_turns * np.pi) / 2, half_turns % 2
-        diagonal = self.diagonal() * np.cos(angle) ** self.qubits
-        diagonals = _in_blocks(np.stack([diagonal[::-1] if flips else diagonal, diagonal]))
-        return float(np.tan(angle)), flips, diagonals
+        diagonal, tangent = self.diagonal() * np.cos(angle) ** self.qubits, float(np.tan(angle))
+        ones = np.bitwise_count(np.arange(len(diagonal)) >> chain_kernel.LANE_QUBITS)
+        in_range = abs(tangent) ** int(ones[-1]) > _SMALLEST_SCALE
+        scale, up = (tangent, None) if in_range else (1.0, tangent)
+        scales = (-1j * scale) ** ones
+        rows = np.stack([diagonal[::-1] if flips else diagonal, diagonal, 1 / scales, scales])
+        factors = aligned(np.float32, len(rows), 2 * len(diagonal))
+        factors[:] = np.hstack([rows.real, rows.imag])
+        return (tangent, -scale * tangent), up, flips, factors
 
     def diagonal(self) -> Complexes:
         return np.asarray(np.exp(-0.5j * diagonal_energies(self.couplings, self.fields)))
-
-
-def _in_blocks(states: Complexes) -> Singles:
-    """Convert complex rows to the kernel's layout."""
-    grouped = states.reshape(len(states), -1, SINGLE_WIDTH)
-    blocks = aligned(np.float32, len(states), grouped.shape[1], 2, SINGLE_WIDTH)
-    blocks[:, :, 0], blocks[:, :, 1] = grouped.real, grouped.imag
-    return blocks.reshape(len(states), -1)
