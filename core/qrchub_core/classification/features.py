@@ -8,7 +8,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Shorts, Singles
 from qrchub_core.classification.memory import QERC_BLOCK_BYTES
-from qrchub_core.classification.network_kernels import FEATURE_TILE
+from qrchub_core.classification.network_kernels import FEATURE_TILE, round_rows
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.lanes import aligned
 from qrchub_core.numerics.progress import Progress
@@ -21,7 +21,7 @@ class Features:
     """Rows of 16-bit integers, each with its own scale.
 
     Training reads all rows in every epoch, and memory is its bottleneck. The rounding is at most
-    1/65,534 of a row's largest value.
+    1/65,400 of a row's largest value.
     """
 
     values: Shorts
@@ -51,15 +51,16 @@ class Features:
             serial: Whether the blocks must be computed in order, in one thread.
             working_width: The numbers that `compute` holds for a row, if more than `width`.
         """
-        values = aligned(np.int16, rows, width + -width % FEATURE_TILE)
+        spare = -width % FEATURE_TILE
+        values = aligned(np.int16, rows, width + spare)
         scales = np.empty(rows, np.float32)
         working_width = max(width, working_width)
         block_rows = max(block_rows, _CACHED_NUMBERS // working_width)
 
         def fill(part: slice) -> slice:
             block = compute(part)
-            scales[part] = np.maximum(np.abs(block).max(axis=1), 1e-12) / np.iinfo(np.int16).max
-            values[part, :width] = np.rint(block / scales[part, None])
+            padded = np.pad(block, [(0, 0), (0, spare)]) if spare else block
+            round_rows(np.ascontiguousarray(padded, np.float32), values[part], scales[part])
             return part
 
         task_bytes = cores.SERIAL if serial else QERC_BLOCK_BYTES * block_rows * working_width

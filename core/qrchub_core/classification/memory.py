@@ -82,7 +82,9 @@ def running_bytes(
         blocks += 48 * max(circuits, 2**16 // size) * sum(len(g.angle) for g in own.layout.body)
     if backend.mixed:
         blocks += 64 * 4 * size**2 + 64 * circuits * reservoir.circuit_gates(uploads)
-    return 2 * rows * width + blocks + 40 * (classes + 5) * width + 24 * rows * (classes + 5)
+    # The weights, in whole strips: their copies for training, and those for scoring.
+    network = 64 * (classes + 10) * (width + 512)
+    return 2 * rows * width + blocks + network + 24 * rows * (classes + 5)
 
 
 def fold_bytes(reservoir: UnitaryReservoir, uploads: int, rows: int, classes: int) -> int:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from qrchub_core.arrays import Ints, Singles
+from qrchub_core.classification.descent import Descent
+from qrchub_core.classification.descent_kernel import Optimizer
 from qrchub_core.classification.features import Features
-from qrchub_core.classification.network import Descent, Network, Optimizer, accuracy, cross_entropy
+from qrchub_core.classification.network import Network, accuracy, cross_entropy
 from qrchub_core.classification.spec import Curves, Realisation, Training
 from qrchub_core.classification.task import Task
 from qrchub_core.numerics import cores
@@ -68,7 +71,9 @@ class _Trainer:
             decay=(0.0 if paper else _VALIDATED_DECAY) if decay == "auto" else decay,
             batch_size=training.batch_size,
         )
-        return Descent(features, task.labels, task.classes, optimizer)
+        return Descent(
+            features, task.labels, Network.blank(task.classes, features.width), optimizer
+        )
 
     def averaged_epochs(self, rows: Ints) -> Iterator[tuple[Network, tuple[float, float]]]:
         """Yield after each epoch a running mean of the networks, weighted towards recent ones.
@@ -81,14 +86,8 @@ class _Trainer:
             mean.move_towards(descent.network, 3 / (epoch + 3))
             yield mean, running
 
-    def plain_epochs(self) -> Iterator[tuple[Network, tuple[float, float]]]:
-        """Yield the network itself after each epoch on the whole training set."""
-        descent = self.new_descent()
-        for _ in range(self.training.epochs):
-            yield descent.network, descent.epoch(self.random.permutation(self.task.train))
-
     def accuracy(self, network: Network, rows: Ints) -> float:
-        return accuracy(network.scores(self.features, rows), self.task.labels[rows])
+        return float(np.mean(network.predictions(self.features, rows) == self.task.labels[rows]))
 
 
 def train(
@@ -123,31 +122,27 @@ def train_network(
     """Return the network that `train` gives, without scoring it. The task needs no test set."""
     trainer = _Trainer(features, task, training, random)
     if training.protocol == "paper":
-        return list(trainer.plain_epochs())[-1][0]
+        descent = trainer.new_descent()
+        for _ in range(training.epochs):
+            descent.epoch(random.permutation(task.train))
+        return descent.network
     return _stopped_early(trainer, Progress()).network
 
 
 def _paper_protocol(trainer: _Trainer, progress: Progress) -> TrainedNetwork:
     features, task, training = trainer.features, trainer.task, trainer.training
     first_averaged = training.epochs - training.epochs // 6
-    network = Network.blank(task.classes, features.width)
+    descent, shuffled = trainer.new_descent(), partial(trainer.random.permutation, task.train)
+    network, order = descent.network, shuffled()
     running, on_train, on_test = [], [], []
-
-    def epochs() -> Iterator[tuple[int, Network]]:
-        nonlocal network
-        for epoch, (network, means) in enumerate(trainer.plain_epochs(), 1):
-            running.append(means)
-            yield epoch, network.copy()
-
-    def score(after: tuple[int, Network]) -> list[float]:
-        parts = [task.test, task.train] if after[0] >= first_averaged else [task.test]
-        return [trainer.accuracy(after[1], rows) for rows in parts]
-
-    # One epoch is scored while the next is trained.
-    for tested, *trained in cores.stream(score, epochs(), network.weights.nbytes):
+    for epoch in range(1, training.epochs + 1):
+        running.append(descent.epoch(order))
+        parts = [task.test, task.train] if epoch >= first_averaged else [task.test]
+        scorings = (partial(trainer.accuracy, network, rows) for rows in parts)
+        order, tested, *trained = cores.together(shuffled, *scorings)
         on_test.append(tested)
         on_train += trained
-        progress(len(on_test) / training.epochs)
+        progress(epoch / training.epochs)
     averaged = on_test[first_averaged - 1 :]
     realisation = Realisation(
         train_accuracy=float(np.mean(on_train)),

@@ -22,14 +22,14 @@ def feature_work(reservoir: UnitaryReservoir, backend: Backend, uploads: int, ro
         gates = reservoir.circuit_gates(uploads)
         sample = circuit_work(qubits, gates, gates, backend)
     elif reservoir.is_circuit and chain_runs_by_gates(qubits, reservoir.depth):
-        sample = Work(flops=5 * uploads * reservoir.depth * (qubits + 4) << qubits)
+        sample = Work(flops=1.5 * uploads * reservoir.depth * (qubits + 4) * 2**qubits)
     else:
         sample, building = Work(flops=4 * uploads * 4**qubits), decomposition_work(qubits)
-    reading = Work(elements=20 << qubits) + sampling_work(1 << qubits, backend)
+    reading = Work(elements=12 << qubits) + sampling_work(1 << qubits, backend)
     return building + rows * (sample + len(reservoir.measured.bases) * reading)
 
 
 def epoch_work(reservoir: UnitaryReservoir, uploads: int, rows: int, classes: int) -> Work:
     """Return the work of one pass of a network over the samples."""
     width = feature_width(reservoir, uploads)
-    return rows * Work(flops=4 * width * (classes + 5), elements=width + 200) + Work(calls=200)
+    return rows * Work(flops=width * (classes + 5), elements=150) + Work(calls=500)

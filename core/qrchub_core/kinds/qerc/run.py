@@ -44,7 +44,7 @@ def run(plan: QercPlan, workspace: Workspace) -> Outcome:
     )
     data = workspace.memo.get(partial(prepare_samples, plan), "samples", data_key)
     job = _Job(spec, plan, workspace, data, _task(spec, data), data_key)
-    # The first features use all cores. Training uses one, so the controls run at the same time.
+    # The first features use all cores. The controls then train at the same time as the network.
     reservoirs, *sources = job.measured(progress.part(0.1, 0.4))
 
     def realisations(part: Progress) -> list[TrainedNetwork]:

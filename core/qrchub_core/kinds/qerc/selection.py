@@ -78,8 +78,15 @@ def select_samples(
         raise SpecError.at(data.size_field, message) if data.size_field else DataError(message)
     ordered = np.concatenate([labels[train], test_labels[test]])
     groups = np.concatenate([groups[train], test_groups[test]])
-    training, testing = values[train], test_values[test]
+    training, testing = _rows(values, train), _rows(test_values, test)
     return Selection(table, classes, counts, training, testing, ordered, train, test, groups)
+
+
+def _rows(values: NDArray[Any], rows: Ints) -> NDArray[Any]:
+    """Select rows, without a copy if they are consecutive."""
+    if (np.diff(rows) == 1).all():
+        return np.ascontiguousarray(values[rows[0] : rows[-1] + 1])
+    return values[rows]
 
 
 def _groups(data: LabelledData, values: NDArray[Any]) -> Ints:
