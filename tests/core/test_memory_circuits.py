@@ -7,6 +7,7 @@ from qiskit.circuit import Parameter
 from qiskit.quantum_info import DensityMatrix, Pauli
 
 from qrchub_core.errors import SpecError
+from qrchub_core.numerics.reservoir_map import ReservoirMap
 from qrchub_core.quantum.circuits.export import to_qiskit
 from qrchub_core.quantum.spec import Backend
 from qrchub_core.reservoirs.builder import MapBuilder
@@ -151,6 +152,31 @@ def test_the_default_circuit_remembers_an_earlier_input(inputs, memory_qubits):
     values[1, :-3], values[1, -2:] = values[0, :-3], values[0, -2:]
     one, other = (features(each, qubits=5, memory_qubits=memory_qubits) for each in values)
     assert np.abs(one - other)[-1].max() > 1e-6
+
+
+@pytest.mark.parametrize("outcomes", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"qubits": 2, "memory_qubits": 1},
+        {"qubits": 6, "memory_qubits": 2},
+        {"qubits": 5, "memory_qubits": 3, "observables": ["X", "ZY"]},
+        {"qubits": 5, "memory_qubits": 2, "observables": ["Y", "XZ"], "feature_map": "zz"},
+    ],
+)
+def test_driving_by_state_vectors_equals_the_steps_of_the_density_matrix(settings, outcomes):
+    random, reservoir = np.random.default_rng(0), Reservoir(**settings)
+    engine = GateByGate(reservoir.circuit(6), Backend(), outcomes)
+    inputs, constants = random.uniform(0, 6, (260, 6)), reservoir.constants(6, 0, 0)
+    for start in (engine.initial_state(), engine.random_states(random, 1)[0]):
+        state, expected = start.copy(), start.copy()
+        np.testing.assert_allclose(
+            engine.drive(inputs, constants, 0.7, state),
+            ReservoirMap.drive(engine, inputs, constants, 0.7, expected),
+            rtol=0,
+            atol=1e-12,
+        )
+        np.testing.assert_allclose(state, expected, rtol=0, atol=1e-12)
 
 
 def test_the_table_and_the_gates_agree_with_each_other_and_with_finite_differences():

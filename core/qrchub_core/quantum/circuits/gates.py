@@ -38,6 +38,16 @@ def pauli_coefficients(matrix: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray(matrix.real.ravel(), np.float64)
 
 
+def pauli_matrix(coefficients: NDArray[np.float64]) -> NDArray[Any]:
+    """Return the matrix ρ that has these `pauli_coefficients`."""
+    blocks: NDArray[Any] = coefficients.reshape(-1, 1, 1)
+    while len(blocks) > 1:
+        size = blocks.shape[1]
+        joined = np.einsum("pab,spij->saibj", PAULIS / 2, blocks.reshape(-1, 4, size, size))
+        blocks = joined.reshape(-1, 2 * size, 2 * size)
+    return np.asarray(blocks[0])
+
+
 def _rotation(axis: NDArray[Any]) -> GateType:
     def matrix(angle: float) -> NDArray[Any]:
         return np.asarray(np.cos(angle / 2) * np.eye(len(axis)) - 1j * np.sin(angle / 2) * axis)

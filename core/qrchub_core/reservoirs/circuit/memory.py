@@ -13,15 +13,20 @@ from qrchub_core.numerics.sizes import block_rows
 from qrchub_core.numerics.trigonometric import coefficients, nodes
 from qrchub_core.quantum.backends.density.memory import simulated_step
 from qrchub_core.quantum.backends.density.program import pauli_indices
+from qrchub_core.quantum.backends.simulator.memory import IsometricSteps
 from qrchub_core.quantum.circuits.circuit import FeatureMap
 from qrchub_core.quantum.circuits.degrees import angle_groups, table_floats
-from qrchub_core.quantum.circuits.gates import pauli_coefficients
+from qrchub_core.quantum.circuits.gates import CHANNELS, pauli_coefficients, pauli_matrix
 from qrchub_core.quantum.spec import Backend
 from qrchub_core.reservoirs.channel.kernels import AngleMap, Channel
 from qrchub_core.reservoirs.channel.memory_map import Coordinates, MemoryMap
 from qrchub_core.reservoirs.channel.sampled import SampledChannel
 from qrchub_core.reservoirs.channel.tabulated import Tables, TabulatedChannel
+from qrchub_core.reservoirs.driving import apply_leak
 from qrchub_core.reservoirs.family import BuildContext
+
+_DRIVEN_AMPLITUDES = 2**16
+"""The amplitudes of the steps that are driven at once, so that they stay in the cache."""
 
 
 def memory_circuit_map(circuit: FeatureMap, context: BuildContext) -> ReservoirMap:
@@ -74,6 +79,8 @@ class GateByGate(MemoryMap):
         self._circuit, self._observables, self._outcomes = circuit, observables, outcomes
         self._to_outcomes = hadamard(1 << len(read), np.float64) / (1 << len(read))
         self.scratch_bytes = 2 * 64 * 4**circuit.circuit.qubits
+        unitary = not noise and not any(gate.name in CHANNELS for gate in circuit.circuit.gates)
+        self._isometric = unitary and backend.name == "simulator" and not circuit.feedback
 
     def outputs(self, points: Floats, constants: Floats) -> Floats:
         angles = self._circuit.encoder.angles(self._encoded(points), constants)
@@ -92,6 +99,21 @@ class GateByGate(MemoryMap):
             each = np.broadcast_to(states[row], (len(shifts), *states.shape[1:]))
             up, down = np.split(self._run(angles[row] + shifts, each)[:, 0], 2)
             out[row] += rates[row][:, moved] @ (up - down) / 2
+        return out
+
+    def drive(self, inputs: Floats, constants: Floats, leak: float, state: Floats) -> Floats:
+        if not self._isometric:
+            return super().drive(inputs, constants, leak, state)
+        steps, out = IsometricSteps(self._circuit), np.empty((len(inputs), self.features))
+        density = pauli_matrix(np.append(1, state[self.features :]))
+        density = density if density.imag.any() else density.real.copy()
+        size = max(1, _DRIVEN_AMPLITUDES // (len(density) << self._circuit.circuit.qubits))
+        for rows in cores.spans(len(inputs), size):
+            probabilities, density = steps.drive(inputs[rows], constants, density)
+            out[rows] = self._features(probabilities)
+            density /= density.trace()  # Or rounding errors would add up.
+        state[self.features :] = _memory_of(density)
+        apply_leak(out, leak, state[: self.features], out)
         return out
 
     def tables(self, constants: Floats) -> Tables:
@@ -127,9 +149,14 @@ class GateByGate(MemoryMap):
                 values, [shape[0] * shape[1]], axis=2
             )
             found = measured.reshape(*values.shape[:2], *shape) @ self._to_outcomes
-            found = found if self._outcomes else self._observables.values(found)
-            out[rows, :, : self.features] = found.reshape(*values.shape[:2], -1)
+            out[rows, :, : self.features] = self._features(found)
         return out
+
+    def _features(self, probabilities: Floats) -> Floats:
+        """Convert the probabilities in each basis, (…, bases, outcomes), to features (…, N)."""
+        if self._outcomes:
+            return probabilities.reshape(*probabilities.shape[:-2], -1)
+        return self._observables.values(probabilities)
 
 
 def _memory_of(matrix: Complexes) -> Floats:

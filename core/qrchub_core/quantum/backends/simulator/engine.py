@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qrchub_core.arrays import Floats, Ints
+from qrchub_core.arrays import Complexes, Floats, Ints
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.kalman_step import FilterPass
 from qrchub_core.numerics.lanes import WIDTH, aligned_empty
@@ -63,12 +63,20 @@ class Simulator(Engine):
         def run(rows: slice) -> slice:
             part = out[rows]
             squares = part if self.features == self._size else aligned_empty(len(part), self._size)
-            kernels.probabilities(self._program, inputs[rows], _rows_of(constants, rows), squares)
+            sets = _rows_of(constants, rows)
+            kernels.final_states(self._program, inputs[rows], sets, True, squares)
             if squares is not part:
                 part[:] = self._marginal(squares)
             return rows
 
         return cores.stream(run, self._tasks(len(inputs), 1), self.scratch_bytes)
+
+    def amplitudes(self, inputs: Floats, constants: Floats) -> Floats | Complexes:
+        """Like `probabilities`, but return each row's state vector, up to a global phase."""
+        out = aligned_empty(len(inputs), self._size)
+        kernels.final_states(self._program, *self._rows(inputs, constants), False, out)
+        real, *imaginary = np.hsplit(out, self._size // self.features)
+        return real + 1j * imaginary[0] if imaginary else real
 
     def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
         rows, count, _ = directions.shape

@@ -157,13 +157,13 @@ def _apply_pass(
     step: int,
     source: Floats,
     state: Floats,
-    solo: bool,
+    kind: int,
     mixed: bool,
 ) -> None:
-    """`mixed` says whether a mask leads to another lane. As a literal, it costs no time."""
-    tan0, tan1, tan2 = _tangents_of(program, trig, step, solo)
+    """`kind` is 1 for a solo state. `mixed`, a literal, says whether a mask changes the lane."""
+    tan0, tan1, tan2 = _tangents_of(program, trig, step, kind == 1)
     low0, low1, low2 = parts(tan0, 0), parts(tan1, 0), parts(tan2, 0)
-    walk, start = program.walks[step, int(solo)], ZERO
+    walk, start = program.walks[step, kind], ZERO
     group = _group(ZERO, walk[1], walk[2], walk[3])
     for count in range(walk[0]):
         if count:
@@ -216,17 +216,17 @@ def _prepare(
 @helper
 def _evolve(program: Program, trig: Floats, states: Floats, solo: bool) -> None:
     """Run the circuit into the last of `states`. Any earlier ones keep what the tangents need."""
-    last, filled = len(states) - 1, ZERO + 1
+    last, filled, kind = len(states) - 1, ZERO + 1, ZERO + solo
     store(states, 0, load(_GROUND, 0) if solo else splat(1.0))
     for step in range(len(program.walks)):
         source, target = min(program.slots[step], last), min(program.slots[step + 1], last)
         size = program.sizes[step] // (WIDTH if solo else 1)
         _prepare(program, trig, step, filled, size, states[source])
-        walk = program.walks[step, 1]
+        walk, before, after = program.walks[step, 1], states[source], states[target]
         if solo and (walk[1] | walk[2] | walk[3]) % WIDTH:
-            _apply_pass(program, trig, step, states[source], states[target], np.bool_(solo), True)
+            _apply_pass(program, trig, step, before, after, kind, True)
         else:
-            _apply_pass(program, trig, step, states[source], states[target], np.bool_(solo), False)
+            _apply_pass(program, trig, step, before, after, kind, False)
         filled = size
 
 
@@ -262,7 +262,7 @@ def _differentiate(
         if changes:
             _apply_tangent_pass(program, trig, rates, step, states[program.slots[step]], tangent)
         elif filled:
-            _apply_pass(program, trig, step, tangent, tangent, FALSE, False)
+            _apply_pass(program, trig, step, tangent, tangent, ZERO, False)
 
 
 @routine
@@ -370,15 +370,23 @@ def _run_rows(
 
 
 @kernel
-def probabilities(program: Program, inputs: Floats, constants: Floats, out: Floats) -> None:
-    """Fill `out`, (rows, places), with squared amplitudes. Constants are (rows or 1, constants)."""
+def final_states(
+    program: Program, inputs: Floats, constants: Floats, squared: bool, out: Floats
+) -> None:
+    """Fill `out`, (rows, places), with the amplitudes or their squares.
+
+    Constants are (rows or 1, constants).
+    """
     size, values = len(program.places), vectors(program.inputs + program.constants + 1)
     trig, states = vectors(3 * len(program.term_starts)), vectors(size).reshape(1, size * WIDTH)
     _reset(values, 1.0)
+    factors = states[0] if squared else vectors(size)
+    for index in range(0 if squared else size):
+        store(factors, index * WIDTH, splat(1.0))
     for first in range(0, len(inputs), WIDTH):
         _run_rows(program, inputs, constants, first, values, trig, states)
         rows = len(inputs) - first
-        _write_products(program.places, states[0], states[0], out, first * size, size, rows)
+        _write_products(program.places, states[0], factors, out, first * size, size, rows)
 
 
 @kernel
