@@ -34,6 +34,7 @@ COUNTER_SPACING = 32
 
 _POLLS = 2**23
 """A thread that reads a counter this often in vain, for a few milliseconds, gives up."""
+_CACHED_STRIPS = 2
 _ADAGRAD_FLOOR = 1e-7
 _EXP = tuple(1 / math.factorial(k) for k in range(9, -1, -1))
 _LANES = np.arange(SINGLE_WIDTH, dtype=np.float32)
@@ -253,8 +254,10 @@ def _take_steps(epoch: Epoch, state: State, own: Scratch, strips: tuple[int, int
                 round_strip(state.weights, strip, len(state.bias), width, state.rounded)
             last = strip + 1 == high
             upcoming = starts[new + last * count :], low if last else strip + 1, 2
+            # With many strips, the rows of the next gradient have left the cache by now.
+            again = starts[new if last else old :] if high - low > _CACHED_STRIPS else starts[:0]
             strip_products(
-                features, starts[new:], count, strip, state.rounded, own.numbers, upcoming
+                features, starts[new:], count, strip, state.rounded, own.numbers, upcoming, again
             )
             share = state.shares[step % 2, strip]
             _put_share(state, strip, epoch.scales[new:], count, own.numbers, share)

@@ -183,11 +183,13 @@ def strip_products(
     rounded: Rounded,
     out: Singles,
     upcoming: tuple[Ints, int, int],
+    again: Ints,
 ) -> None:
     """out[c, i] = rounded.values[strip, c] · (row i of the features), within the strip.
 
     `starts` is a slice of `row_starts`, whose first `count` rows are used. `upcoming` says what to
     prefetch: another such slice, its strip, and how many rows (2 or 4) for every four used.
+    `again` is empty, or a further slice of which that strip of `count` rows is prefetched.
     """
     weights, classes, column = rounded.values, len(out), strip * STRIP
     coming, coming_strip, pace = upcoming
@@ -196,6 +198,10 @@ def strip_products(
         c, d = starts[np.uintp(i + 2)] + column, starts[np.uintp(i + 3)] + column
         for group in range(classes // CLASS_TILE):
             ahead = coming[np.uintp(i * pace // 4 + (group & pace - 1))] + coming_strip * STRIP
+            e = f = coming_strip * STRIP
+            if len(again):
+                pair = i + 2 * (group & 1)
+                e, f = e + again[np.uintp(pair)], f + again[np.uintp(pair + 1)]
             tile, first = _empty_tile(), (strip * weights.shape[1] + group * CLASS_TILE) * STRIP
             for line in range(strip_width(features, strip) // _LINE):
                 at = line * _LINE
@@ -214,6 +220,9 @@ def strip_products(
                 )
                 tile = _add_outer(tile, by_class, x)
                 prefetch(features, ahead + at)
+                if len(again):
+                    prefetch(features, e + at)
+                    prefetch(features, f + at)
             to = group * CLASS_TILE * CHUNK + i
             _put_totals(out, to, tile[0])
             _put_totals(out, to + CHUNK, tile[1])
@@ -301,7 +310,9 @@ def scores(
         for strip in range(strips):
             later, coming = divmod(strip + 1, strips)
             upcoming = starts[first + later * CHUNK :], coming, 4
-            strip_products(features, starts[first:], count, strip, rounded, part, upcoming)
+            strip_products(
+                features, starts[first:], count, strip, rounded, part, upcoming, starts[:0]
+            )
             for label in range(doubled):
                 unit = load(rounded.units, (strip * spaced + label) * SINGLE_WIDTH)
                 for at in range(label * CHUNK, label * CHUNK + count, SINGLE_WIDTH):
