@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -10,49 +9,56 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import httpx
 import numpy as np
 import psycopg
-from job_specs import LORENZ, NOISY, PAPER_JOB, Spec, classical, fitted, job
-from labs import MODES, QRCHUB, Lab, lab
+from job_specs import LORENZ, NARMA, NOISY, PAPER_JOB, RECURRENT, Spec, classical, fitted, job
+from labs import MODES, QRCHUB, Lab, lab, output_of
 from timing import Row, duration
 
 from qrchub_core.runs import local
+from qrchub_core.runs.presets import PRESETS
 from qrchub_store import arrays
 from qrchub_store.database import open_database
 
-RECURRENT = {"architecture": "recurrent"}
 MODEL = fitted("stability", 8, 6, test_steps=2000)
-LONG = {"train_steps": 40_000, "test_steps": 10_000}
+SPINS = {"architecture": "spin", "qubits": 4}
 
 
 def sweep(base: Spec, points: int) -> Spec:
     return {"kind": "sweep", "base": base, "grid": {"seed": list(range(points))}}
 
 
-SMALL = {
+def preset(name: str) -> Spec:
+    """With fewer choices and members."""
+    fixed = {"reservoir": {"qubits": 7, "input_scale": 1}, "embedding": {"delays": 1}}
+    return PRESETS[name].spec | fixed | {"seeds": 2, "ridge": 1e-8, "test_steps": 2000}
+
+
+JOBS = {
     "`forecast`, 5, 1": fitted("forecast", 5, 1),
     "`stability`, the paper's": PAPER_JOB,
+    "`stability`, own equations": preset("equations"),
+    "`stability`, a known input": preset("known"),
+    "`stability`, Lorenz-63, gate noise": PAPER_JOB | {"backend": NOISY, "seeds": 2},
     "`jacobians`, 8, 6, 20 steps": {"kind": "jacobians", "model": "m", "steps": 20},
-}
-LARGE = {
-    "`features`, 8, 6, on Aer": job("features", 8, 6, steps=6000, backend={"name": "aer"}),
-    "`forecast`, 11, 40": fitted("forecast", 11, 40),
-    "`forecast`, 8, 6, recurrent": fitted("forecast", 8, 6, RECURRENT, **LONG),
-    "`forecast`, 8, 6, shots": fitted("forecast", 8, 6, backend={"shots": 10_000}, **LONG),
-    "`forecast`, `esn`": classical("esn") | LONG,
-    "`stability`, Lorenz-63, gate noise": PAPER_JOB | {"backend": NOISY, "test_steps": 15_000},
-    "`regression`, 8": {"kind": "regression", "data": {"dataset": "narma10"}, "seeds": 4}
-    | {"reservoir": {"qubits": 8}},
-    "`validate`, 8, 1": job("validate", 8, 1, seeds=1),
-    "`diagnostics`, 9, 6": job("diagnostics", 9, 6),
-    "`predict`, 8, 6, 300,000 steps": {"kind": "predict", "model": "m", "steps": 300_000},
-    "`qerc`, digits, 10": {"kind": "qerc", "data": {"dataset": "digits"}}
-    | {"reservoir": {"qubits": 10}},
-    "`weights`, 11": {"kind": "weights", "reservoir": {"qubits": 11}},
-    "`cle_sweep`, 20 leaks": PAPER_JOB | {"kind": "cle_sweep", "seeds": 2},
-    "`sweep`, 100 small forecasts": sweep(fitted("forecast", 5, 1), 100),
-    "`sweep`, 2,000 points of a millisecond": sweep(job("features", 2, 1, steps=4), 2000),
-    "`tune`, 32 trials": {"kind": "tune", "data": LORENZ, "trials": 32, "seeds": 2}
+    "`predict`, 8, 6, 100,000 steps": {"kind": "predict", "model": "m", "steps": 100_000},
+    "`features`, 8, 6, on Aer": job("features", 8, 6, steps=1000, backend={"name": "aer"}),
+    "`forecast`, 10, 40": fitted("forecast", 10, 40),
+    "`forecast`, 8, 6, recurrent": fitted("forecast", 8, 6, RECURRENT),
+    "`forecast`, 8, 6, shots": fitted("forecast", 8, 6, backend={"shots": 10_000}),
+    "`forecast`, `esn`": classical("esn"),
+    "`regression`, 4 spins": NARMA | {"reservoir": SPINS},
+    "`benchmark`, 4 spins": {"kind": "benchmark", "reservoir": SPINS, "seeds": 1}
+    | {"tasks": ["memory", "narma"], "train_steps": 1000},
+    "`validate`, 6, 1": job("validate", 6, 1, seeds=1, embedding={"delays": 3}),
+    "`diagnostics`, 7, 6": job("diagnostics", 7, 6),
+    "`qerc`, digits, 8": PRESETS["digits"].spec,
+    "`weights`, 10": {"kind": "weights", "reservoir": {"qubits": 10}},
+    "`cle_sweep`, 20 leaks": PAPER_JOB | {"kind": "cle_sweep", "seeds": 1, "test_steps": 1000},
+    "`sweep`, 30 small forecasts": sweep(fitted("forecast", 5, 1), 30),
+    "`sweep`, 500 points of a millisecond": sweep(job("features", 2, 1, steps=4), 500),
+    "`tune`, 12 trials": {"kind": "tune", "data": LORENZ, "trials": 12, "seeds": 1}
     | {"reservoir": {"qubits": 7}, "train_steps": 2200},
 }
 
@@ -68,32 +74,31 @@ def least(*works: Callable[[], object], rounds: int = 3) -> list[float]:
     return best
 
 
-def by_rest(it: Lab, spec: Spec) -> None:
-    with it.rest() as http:
-        answer = http.post("/v1/jobs?wait=30", json=spec).raise_for_status().json()
+def by_rest(http: httpx.Client, spec: Spec) -> None:
+    answer = http.post("/v1/jobs?wait=30", json=spec).raise_for_status().json()
     assert answer["state"] == "succeeded", answer["error"]
 
 
-def by_command(it: Lab, spec: Spec) -> None:
+def command_seconds(it: Lab, spec: Spec) -> tuple[float, float]:
+    """Until `qrchub run` ends, and until its report has its figures."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "spec.json").write_text(json.dumps(spec))
-        command = (*QRCHUB, "run", "spec.json", "--json")
-        subprocess.run(command, cwd=folder, env=it.environment, capture_output=True, check=True)
+        began = time.perf_counter()
+        printed = output_of(*QRCHUB, "run", "spec.json", cwd=folder, env=it.environment)
+        ended = time.perf_counter()
+    it.client.job(printed.split()[1]).report_html()  # It queues behind the command's request.
+    return ended - began, time.perf_counter() - began
 
 
 def overhead() -> Iterator[Row]:
-    yield (
-        "Job, n, D",
-        "Library",
-        "SDK, embedded",
-        "SDK, shared",
-        "REST, shared",
-        "Command",
-    )
+    interfaces = "SDK, embedded", "SDK, shared", "REST, shared", "Command", "Its figures"
+    yield "Job, n, D", "Library", *interfaces
     with ExitStack() as stack:
         embedded, shared = (stack.enter_context(lab(mode)) for mode in MODES)
+        http = stack.enter_context(shared.rest())
         stored = {id(it): it.client.run(MODEL, progress=False).id for it in (embedded, shared)}
         models = {"m": local.run(MODEL)}
+        command_seconds(embedded, MODEL)  # The server imports Matplotlib.
 
         def on(it: Lab, spec: Spec) -> Spec:
             return spec | {"model": stored[id(it)]} if "model" in spec else spec
@@ -101,21 +106,16 @@ def overhead() -> Iterator[Row]:
         def by_sdk(it: Lab, spec: Spec) -> object:
             return it.client.run(spec, progress=False).result
 
-        for name, spec in (SMALL | LARGE).items():
+        for name, spec in JOBS.items():
             library, *served = least(
                 partial(local.run, spec, models=models),
                 *(partial(by_sdk, it, on(it, spec)) for it in (embedded, shared)),
+                partial(by_rest, http, on(shared, spec)),
+                rounds=2,
             )
-            served += least(
-                partial(by_rest, shared, on(shared, spec)),
-                partial(by_command, embedded, on(embedded, spec)),
-                rounds=1,
-            )
-            *calls, command = (seconds - library for seconds in served)
-            added = [f"{more * 1e3:+.0f} ms" for more in calls]
-            if library > 0.5:
-                added = [f"{more / library:+.0%}" for more in calls]
-            yield name, duration(library), *added, f"{command:+.2f} s"
+            added = [f"{(seconds - library) * 1e3:+.0f} ms" for seconds in served]
+            command = command_seconds(embedded, on(embedded, spec))
+            yield name, duration(library), *added, *(f"{each - library:+.2f} s" for each in command)
 
 
 def raw_write(location: str | Path, array: np.ndarray) -> None:
@@ -141,6 +141,7 @@ def storing() -> Iterator[Row]:
             ours, raw = least(
                 partial(arrays.stage, database, "admin", {"a": array}),
                 partial(raw_write, it.database, array),
+                rounds=2,
             )
         yield mode, f"{200 / ours:.0f} MB/s", f"{200 / raw:.0f} MB/s", f"{raw / ours:.0%}"
 

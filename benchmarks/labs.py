@@ -52,6 +52,10 @@ def environment_with(**settings: object) -> dict[str, str]:
     return kept | {f"QRCHUB_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+def output_of(*command: str, **options: object) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
+
+
 @contextmanager
 def running(*command: str, environment: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -42,8 +42,8 @@ def latency() -> Iterator[Row]:
         for mode in MODES:
             with lab(mode) as it, it.member("ada") as ada:
                 tiny = partial(ada.run, TINY)
-                found = {"10 ms apart": medians(tiny, bare, rounds=300, pause=0.01)}
-                found["back to back"] = medians(tiny, rounds=300) + medians(bare, rounds=300)
+                found = {"10 ms apart": medians(tiny, bare, rounds=150, pause=0.01)}
+                found["back to back"] = medians(tiny, rounds=150) + medians(bare, rounds=150)
             for way, (ours, theirs) in found.items():
                 beside = f"bare Celery, {duration(theirs)}"
                 yield f"Tiny job, {way}, {mode}", duration(ours), beside, f"{ours / theirs:.1f}x"
@@ -58,9 +58,11 @@ def two_workers() -> Iterator[Row]:
     seconds = []
     for workers in (1, 2):
         with lab("shared", workers=workers) as it:
-            seconds += medians(lambda: it.client.run(sweep_of(64), progress=False), rounds=3)
+            run = partial(it.client.run, progress=False)
+            run(sweep_of(4))  # Each worker loads its kernels.
+            seconds += medians(partial(run, sweep_of(32)), rounds=1)
     one, two = seconds
-    yield "64-point sweep, two workers", f"{two:.2f} s", f"one, {one:.2f} s", f"{one / two:.2f}x"
+    yield "32-point sweep, two workers", f"{two:.2f} s", f"one, {one:.2f} s", f"{one / two:.2f}x"
 
 
 def fairness() -> Iterator[Row]:
@@ -72,7 +74,7 @@ def fairness() -> Iterator[Row]:
             sweep = ada.submit(sweep_of(1000))
             while sweep.refresh().progress.fraction < 0.005:
                 time.sleep(0.1)
-            small = [time.sleep(0.13) or bob.run(TINY).id for _ in range(20)]
+            small = [time.sleep(0.13) or bob.run(TINY).id for _ in range(10)]
             sweep.cancel()
             with closing(open_database(it.database)) as database, database.read() as connection:
                 rows = connection.execute(sa.select(jobs).where(jobs.c.started_at > 0)).all()
@@ -112,7 +114,7 @@ def listing() -> Iterator[Row]:
                 def getter(http):
                     return lambda: http.get(f"/v1/jobs{query}").raise_for_status()
 
-                return medians(getter(large), getter(small), rounds=50)
+                return medians(getter(large), getter(small), rounds=20)
 
             found = {query: compare(query) for query in queries}
             worst = max(queries[1:], key=lambda query: found[query][0] / found[query][1])
@@ -146,7 +148,7 @@ def crowd() -> Iterator[Row]:
     yield HEADING
     for mode in MODES:
         with lab(mode) as it, ThreadPoolExecutor(50) as pool:
-            blocker = it.client.submit(UNIT | {"seeds": 1000})
+            blocker = it.client.submit(UNIT | {"seeds": 1000, "reservoir": {"qubits": 9}})
 
             def wait(_: int) -> float:
                 with it.rest() as http:
@@ -157,7 +159,7 @@ def crowd() -> Iterator[Row]:
             answers = pool.map(wait, range(50))
             while it.client.me().queued_points < 51:
                 time.sleep(0.5)
-            time.sleep(3)
+            time.sleep(1)
             blocker.cancel()
             released = time.perf_counter()
             last = max(answers) - released

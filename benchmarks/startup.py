@@ -1,6 +1,5 @@
 """Importing, starting a server, and the demo with and without compiled kernels."""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -8,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from interfaces import least
-from labs import QRCHUB, environment_with, lab
+from labs import QRCHUB, environment_with, lab, output_of
 from timing import Row, duration
 
 _THIRD_PARTY = """
@@ -19,19 +18,16 @@ print(", ".join(found))
 """
 
 
-def output_of(*command: str, **options: object) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
-
-
 def imports() -> Iterator[Row]:
     yield "Command", "Time", "Importing the libraries that it loads", "Ratio"
     python = partial(output_of, sys.executable, "-c")
-    for name, module, work in (
-        ("`import qrchub`", "qrchub", partial(python, "import qrchub")),
-        ("`qrchub --help`", "qrchub.cli", partial(output_of, *QRCHUB, "--help")),
+    as_command = "import sys; sys.modules['httpx._main'] = None\n"
+    for name, before, module, work in (
+        ("Importing `Client`", "", "qrchub.client", partial(python, "import qrchub.client")),
+        ("`qrchub --help`", as_command, "qrchub.cli", partial(output_of, *QRCHUB, "--help")),
     ):
-        libraries = python(_THIRD_PARTY.format(module))
-        ours, theirs = least(work, partial(python, f"import {libraries}"), rounds=10)
+        libraries = python(before + _THIRD_PARTY.format(module))
+        ours, theirs = least(work, partial(python, f"{before}import {libraries}"), rounds=5)
         yield name, duration(ours), duration(theirs), f"{ours / theirs:.2f}x"
 
 
@@ -41,7 +37,7 @@ def first_run() -> Iterator[Row]:
         environment = environment_with(data_dir=folder) | {"NUMBA_CACHE_DIR": folder}
         demo = partial(output_of, *QRCHUB, "demo", env=environment, cwd=folder)
         yield "`qrchub demo`, which has to compile", duration(*least(demo, rounds=1))
-        yield "`qrchub demo` after that", duration(*least(demo))
+        yield "`qrchub demo` after that", duration(*least(demo, rounds=2))
     began = time.perf_counter()
     with lab():
         seconds = time.perf_counter() - began
