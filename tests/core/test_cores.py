@@ -169,7 +169,7 @@ def test_the_library_keeps_to_the_users_limit(set_thread_limit, monkeypatch, lim
     def blas_threads():
         return {pool["num_threads"] for pool in threadpool_info() if "scipy" in pool["prefix"]}
 
-    monkeypatch.setattr(cores, "_usable_cores", lambda: 8)
+    monkeypatch.setattr(cores, "usable_cores", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     with threadpool_limits(limit):
         before = blas_threads()

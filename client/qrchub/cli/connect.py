@@ -48,9 +48,13 @@ def _local_server(
             told = True
 
         require_full_install("Working without a server")
-        from qrchub.service import assembly
+        from qrchub.service.first_start import compiling_ahead
 
         settings = read_settings(ServiceSettings)
+        if to_submit and not running and not settings.shared:
+            stack.enter_context(compiling_ahead(settings))
+        from qrchub.service import assembly  # Imported while the kernels compile.
+
         temporary = assembly.server(settings, runs="new jobs" if to_submit else "no jobs")
         try:
             return stack.enter_context(temporary), True

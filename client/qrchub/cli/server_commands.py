@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Annotated, NoReturn
 
 import typer
@@ -30,7 +30,10 @@ def serve(
     from qrchub.service import assembly
 
     settings = read_settings(ServiceSettings)
-    with _as_daemon(settings), assembly.server(settings, host, port) as local:
+    with (
+        _as_daemon(settings, runs_jobs=not settings.shared),
+        assembly.server(settings, host, port) as local,
+    ):
         mode = "start `qrchub worker` to run jobs" if settings.shared else settings.data_dir
         log.info("qrchub is serving at %s (%s). The API is described at /docs.", local.url, mode)
         if not settings.token:
@@ -45,7 +48,7 @@ def worker() -> None:
     from qrchub.service import assembly
 
     settings = read_settings(ServiceSettings)
-    with _as_daemon(settings), assembly.worker(settings) as running:
+    with _as_daemon(settings, runs_jobs=True), assembly.worker(settings) as running:
         cores, gib = running.capacity.cores, round(settings.memory_limit / 2**30, 1)
         log.info(
             "qrchub is working", extra={"worker": running.id, "cores": cores, "memory_gib": gib}
@@ -54,9 +57,9 @@ def worker() -> None:
 
 
 @contextmanager
-def _as_daemon(settings: ServiceSettings) -> Iterator[None]:
+def _as_daemon(settings: ServiceSettings, runs_jobs: bool) -> Iterator[None]:
     """Log to standard error, and take Ctrl-C and SIGTERM as a request to stop cleanly."""
-    from qrchub.service import idle_memory
+    from qrchub.service import first_start, idle_memory
     from qrchub_worker import logs
 
     idle_memory.share_one_heap()
@@ -65,7 +68,10 @@ def _as_daemon(settings: ServiceSettings) -> Iterator[None]:
     logs.start(logs.LogSetup.of(settings, read_settings(IbmSettings)))
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with (
+        suppress(KeyboardInterrupt),
+        first_start.compiling_ahead(settings) if runs_jobs else nullcontext(),
+    ):
         yield
 
 

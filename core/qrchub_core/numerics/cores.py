@@ -54,7 +54,7 @@ def running() -> Iterator[None]:
         if _current_pool.get():
             yield
             return
-        usable = min(limit, _usable_cores())
+        usable = min(limit, usable_cores())
         pool = _Pool(_thread_limit or (lambda: usable))
         token = _current_pool.set(pool)
         try:
@@ -110,7 +110,7 @@ def adjust() -> None:
         pool.adjust()
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else psutil.cpu_count() or 1
 

@@ -1,13 +1,17 @@
 """The decorators that compile all Numba kernels."""
 
+import gc
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from filelock import FileLock
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 from qrchub_core.numerics.fingerprint import fingerprint
 
@@ -16,23 +20,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Given a literal 0 or False, Numba would compile the kernel that is called once more.
 ZERO, FALSE = cast(int, np.int64(0)), cast(bool, np.bool_(False))
 
+_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Python cannot call inner functions. They count no references, so must not make or return arrays.
-_INNER = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+_INNER = _COMMON | {"no_cpython_wrapper": True, "_nrt": False}
+_LONGEST_WAIT_SECONDS = 10
 
 
 def kernel(function: F) -> F:
     """Compile on first use and cache on disk. Division by zero gives infinity, as in NumPy."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(cache=True, nogil=True, **_COMMON)(function)
     if not numba.config.DISABLE_JIT:
         # Numba checks only the kernel's own file, and would keep old code from any other.
         stamp = fingerprint(Path(function.__code__.co_filename))
         dispatcher._cache._cache_file._source_stamp = stamp
+        lock = Path(dispatcher.stats.cache_path, f"{function.__module__}.{function.__name__}.lock")
+        dispatcher.compile = partial(_load_or_compile, dispatcher.compile, lock)
     return cast(F, dispatcher)
 
 
@@ -44,6 +46,17 @@ def helper(function: F) -> F:
 def routine(function: F) -> F:
     """Compile a function that only kernels call, and that is too large to inline."""
     return cast(F, numba.njit(**_INNER)(function))
+
+
+def _load_or_compile(compile_: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
+    """If another process is compiling this kernel, wait and load its code from the cache."""
+    with global_compiler_lock, ExitStack() as stack:
+        with suppress(OSError):  # The other process may be frozen.
+            stack.enter_context(FileLock(lock, timeout=_LONGEST_WAIT_SECONDS))
+        if gc.isenabled():  # The compiler's many objects would be scanned again and again.
+            gc.disable()
+            stack.callback(gc.enable)
+        return compile_(signature)
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

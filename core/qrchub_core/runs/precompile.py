@@ -1,0 +1,25 @@
+"""Compile the kernels that most jobs need, by running the smallest jobs that use them.
+
+A job that runs meanwhile in another process loads each kernel that is ready, and compiles those
+that have not been started. The circuits come first, since they take longest. The systems are left
+out, since a job begins with them.
+"""
+
+import math
+from typing import Any
+
+from qrchub_core.runs import local
+
+_DATA = {"values": [[math.sin(0.3 * step), math.cos(0.3 * step)] for step in range(400)]}
+_FIT = {"data": _DATA, "embedding": {"delays": 1}, "ridge": 1e-8, "seeds": 1, "test_steps": 100}
+_CIRCUIT = {"qubits": 5, "input_scale": 1, "leak": 0.5}
+
+SPECS: list[dict[str, Any]] = [
+    {"kind": "features", "data": _DATA, "reservoir": _CIRCUIT},
+    {"kind": "forecast", "reservoir": {"architecture": "ngrc", "input_scale": 1}} | _FIT,
+    {"kind": "stability", "reservoir": _CIRCUIT} | _FIT,
+]
+
+if __name__ == "__main__":
+    for spec in SPECS:
+        local.run(spec)
