@@ -91,11 +91,10 @@ else:
             return getattr(import_module(_MODULES[name]), name)
         if name == "estimators":
             return import_module("qrchub.estimators")
-        from qrchub_core.runs.kind import KINDS
-
-        for kind in KINDS.values() if name in __all__ else ():
-            if found := getattr(sys.modules[kind.spec.__module__], name, None):
-                return found
+        if name in __all__:
+            for kind in import_module("qrchub_core.runs.kind").KINDS.values():
+                if found := getattr(sys.modules[kind.spec.__module__], name, None):
+                    return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,6 +1,8 @@
 """The entry point of the `qrchub` command. It loads little, since each slot imports it too."""
 
 import gc
+import os
+import sys
 
 
 def collect_garbage_rarely() -> None:
@@ -12,6 +14,9 @@ def collect_garbage_rarely() -> None:
 
 def main() -> None:
     gc.disable()
+    # Two optional parts of libraries, which would take a tenth of a command's time to load.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     from qrchub import cli
 
     collect_garbage_rarely()

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypedDict, TypeVar, Unpack, overload
 
 import httpx
-from numpy.typing import ArrayLike
 from pydantic_core import from_json
 
 from qrchub.connection import JSON, Connection, locate, path_to
@@ -23,6 +22,8 @@ from qrchub_store.lab_records import Member, Status
 from qrchub_store.records import Dataset, Item, JobSummary, Page, Scope
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from qrchub_core.kinds.model.spec import ModelResult
 
 R = TypeVar("R", bound=Result, covariant=True)
@@ -243,7 +244,7 @@ class Client:
         """
         return Uploader(self._connection).series(source, filename, options)
 
-    def upload_samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> Dataset:
+    def upload_samples(self, samples: "ArrayLike", labels: "ArrayLike | None" = None) -> Dataset:
         """Store samples to classify as a dataset.
 
         Args:

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from qrchub import spec_documents
+from qrchub.array_files import FRAME_NAME, XARRAY_NAME
 from qrchub.client import Fields, SpecOf
 from qrchub.connection import Content
 from qrchub.errors import InvalidInput, JobFailed, NotFound
 from qrchub.installation import require_full_install
 from qrchub.job import R, as_not_found
 from qrchub.progress_bar import progress_bar
-from qrchub.uploader import FRAME_NAME, XARRAY_NAME, DataSender, JobData, Options
+from qrchub.uploader import DataSender, JobData, Options
 from qrchub_core.atomic_file import atomic_write
 from qrchub_core.data.table import Table
 from qrchub_core.errors import DataError, HardwareError, ScienceError, SpecError

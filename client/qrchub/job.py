@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 from urllib.parse import quote
 
-from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from qrchub import spec_documents
@@ -22,12 +21,9 @@ from qrchub.progress_bar import progress_bar
 from qrchub_core.atomic_file import atomic_write
 from qrchub_core.errors import NothingToExport
 from qrchub_core.reporting.chart import Chart, Format
-from qrchub_core.reporting.lazy_array import LazyArrays, lazy
 from qrchub_core.reporting.markup import Section, fragment
-from qrchub_core.reporting.tidy import Tidy
 from qrchub_core.runs.kind import KINDS, KindSpec, Result
 from qrchub_core.runs.view import ResultView
-from qrchub_store import npy
 from qrchub_store.records import (
     ArrayInfo,
     Circuits,
@@ -42,6 +38,10 @@ from qrchub_store.settings import ClientSettings
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+    from numpy.typing import NDArray
+
+    from qrchub_core.reporting.lazy_array import LazyArrays
+    from qrchub_core.reporting.tidy import Tidy
 
 R = TypeVar("R", bound=Result, covariant=True)
 
@@ -232,13 +232,15 @@ class Job(ResultView, Generic[R]):
         self._connection.call_once("DELETE", job_path(self.id))
         read_settings(ClientSettings).remove_default_report(self.id)
 
-    def array(self, name: str) -> NDArray[Any]:
+    def array(self, name: str) -> "NDArray[Any]":
         """Download one of the job's arrays. `arrays` lists their names and shapes.
 
         Example:
             >>> truth = job.array("truth")  # (test steps, channels)
             >>> forecast = job.array("forecast")  # (members, horizon, channels)
         """
+        from qrchub_store import npy  # Most commands need no NumPy.
+
         with self._connection.stream("GET", job_path(self.id, "arrays", name)) as pieces:
             return npy.decode(pieces)
 
@@ -321,11 +323,14 @@ class Job(ResultView, Generic[R]):
         with self._connection.stream("GET", source) as pieces, atomic_write(Path(path)) as file:
             file.writelines(pieces)
 
-    def _tidy(self, name: str) -> Tidy:
+    def _tidy(self, name: str) -> "Tidy":
         with as_not_found():
             return super()._tidy(name)
 
-    def _source(self) -> tuple[Result, LazyArrays]:
+    def _source(self) -> "tuple[Result, LazyArrays]":
+        from qrchub_core.reporting.lazy_array import lazy
+        from qrchub_store import npy
+
         # Tables are built here and not parsed from CSV, which cannot tell 1 from "1".
         def read(name: str, span: range) -> list[bytes]:
             path = job_path(self.id, "arrays", name)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from qrchub.errors import InvalidInput
 from qrchub.installation import require_packages
 
@@ -57,6 +55,8 @@ def _as_dataset(source: Any) -> Any:
 
 def _describes(name: object, value: object) -> bool:
     """Other attributes may not fit in a file, or no longer hold, such as a dt after slicing."""
+    import numpy as np
+
     from qrchub_core.data.formats.netcdf import MEANING, PACKING
 
     plain = isinstance(value, str | int | float | np.number) and not isinstance(value, bool)

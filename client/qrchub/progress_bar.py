@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from qrchub.terminal import plain_console
 from qrchub_core.reporting.wording import printable
@@ -27,6 +26,8 @@ def progress_bar(title: str, wanted: bool) -> AbstractContextManager[Redraw | No
 
 @contextmanager
 def _in_terminal(title: str, console: Console) -> Iterator[Redraw]:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),

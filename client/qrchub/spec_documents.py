@@ -1,28 +1,35 @@
 """Converting a spec object or a dict to JSON."""
 
 import re
+import sys
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from qrchub.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 Document = dict[str, Any]
 
 _INLINE_VALUES = re.compile(rb'values":\[[^"{}]*')
 
 
-def split_off_array(spec: object) -> tuple[Document, NDArray[Any] | None]:
+def is_array(value: object) -> "TypeGuard[NDArray[Any]]":
+    """Whether it is a NumPy array. A command that has none does not load NumPy to find out."""
+    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
+
+
+def split_off_array(spec: object) -> "tuple[Document, NDArray[Any] | None]":
     """The spec as a dict, and its `data` if that is an array."""
     document = _as_dict(spec, "The spec")
     single_spec = _as_dict(document["base"], "base") if "base" in document else document
     data = single_spec.get("data")
-    return document, data if isinstance(data, np.ndarray) else None
+    return document, data if is_array(data) else None
 
 
 def with_dataset(document: Document, dataset_id: str, **more: object) -> Document:
@@ -32,7 +39,7 @@ def with_dataset(document: Document, dataset_id: str, **more: object) -> Documen
             "base": with_dataset(_as_dict(document["base"], "base"), dataset_id, **more)
         }
     data = document.get("data")
-    fields = {} if data is None or isinstance(data, np.ndarray) else _as_dict(data, "data")
+    fields = {} if data is None or is_array(data) else _as_dict(data, "data")
     kept = {name: value for name, value in fields.items() if name not in _of_other_sources()}
     if "values" in fields:  # The labels of inline samples go with them.
         kept.pop("labels", None)
@@ -68,6 +75,8 @@ def _as_dict(value: object, name: str) -> Document:
 
 
 def _from_numpy(value: object) -> object:
+    import numpy as np
+
     from qrchub_core.sources.inline import InlineValues
 
     if isinstance(value, np.ndarray | np.generic):

@@ -1,34 +1,30 @@
 """Sending files, arrays, DataFrames and xarray objects to the server as datasets."""
 
-import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Generic, TypeVar, cast
+from typing import IO, TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, cast
 from urllib.parse import quote
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from qrchub import labelled_arrays, spec_documents
 from qrchub.connection import Connection, Content
 from qrchub.errors import InvalidInput
-from qrchub.installation import require_packages
 from qrchub_core.data.options import ReadOptions
 from qrchub_core.runs.kind import KINDS
-from qrchub_store import npy
 from qrchub_store.records import Dataset
 
-Uploadable = NDArray[Any] | str | os.PathLike[str]
-JobData = Uploadable | list[NDArray[Any]] | tuple[ArrayLike, ArrayLike] | Dataset | None
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+Uploadable: TypeAlias = "NDArray[Any] | str | os.PathLike[str]"
+JobData: TypeAlias = (
+    "Uploadable | list[NDArray[Any]] | tuple[ArrayLike, ArrayLike] | Dataset | None"
+)
 Options = ReadOptions | Mapping[str, Any] | None
 D = TypeVar("D")
-
-FRAME_NAME = "table.parquet"
-XARRAY_NAME = "table.nc"
 
 
 class DataSender(ABC, Generic[D]):
@@ -45,7 +41,9 @@ class DataSender(ABC, Generic[D]):
                 "A tuple means samples and labels. Give runs as a list, and targets as columns."
             )
         if isinstance(data, list) and data and all(map(_is_run, data)):
-            runs, lengths = _joined(data)
+            from qrchub import array_files
+
+            runs, lengths = array_files.joined(data)
             joined = self._id(self.series(runs))
             document = spec_documents.with_dataset(document, joined, run_lengths=lengths)
         elif data is not None:
@@ -57,38 +55,28 @@ class DataSender(ABC, Generic[D]):
         if isinstance(source, str | os.PathLike):
             with reading(source) as file:
                 return self._send(file, filename or Path(source).name, options)
-        if labelled_arrays.is_labelled(source):
-            return self._send(labelled_arrays.to_netcdf(source), filename or XARRAY_NAME, options)
-        if hasattr(source, "to_frame"):  # A pandas Series.
-            source = cast(Any, source).to_frame()
-        if hasattr(source, "to_parquet"):  # A DataFrame, which keeps its names and its times.
-            return self._send(_parquet(source), filename or FRAME_NAME, options)
-        array = _numbers(source)
-        return self._send(lambda: map(bytes, npy.encode(array)), filename or "array.npy", options)
+        from qrchub import array_files  # Sending a file needs no NumPy.
 
-    def samples(self, samples: ArrayLike, labels: ArrayLike | None = None) -> D:
-        arrays: dict[str, Any] = {"x": _real_samples(samples)}
-        if hasattr(samples, "columns"):  # A DataFrame, whose columns `predict` matches by name.
-            arrays["feature_names"] = np.array(list(map(str, samples.columns)))
-        if labels is not None:
-            given = np.asarray(labels)
-            arrays["y"] = given if given.dtype.kind in "biufS" else np.array(given.tolist(), str)
-        archive = io.BytesIO()
-        np.savez(archive, **arrays)
-        return self._send(archive.getvalue(), "samples.npz")
+        content, name = array_files.of_series(source)
+        return self._send(content, filename or name, options)
+
+    def samples(self, samples: "ArrayLike", labels: "ArrayLike | None" = None) -> D:
+        from qrchub import array_files
+
+        return self._send(array_files.of_samples(samples, labels), "samples.npz")
 
     def _as_dataset(self, data: JobData, spec: Mapping[str, Any]) -> Dataset | D:
         assert data is not None
         if isinstance(data, Dataset):
             return data
         if isinstance(data, list):
-            return self.series(_numbers(data))
+            return self.series(cast(Any, data))
         if isinstance(data, tuple) and len(data) == 2:
             return self.samples(*data)
         # Images, or a few long rows, would be refused as a series.
-        shape = data.shape if isinstance(data, np.ndarray) and len(_data_forms(spec)) > 1 else ()
+        shape = data.shape if spec_documents.is_array(data) and len(_data_forms(spec)) > 1 else ()
         if len(shape) > 2 or (len(shape) == 2 and shape[1] > shape[0]):
-            return self.samples(np.asarray(data))
+            return self.samples(cast(Any, data))
         return self.series(data)
 
     @abstractmethod
@@ -145,50 +133,3 @@ def _data_forms(spec: Mapping[str, Any]) -> frozenset[str]:
 
 def _is_run(item: object) -> bool:
     return bool(getattr(item, "ndim", labelled_arrays.is_labelled(item)))
-
-
-def _joined(runs: list[Any]) -> tuple[Any, list[int]]:
-    """The runs and their lengths. Arrays keep their masks, and tables their names and times."""
-    if any(map(labelled_arrays.is_labelled, runs)):
-        if not all(map(labelled_arrays.is_labelled, runs)):
-            raise InvalidInput("If one run is an xarray object, all must be.")
-        return labelled_arrays.joined(runs)
-    lengths = [len(run) for run in runs]
-    if len({(run.shape[1:], frozenset(getattr(run, "columns", ()))) for run in runs}) > 1:
-        raise InvalidInput("The runs must all be (time, channel), with the same channels.")
-    if any(isinstance(run, np.ndarray) for run in runs):
-        return np.concatenate([_numbers(run) for run in runs]), lengths
-    import pandas as pd  # It is slow to import.
-
-    return pd.concat(runs), lengths
-
-
-def _parquet(frame: Any) -> bytes:
-    require_packages("Uploading a DataFrame", "pyarrow")
-    try:
-        return cast(bytes, frame.rename(columns=str).to_parquet())
-    except (ValueError, TypeError, NotImplementedError) as error:
-        raise InvalidInput(f"The DataFrame cannot be stored as a table: {error}") from error
-
-
-def _real_samples(samples: Any) -> NDArray[Any]:
-    array = np.asarray(samples)
-    # Booleans beside numbers, and pandas' nullable types, give an array of objects.
-    if array.dtype == object and hasattr(samples, "to_parquet"):
-        for name, dtype in samples.dtypes.items():
-            if dtype.kind not in "biuf":
-                raise InvalidInput(f"The column {name!r} must hold real numbers, not {dtype}.")
-        array = samples.to_numpy(np.float64, na_value=np.nan)
-    if array.dtype.kind not in "biuf":
-        raise InvalidInput(f"The samples must be real numbers, not {array.dtype}.")
-    return array
-
-
-def _numbers(source: Any) -> NDArray[Any]:
-    try:
-        array = np.asarray(source)
-    except ValueError as error:
-        raise InvalidInput("The rows must all have the same length.") from error
-    if array.dtype.kind not in "biufc":
-        raise InvalidInput(f"The array must hold numbers, not {array.dtype}.")
-    return np.where(source.mask, np.nan, array) if np.ma.is_masked(source) else array

@@ -272,6 +272,6 @@ def test_with_a_server_run_loads_no_science_and_its_report_gets_figures(
     assert job.id in report.read_text("utf-8")
     assert job.verdict in done.stdout
     assert "qrchub.client" in done.stderr
-    assert "qrchub_core.kinds." not in done.stderr and "qrchub_core.reservoirs" not in done.stderr
+    assert not [name for name in ("numpy", "qrchub_core.kinds.") if name in done.stderr]
     assert b"<img" in job.report_html() and b"<img" not in job.report_html(figures=False)
     eventually(lambda: report.read_bytes() == job.report_html())

@@ -2,14 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from qrchub_core.data.time_units import TimeUnit
 from qrchub_core.schema import Record
+
+if TYPE_CHECKING:  # Every command loads this file, and few need NumPy.
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class LabelColumn(Record):
@@ -105,24 +107,26 @@ class TableInfo(Record):
 @dataclass(frozen=True)
 class Table:
     info: TableInfo
-    values: NDArray[Any]
+    values: "NDArray[Any]"
     """(rows, columns). A missing cell is NaN. Float64, but arrays of samples keep their type."""
-    codes: NDArray[np.uint8] | None = None
+    codes: "NDArray[np.uint8] | None" = None
     """(rows, label columns): each label's position in its column's list, from 1, or 0 if
     missing."""
-    times: NDArray[np.float64] | None = None
+    times: "NDArray[np.float64] | None" = None
     """(rows): the time column in the unit of `dt`, if there is one. It has no NaN."""
 
-    def packed(self) -> NDArray[Any]:
+    def packed(self) -> "NDArray[Any]":
         """Return the values, the codes and the times as one array."""
+        import numpy as np
+
         extras = [each for each in (self.codes, self.times) if each is not None]
         return np.column_stack([self.values, *extras]) if extras else self.values
 
     @classmethod
-    def unpack(cls, info: TableInfo, packed: NDArray[Any]) -> Self:
+    def unpack(cls, info: TableInfo, packed: "NDArray[Any]") -> Self:
         times = codes = None
         if info.time_column is not None:
             packed, times = packed[:, :-1], packed[:, -1]
         if labelled := len(info.label_columns):
-            packed, codes = packed[:, :-labelled], packed[:, -labelled:].astype(np.uint8)
+            packed, codes = packed[:, :-labelled], packed[:, -labelled:].astype("uint8")
         return cls(info, packed, codes, times)

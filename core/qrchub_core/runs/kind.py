@@ -4,15 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, Literal, Self, Union
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union
 
 from pydantic import Field, JsonValue
 
 from qrchub_core import __version__
-from qrchub_core.arrays import Floats
-from qrchub_core.numerics.memo import digest
 from qrchub_core.registry import Deferred, Registry
 from qrchub_core.schema import Record, Spec, field_names
+
+if TYPE_CHECKING:
+    from qrchub_core.arrays import Floats
 
 
 class Provenance(Record):
@@ -204,7 +205,9 @@ def kind_name(result_type: type[Result]) -> str:
     return next(name for name, kind in KINDS.items() if result_type in kind.result_types)
 
 
-def provenance(values: Floats | None = None, seed: int = 0, members: int = 0) -> Provenance:
+def provenance(values: "Floats | None" = None, seed: int = 0, members: int = 0) -> Provenance:
+    from qrchub_core.numerics.memo import digest  # It would load NumPy into every command.
+
     return Provenance(
         version=__version__,
         data_sha256=None if values is None else digest(values),

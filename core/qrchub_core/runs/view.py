@@ -7,21 +7,21 @@ from typing import IO, TYPE_CHECKING
 
 from qrchub_core.atomic_file import atomic_write
 from qrchub_core.reporting.chart import MEDIA_TYPES, Chart, Format
-from qrchub_core.reporting.lazy_array import LazyArrays
 from qrchub_core.reporting.markup import Section, document, fragment
-from qrchub_core.reporting.tidy import Tidy
 from qrchub_core.runs.kind import Result, kind_name
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from qrchub_core.reporting.lazy_array import LazyArrays
+    from qrchub_core.reporting.tidy import Tidy
     from qrchub_core.runs.report import Report
 
 
 class ResultView(ABC):
     @abstractmethod
-    def _source(self) -> tuple[Result, LazyArrays]: ...
+    def _source(self) -> "tuple[Result, LazyArrays]": ...
 
     @property
     def verdict(self) -> str:
@@ -83,7 +83,7 @@ class ResultView(ABC):
     def _title(self) -> str:
         return f"Result of {kind_name(type(self._source()[0]))}"
 
-    def _tidy(self, name: str) -> Tidy:
+    def _tidy(self, name: str) -> "Tidy":
         return self._kind_report().table(name)
 
     def _chart(self, name: str | None) -> Chart:
