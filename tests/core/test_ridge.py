@@ -4,13 +4,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qrchub_core.learning import ridge as solvers
-from qrchub_core.learning.ridge import Factor, Gram, gram_error, gram_refinements
+from qrchub_core.learning.gram import Gram, is_precise
+from qrchub_core.learning.ridge import Factor
+from qrchub_core.learning.ridge_path import promising_ridges
+from qrchub_core.learning.sizes import AUTO_RIDGES
 
 
 @pytest.fixture(autouse=True, scope="module")
 def _small_bands():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(solvers, "_SINGULAR_FEATURES", 300)
+        patch.setattr(solvers, "WIDE_FEATURES", 300)
         yield
 
 
@@ -45,7 +48,7 @@ def test_every_solver_gives_the_closed_form_for_any_shape_and_blocking(rows, col
     features, targets, exact = problem(rows, columns, 1e-2)
     parts, origin = blocks(features, targets, size), features[0].copy()
     factor = Factor.of(parts[:1], origin).extended(parts[1:])
-    gram = Gram.of(parts, origin)
+    gram = Gram.plain(features[:1], 2).extended(parts[:1]).extended(parts[1:])
     for readout in (factor.solve(ridge), factor.solve_each([1.0, ridge])[1], gram.solve(ridge)):
         np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-7)
         np.testing.assert_allclose(readout.bias, exact(ridge)[1], atol=1e-7)
@@ -55,8 +58,8 @@ def test_every_solver_gives_the_closed_form_for_any_shape_and_blocking(rows, col
 def test_strips_of_columns_give_the_closed_form(rows, columns):
     features, targets, exact = problem(rows, columns, 1e-2)
     parts, origin = blocks(features, targets, 300), features[0].copy()
-    factor, gram = Factor.of(parts, origin), Gram.of(parts, origin)
-    for readout in (factor.solve(1e-4), factor.solve_each([1e-4])[0], gram.solve(1e-4, [parts])):
+    factor, gram = Factor.of(parts, origin), Gram.plain(features, 2).extended(parts)
+    for readout in (factor.solve(1e-4), factor.solve_each([1e-4])[0], gram.solve(1e-4)):
         np.testing.assert_allclose(readout.weights, exact(1e-4)[0], atol=1e-9)
 
 
@@ -82,7 +85,7 @@ def test_a_low_rank_keeps_the_factor_short_until_other_rows_come():
 def test_tiny_ridges_resolve_what_the_normal_equations_cannot(ridge, columns):
     features, targets, exact = problem(500, columns, 1e-11)
     factor = Factor.of(blocks(features, targets, 128), features.mean(axis=0))
-    assert gram_refinements(gram_error(features, 500, ridge), features=4096) is None
+    assert not is_precise(features, 500, ridge)
     for readout in (factor.solve(ridge), factor.solve_each([ridge])[0]):
         np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-3)
 
@@ -90,14 +93,50 @@ def test_tiny_ridges_resolve_what_the_normal_equations_cannot(ridge, columns):
 def test_the_cheap_solver_is_taken_only_where_it_is_accurate():
     features, targets, exact = problem(500, 40, 1e-11)
     parts = blocks(features, targets, 128)
-    plans = {
-        r: gram_refinements(gram_error(features, 500, r), 4096) for r in 10.0 ** -np.arange(20)
-    }
-    assert plans[1e-6] == 0 and plans[1e-13] > 0
-    for ridge, passes in plans.items():
-        if passes is not None:
-            readout = Gram.of(parts, features[0]).solve(ridge, [parts] * passes)
-            np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-6)
+    ridges = [ridge for ridge in 10.0 ** -np.arange(20) if is_precise(features, 500, ridge)]
+    assert 1e-6 in ridges
+    for ridge in ridges:
+        readout = Gram.plain(features[:1], 2).extended(parts).solve(ridge)
+        np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=1e-6)
+
+
+def preconditioned(features, targets, ridge):
+    empty = Gram.prepared((features[::2], targets[::2]), len(features), ridge)
+    return empty.extended(blocks(features, targets, 700))
+
+
+@pytest.mark.parametrize("ridge, error", [(1e-10, 1e-6), (1e-14, 1e-6), (1e-20, 1e-3)])
+def test_a_preconditioner_resolves_what_the_plain_equations_cannot(ridge, error):
+    features, targets, exact = problem(1600, 500, 1e-13)
+    assert not is_precise(features, 1600, ridge)
+    readout = preconditioned(features, targets, ridge).solve(ridge)
+    np.testing.assert_allclose(readout.weights, exact(ridge)[0], atol=error)
+    np.testing.assert_allclose(readout.bias, exact(ridge)[1], atol=error)
+
+
+def test_a_sample_that_misleads_gives_an_error_and_never_wrong_weights():
+    features, targets, _ = problem(1600, 500, 1e-13)
+    empty = Gram.prepared((features[::2], targets[::2]), 1600, 1e-20)
+    others = np.roll(features, 1, axis=1)
+    with pytest.raises(np.linalg.LinAlgError):
+        empty.extended([(others, targets)]).solve(1e-20)
+
+
+@pytest.mark.parametrize("smallest, noise", [(1e-2, 1e-2), (1e-8, 1e-4), (1e-8, 1e-7), (1e-3, 0)])
+def test_the_promising_ridges_hold_one_as_good_as_the_best_of_all(smallest, noise):
+    features, targets, _ = problem(2000, 400, smallest)
+    targets += noise * np.random.default_rng(1).standard_normal(targets.shape)
+    (x, later), (y, truth) = np.split(features, [1600]), np.split(targets, [1600])
+
+    def least(readouts):
+        return min(np.mean((later @ r.weights + r.bias - truth) ** 2) for r in readouts)
+
+    fits = promising_ridges(preconditioned(x, y, None), AUTO_RIDGES, [(later, truth)], np.ones(2))
+    assert len(fits) < 9
+    assert (
+        least(fits.values())
+        < 1.03 * least(Factor.of([(x, y)], x[0]).solve_each(AUTO_RIDGES)) + 1e-20
+    )
 
 
 @pytest.mark.parametrize("rows, columns, least", [(30, 6, 0.0), (400, 330, 1e-30), (70, 330, 1e-2)])

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qrchub_core.arrays import Floats
-from qrchub_core.learning.ridge import Block, Factor
+from qrchub_core.learning.blocks import Block
+from qrchub_core.learning.ridge import Factor
 from qrchub_core.learning.settings import Denoising
 from qrchub_core.numerics.lapack import svd
 from qrchub_core.reservoirs.driving import apply_leak

@@ -17,7 +17,7 @@ from qrchub_core.numerics.lapack import blas, lapack
 NARROW = 320
 """Matrices with at most this many columns are faster without strips."""
 _PANEL = 32
-_STRIP = 96
+STRIP = 96
 _GRAM_STRIP = 192
 
 Reflect = Callable[[slice], None]
@@ -53,7 +53,7 @@ class Rounding:
     skipped: int
 
     def explains(self, rows: Floats, besides: float = 0.0) -> bool:
-        left, strips = self.squares - besides, cores.spans(rows.shape[1] - self.skipped, _STRIP)
+        left, strips = self.squares - besides, cores.spans(rows.shape[1] - self.skipped, STRIP)
         for strip in strips:
             left -= float(np.einsum("ij,ij->", rows[:, strip], rows[:, strip]))
             if not left >= 0:
@@ -80,10 +80,23 @@ def factorise(rows: Floats, rounding: Rounding | None = None) -> Floats:
         own = float(np.square(np.triu(rows[strip, strip])).sum())
         return rounding.explains(rows[strip.start :, strip.stop :], own)
 
-    rank = min(count, _reduce_strips(reduce, _strips(columns, _STRIP), is_last))
+    rank = min(count, _reduce_strips(reduce, _strips(columns, STRIP), is_last))
     triangle = np.zeros((rank, columns), order="F")
     blas("dlacpy", "U", *triangle.shape, rows, triangle)
     return triangle
+
+
+def leading_rows(rows: Floats, is_enough: Callable[[int, Floats], bool]) -> Floats:
+    """Return the first strips of rows of the R factor of `rows`, which are overwritten.
+
+    `is_enough` takes the number of rows of R so far, and the corner of `rows` that remains.
+    """
+    rank = 0
+    while not rank or not is_enough(rank, rows[rank:, rank:]):
+        own, rank = Reflectors.of(rows[rank:, rank : rank + STRIP]), rank + STRIP
+        others = [rows[:, strip] for strip in cores.spans(rows.shape[1], 4 * STRIP, rank)]
+        cores.each(partial(own.apply, "L", "T"), others)
+    return np.asfortranarray(np.triu(rows[:rank]))
 
 
 def extend(trapezoid: Floats, rows: Floats, rounding: Rounding | None = None) -> Floats:
@@ -129,7 +142,7 @@ def merge(trapezoid: Floats, rows: Floats, *, upper: bool = False) -> None:
 
         return reflect
 
-    width = _STRIP if columns > NARROW else columns
+    width = STRIP if columns > NARROW else columns
     # These columns are only reflected, so their strips can be wider.
     beyond = cores.spans(columns, 4 * width, rank)
     _reduce_strips(reduce, cores.spans(rank, width) + beyond, lambda strip: strip.stop == rank)
@@ -142,7 +155,7 @@ def add_gram(gram: Floats, rows: Floats) -> None:
         above = gram[: strip.start, strip]
         blas("dgemm", "T", "N", *above.shape, len(rows), 1.0, earlier, own, 1.0, above)
 
-    cores.each(add, _strips(len(gram), _GRAM_STRIP)[::-1])
+    cores.each(add, _strips(len(gram), _GRAM_STRIP * (1 + len(gram) // 2048))[::-1])
 
 
 def _strips(columns: int, width: int) -> list[slice]:

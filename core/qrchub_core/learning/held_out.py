@@ -7,11 +7,13 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.embedding import Rows
-from qrchub_core.learning.ridge import Block, Factor
+from qrchub_core.learning.blocks import Block
+from qrchub_core.learning.ridge import Factor
 from qrchub_core.learning.sizes import AUTO_RIDGES, Parts
 from qrchub_core.numerics import cores
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.readout import Readout
+from qrchub_core.reservoirs.span import Span
 
 Targets = Callable[[slice], Floats]
 """Returns the desired outputs, (rows, outputs), after the inputs in these rows."""
@@ -45,6 +47,7 @@ def held_out_errors(
     Example:
         held_out_errors(driver, u, lambda rows: u[rows] ** 2, Parts(100, 2000, 2500, 3000)).test
     """
+    driver = Span(driver).driver
     state = driver.engine.initial_state()
 
     def blocks(start: int, stop: int) -> Iterator[Block]:

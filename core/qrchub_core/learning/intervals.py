@@ -16,6 +16,7 @@ _MIN_FORECASTS = 24
 _FORECAST_STEPS = 2**13
 """The limit on forecasts times lead time, so that fewer forecasts run to the long leads."""
 _CHUNK_STEPS = 256
+_INDEPENDENT, _LARGEST_SHARE = 0.85, 2.0
 _EXPONENTIAL = 3.0
 _HUGE = 1e150
 _MIN_KNOWN = 9
@@ -54,6 +55,8 @@ class CalibrationForecasts:
     states: Floats
     """(members, starts, S): each member's state when it predicts the row at each start."""
     members: list[int]
+    variance: Floats
+    """(channels): the variance of the series, or infinity if the series drifts."""
 
     def errors(
         self, advance: Advance, mean_error: Callable[[Floats, Floats], Floats], horizon: int
@@ -66,28 +69,38 @@ class CalibrationForecasts:
             horizon: The longest lead that is needed.
         """
         running, states, done, found = np.arange(len(self.starts)), self.states, 0, []
+        last, independent = np.empty((len(self.members), len(running), len(self.variance))), False
         for lead in LEADS[: np.searchsorted(LEADS, horizon) + 1].tolist():
             usable = np.flatnonzero(self.lengths[running] >= lead)
             if len(usable) < min(_MIN_FORECASTS, len(self.starts)) / 3 or not len(usable):
                 break
             count = min(len(usable), max(_MIN_FORECASTS, _FORECAST_STEPS // lead))
             usable = usable[np.linspace(0, len(usable) - 1, count).round().astype(np.int64)]
-            running, flat = (
-                running[usable],
-                states[:, usable].reshape(len(self.members) * count, -1),
-            )
-            while done < lead:
+            running, states, last = running[usable], states[:, usable], last[:, usable]
+            flat = states.reshape(len(self.members) * count, -1)
+            # Once the members are independent draws from the attractor, later ones would be no
+            # different.
+            while done < lead and not independent:
                 steps = min(_CHUNK_STEPS, lead - done)
                 values, flat = advance(flat, steps, np.repeat(self.members, count))
-                done += steps
-            states = flat.reshape(len(self.members), count, -1)
+                last, done = values[:, -1].reshape(last.shape), done + steps
+                independent = self._are_independent(last)
+            states = flat.reshape(states.shape)
             truth = self.truth[self.starts[running] + lead - 1]
-            errors = mean_error(values[:, -1].reshape(len(self.members), count, -1), truth)
+            errors = mean_error(last, truth)
             if not (measured := np.isfinite(truth).all(axis=1)).any():
                 break
             sizes = np.nan_to_num(errors[measured], nan=_HUGE).clip(max=_HUGE)
             found.append(LeadErrors(lead, self.starts[running][measured], sizes))
         return found
+
+    @np.errstate(all="ignore")
+    def _are_independent(self, values: Floats) -> bool:
+        """Whether the members' values (members, forecasts, channels) vary as much as the series."""
+        if len(values) < 2:
+            return False
+        shares = np.minimum(values.var(axis=0, ddof=1) / self.variance, _LARGEST_SHARE)
+        return bool((shares.mean(axis=0) > _INDEPENDENT).all())
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,17 @@ from qrchub_core.learning.hyperparameters import Hyperparameters, Validator, cho
 from qrchub_core.learning.memory import member_bytes
 from qrchub_core.learning.model import Model
 from qrchub_core.learning.settings import Denoising, ModelSettings
-from qrchub_core.learning.sizes import AUTO_RIDGES, FREE_RUN_STEPS, MAX_SEARCH_STEPS
+from qrchub_core.learning.sizes import (
+    AUTO_RIDGES,
+    FREE_RUN_STEPS,
+    MAX_SEARCH_STEPS,
+    WIDE_FEATURES,
+    is_large,
+)
 from qrchub_core.learning.split_series import SplitSeries
 from qrchub_core.learning.summary import ModelSummary, summary_fields
-from qrchub_core.learning.training import Trainer, TrainingData
+from qrchub_core.learning.training import Trainer
+from qrchub_core.learning.training_data import TrainingData
 from qrchub_core.learning.validation import Choice
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.progress import Progress
@@ -30,9 +37,11 @@ from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.family import Reservoir
 from qrchub_core.reservoirs.readout import Readout
 from qrchub_core.reservoirs.shot_noise import shot_noise
+from qrchub_core.reservoirs.span import Span
 
 # On noisy data, dropping more rows than this does more harm than interpolated delays.
 _MIN_FITTED = 0.8
+_ROWS_PER_FEATURE = 5
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,7 @@ class Learner:
         if data.targets and settings.embedding.jitter == "auto":
             settings = replace(settings, embedding=settings.embedding.filled(jitter=0.0))
         self.data, self.settings, self.builder = data, settings, builder
-        self._choices: dict[tuple[Hyperparameters, int], Choice] = {}
+        self._choices: dict[tuple[Hyperparameters, int, int], Choice] = {}
         self.ridges = AUTO_RIDGES if settings.ridge == "auto" else (settings.ridge,)
         # The last rows alone would hold only some values of a parameter.
         searched = data.split.train_steps if data.parameters else MAX_SEARCH_STEPS
@@ -82,7 +91,7 @@ class Learner:
         data, trials = self.data, count(1)
 
         def validate(hyperparameters: Hyperparameters) -> Choice:
-            choice = self.validate(hyperparameters, member=0)
+            choice = self.validate(hyperparameters, member=0, rough=True)
             progress(1 - 0.85 ** next(trials))  # The number of trials is not known ahead.
             return choice
 
@@ -97,12 +106,21 @@ class Learner:
     def sized(self, hyperparameters: Hyperparameters) -> Hyperparameters:
         return replace(hyperparameters, reservoir=self._reservoir(hyperparameters))
 
-    def validate(self, hyperparameters: Hyperparameters, member: int) -> Choice:
-        if (key := (replace(hyperparameters, reservoir=None), member)) not in self._choices:
+    def validate(
+        self, hyperparameters: Hyperparameters, member: int, rough: bool = False
+    ) -> Choice:
+        """Score one member. With `rough`, a large fit takes only a few rows for each feature."""
+        features = self._reservoir(hyperparameters).feature_count(
+            self._input_count(hyperparameters)
+        )
+        rows = self.data.split.train_steps - self._first_searched
+        thins = rough and is_large(features, rows)
+        stride = max(1, thins * rows // (_ROWS_PER_FEATURE * features))
+        if (key := (replace(hyperparameters, reservoir=None), member, stride)) not in self._choices:
             training = self.training_data(hyperparameters, self._first_searched)
             (driver,) = self.drivers(hyperparameters, [member])
             trainer = self._trainer(hyperparameters, training, driver)
-            self._choices[key] = trainer.validate(self.ridges, Progress())
+            self._choices[key] = trainer.validate(self.ridges, Progress(), stride)
         return self._choices[key]
 
     def train(self, hyperparameters: Hyperparameters, progress: Progress) -> Trained:
@@ -114,7 +132,8 @@ class Learner:
         if engine.uses_qpu_time:
             engine.prefetch(np.asarray(self._inputs(hyperparameters, slice(None))), constants, leak)
 
-        fit = partial(self._fit, hyperparameters, training)
+        shared = self._shared_ridge(hyperparameters, drivers[0])
+        fit = partial(self._fit, hyperparameters, training, shared)
         fits = progress.each(fit, drivers, self.task_bytes)
         loop = ClosedLoop(engine, leak, constants, Readout.stack([each.readout for each in fits]))
         scaling, differenced = self._scaling(hyperparameters), self.data.differenced
@@ -126,24 +145,36 @@ class Learner:
         denoising = [each.denoising for each in fits if each.denoising]
         return Trained(hyperparameters, model, ridges, training, inputs, inputs, denoising)
 
+    def _shared_ridge(self, hyperparameters: Hyperparameters, driver: Driver) -> float | None:
+        """Return the first member's ridge, if a search for each member would be slow."""
+        if len(self.ridges) == 1 or Span(driver).driver.features <= WIDE_FEATURES:
+            return None
+        first = self.validate(hyperparameters, member=0)
+        return None if first.leaves else self.ridges[first.index]
+
     def _fit(
         self,
         hyperparameters: Hyperparameters,
         training: TrainingData,
+        shared: float | None,
         driver: Driver,
         progress: Progress,
     ) -> Fit:
-        trainer = partial(self._trainer, hyperparameters, training, driver)
+        trainer = self._trainer(hyperparameters, training, driver)
         settings, ridges = self.settings, self.ridges
         methods, inputs = settings.denoising_choices(driver.features), training.inputs
         noise = None
         if methods:
             recent = inputs[-MAX_SEARCH_STEPS:]
             noise = shot_noise(settings.reservoir, settings.backend.shots, driver, recent)
-        if noise is None:
-            return Fit(*trainer().fit(ridges, progress, self.task_bytes))
-        best = trainer().validate(ridges, progress.part(0, 0.3)).index if len(ridges) > 1 else 0
-        return trainer().fit_denoised(ridges[best], methods, noise, progress.part(0.3, 1))
+        if noise is not None:
+            best = trainer.validate(ridges, progress.part(0, 0.3)).index if len(ridges) > 1 else 0
+            return trainer.fit_denoised(ridges[best], methods, noise, progress.part(0.3, 1))
+        if shared is not None:
+            fit = Fit(*trainer.fit((shared,), progress, self.task_bytes))
+            if not trainer.leaves(fit.readout):
+                return fit
+        return Fit(*trainer.fit(ridges, progress, self.task_bytes))
 
     def summary(self, hyperparameters: Hyperparameters, kept: list[int]) -> ModelSummary:
         data, settings, reservoir = self.data, self.settings, self._reservoir(hyperparameters)

@@ -11,6 +11,8 @@ from qrchub_core.learning.sizes import (
     MAX_HIDDEN_SIZE,
     MAX_SEARCHED_INPUTS,
     MAX_VALIDATION_STEPS,
+    fitted_features,
+    is_large,
 )
 from qrchub_core.learning.summary import ModelSummary
 from qrchub_core.numerics.sizes import on_all_cores
@@ -29,13 +31,17 @@ def member_bytes(settings: ModelSettings, split: Split, shape: Shape) -> int:
     """Estimate the peak memory of training one member."""
     reservoir, inputs, tangents = dimensions(settings, shape)
     features = reservoir.feature_count(inputs)
-    side, outputs = min(split.train_steps, features + inputs), max(inputs, shape.targets)
+    fitted = fitted_features(features, reservoir.expansion_size(inputs, settings.backend))
+    rows, outputs = split.train_steps, max(inputs, shape.targets)
+    side = fitted + inputs if 2 * rows >= fitted else rows
     # Under shots, exponents are checked against a twin that chooses its ridge.
     has_twin = tangents and settings.backend.shots
     ridges = len(AUTO_RIDGES) if settings.ridge == "auto" or has_twin else 1
     copies = 6 if ridges > 1 else 3  # A factor, and its band form while that is made.
-    svd = (settings.ridge == 0) * side * (2 * features + 5 * side)
-    solver = (features + inputs) * side * copies + svd
+    svd = (settings.ridge == 0) * side * (2 * fitted + 5 * side)
+    solver = (fitted + inputs) * side * copies + svd
+    if ridges > 1 and is_large(fitted, rows):
+        solver += fitted * min(rows // 5, MAX_VALIDATION_STEPS)
     if settings.denoising_choices(features):
         # Three factors, two SVDs, the whitening, and a dozen candidates.
         solver, ridges = solver + 14 * (features + outputs) ** 2, len(AUTO_RIDGES)

@@ -76,7 +76,7 @@ def _stabilised(plain: Learner, chosen: Hyperparameters) -> Hyperparameters:
     automatic = settings.embedding.jitter == settings.ridge == "auto" and settings.backend.fused
     if chosen.jitter or not automatic:
         return chosen
-    error = math.sqrt(plain.validate(chosen, member=0).one_step_error)
+    error = math.sqrt(plain.validate(chosen, member=0, rough=True).one_step_error)
     return replace(chosen, jitter=float(f"{_JITTER_SHARE * error:.1g}"))
 
 

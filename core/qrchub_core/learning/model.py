@@ -221,7 +221,7 @@ class Model:
                 np.clip(out, self.filter.settings.low, self.filter.settings.high, out=out)
             for rows in cores.spans(len(out), _DECODED_ROWS):
                 out[rows, : self.channels] = self.decode(out[rows])
-            return np.hstack([self.loop.at_rows(states, np.add(picks, 1)), levels[list(picks)]])
+            return self._completed(states, series, np.array(picks, np.int64))
 
         task_bytes = self.loop.engine.task_bytes(len(inputs))
         states = np.array(progress.each(follow, range(len(self.loop)), task_bytes))
@@ -233,8 +233,18 @@ class Model:
         self, series: Series, inputs: Rows, picks: Ints, members: list[int], memo: Memo
     ) -> Floats:
         """Return the states, (members, picks, S), after the rows `picks`, which must ascend."""
-        some, inputs = replace(self, loop=self.loop.of_members(members)), inputs[: picks[-1] + 1]
-        return some.follow(series, inputs, int(picks[0]), picks.tolist(), memo, Progress()).states
+
+        def states(member: int) -> Floats:
+            readout = self.loop.member_readout(member)
+            own = self.driver(member, memo).states_after(inputs, readout, picks)
+            return self._completed(own, series, picks)
+
+        return np.array(cores.each(states, members, self.loop.engine.task_bytes(len(inputs))))
+
+    def _completed(self, states: Floats, series: Series, picks: Ints) -> Floats:
+        """Turn the closed loop's states after the rows `picks` into the model's states."""
+        levels = series.values[picks][:, self.differenced]
+        return np.hstack([self.loop.at_rows(states, picks + 1), levels])
 
     def regress(self, series: Series, first: int, memo: Memo, progress: Progress) -> Floats:
         """Predict the targets, (members, time, targets), from row `first` on."""

@@ -26,12 +26,25 @@ FILTER_LANDMARKS = 256
 INTERVAL_LEADS = sorted({round(2 ** (half / 2)) for half in range(51)})
 FILTER_FIT_BYTES = 96 * 2**20
 """The peak memory of one trial fit of a state-space model. Three run at once, beside the best."""
+WIDE_FEATURES = 640
+"""With more features, decompositions and leave-one-out errors take most of a fit's time."""
+_LONG_ROWS = 4000
 AUTO_RIDGES = tuple(10.0**-power for power in range(0, 36, 2))
 
 
 def summary_bytes(features: int, columns: int) -> int:
     """Estimate the memory of one block of a ridge problem, and of its Gram matrix or QR factor."""
     return 8 * columns * (block_rows(features) + columns)
+
+
+def fitted_features(features: int, expansion: int) -> int:
+    """Return the number of coordinates that a readout is fitted in."""
+    return expansion if 0 < 2 * expansion <= features else features
+
+
+def is_large(features: int, rows: int) -> bool:
+    """Whether ridges are compared through the normal equations, on the validation set alone."""
+    return features > WIDE_FEATURES and rows >= max(_LONG_ROWS, features // 2)
 
 
 def filter_qubits(size: int) -> int:

@@ -13,7 +13,10 @@ from qrchub_core.learning.sizes import (
     MAX_FILTER_ROWS,
     MAX_SEARCH_STEPS,
     MAX_VALIDATION_STEPS,
+    WIDE_FEATURES,
     filter_qubits,
+    fitted_features,
+    is_large,
 )
 from qrchub_core.learning.summary import ModelSummary
 from qrchub_core.numerics.work import Work
@@ -54,6 +57,14 @@ class Member:
         return self.reservoir.feature_count(self.inputs)
 
     @cached_property
+    def expansion(self) -> int:
+        return self.reservoir.expansion_size(self.inputs, self.backend)
+
+    @cached_property
+    def fitted(self) -> int:
+        return fitted_features(self.features, self.expansion)
+
+    @cached_property
     def setup(self) -> Work:
         return self.reservoir.setup_work(self.inputs, self.backend, self.rows)
 
@@ -66,6 +77,9 @@ class Member:
         return replace(self, backend=self.backend.model_copy(update={"shots": None}))
 
     def _step(self, closed: bool) -> Work:
+        if self.expansion:
+            basis = (0 if closed else 4) * self.expansion
+            return Work(flops=4 * self.expansion * self.outputs, elements=basis + 20 * self.inputs)
         own = self.reservoir.step_work(self.inputs, self.backend, self.rows, closed)
         return own + Work(flops=3 * self.features * self.outputs, elements=40 * self.inputs)
 
@@ -87,18 +101,24 @@ class Member:
 
     def regression(self, rows: int, searches_ridge: bool) -> Work:
         """Drive the reservoir, and solve for the readout."""
+        features, step = self.fitted, self.step
+        if self.expansion:
+            step += Work(flops=2 * self.expansion * features)
         rank = min(rows, self.reservoir.rank_bound(self.inputs, self.backend)) + self.outputs
-        # A QR factorisation runs at half the rate of a matrix product. For one ridge, the normal
-        # equations often replace it.
-        flops = (4 if searches_ridge else 2) * rank * max(2 * self.features - rank, rank)
-        reducing = Work(flops=flops, elements=10 * self.features)
-        work = self.setup + rows * (self.step + reducing) + Work(calls=2000)
+        # A QR factorisation runs at half the rate of a matrix product. The normal equations often
+        # replace it.
+        by_qr = searches_ridge and not is_large(features, rows)
+        flops = (4 if by_qr else 1.5) * rank * max(2 * features - rank, rank)
+        work = self.setup + rows * (step + Work(flops=flops, elements=10 * features))
+        work += Work(calls=2000)
         if not searches_ridge:
-            return work + Work(flops=2 * self.features * rank**2)
-        # The ridges share one decomposition, and each predicts the validation rows.
+            return work + Work(flops=features * rank**2)
+        # Each ridge predicts the validation rows.
         predicted = min(rows, MAX_VALIDATION_STEPS) * len(AUTO_RIDGES) * self.outputs
-        decomposing = Work(flops=16 * self.features * rank**2, elements=400 * rank**2)
-        return work + decomposing + predicted * Work(flops=4 * self.features, elements=20)
+        solving = Work(
+            flops=(16 if by_qr else 4) * features * rank**2, elements=400 * by_qr * rank**2
+        )
+        return work + solving + predicted * Work(flops=4 * features, elements=20)
 
 
 @dataclass(frozen=True)
@@ -155,10 +175,13 @@ class Fit:
         member, split, rows = self.member, self.split, self.split.train_steps
         if self.filters:
             one = member.regression(min(rows, MAX_VALIDATION_STEPS), False)
+        elif self._ridges > 1 and member.fitted <= WIDE_FEATURES:
+            one = self._scored(rows)
         else:
-            one = self._scored(rows) if self._ridges > 1 else member.regression(rows, False)
+            one = member.regression(rows, False)
         following = (split.washout_steps + split.test_steps) * member.step
-        return self.settings.seeds * (one + following)
+        shares_ridge = self._ridges > 1 and member.fitted > WIDE_FEATURES
+        return shares_ridge * self.validation() + self.settings.seeds * (one + following)
 
     @property
     def _hides(self) -> bool:

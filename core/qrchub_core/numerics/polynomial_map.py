@@ -9,10 +9,9 @@ import numpy as np
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.numerics.jit import helper, kernel, routine
 from qrchub_core.numerics.kalman_step import FilterPass, observe, propagate
-from qrchub_core.numerics.lane_math import cos_sin_up_to_sign
-from qrchub_core.numerics.lanes import WIDTH, Lanes, fma, load, splat, store, vectors
+from qrchub_core.numerics.lanes import WIDTH, fma, load, splat, store, vectors
 from qrchub_core.numerics.small_products import Four, add_scaled, zeros
-from qrchub_core.numerics.trigonometric import coefficients
+from qrchub_core.numerics.trigonometric import coefficients, set_waves, wave_at
 
 
 class PolynomialMap:
@@ -46,29 +45,6 @@ class PolynomialMap:
         _filter(self._widths, self._table, own)
 
 
-@routine
-def _set_waves(widths: Ints, angles: Floats, waves: Floats) -> None:
-    """Store each angle's basis functions in a row of `waves`, each followed by its derivative."""
-    for index in range(len(widths)):
-        half_cos, half_sin = cos_sin_up_to_sign(splat(0.5) * load(angles, index * WIDTH))
-        turn_cos = (half_cos - half_sin) * (half_cos + half_sin)
-        turn_sin = splat(2.0) * half_cos * half_sin
-        cos, sin, middle, wave = splat(1.0), splat(0.0), widths[index] // 2, waves[index]
-        for order in range(middle + 1):
-            above, below = 2 * WIDTH * (middle + order), 2 * WIDTH * (middle - order)
-            store(wave, above, cos + sin)
-            store(wave, above + WIDTH, splat(1.0 * order) * (cos - sin))
-            store(wave, below, cos - sin)
-            store(wave, below + WIDTH, splat(-1.0 * order) * (cos + sin))
-            cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
-
-
-@helper
-def _wave(waves: Floats, index: int, order: int) -> tuple[Lanes, Lanes]:
-    at = index * waves.shape[1] + 2 * WIDTH * order
-    return load(waves, at), load(waves, at + WIDTH)
-
-
 @helper
 def _spread(table: Floats, group: int, row: int) -> Four:
     own = table[group, row]
@@ -84,9 +60,9 @@ def _sum_two_angles(widths: Ints, table: Floats, waves: Floats, sums: Floats) ->
             inner = slopes = zeros()
             for second in range(widths[1]):
                 terms = _spread(table, group, first * widths[1] + second)
-                wave, slope = _wave(waves, 1, second)
+                wave, slope = wave_at(waves, 1, second)
                 inner, slopes = add_scaled(inner, wave, terms), add_scaled(slopes, slope, terms)
-            wave, slope = _wave(waves, 0, first)
+            wave, slope = wave_at(waves, 0, first)
             values, by_first = add_scaled(values, wave, inner), add_scaled(by_first, slope, inner)
             by_second = add_scaled(by_second, wave, slopes)
         for within in range(4):
@@ -109,7 +85,7 @@ def _sum_other_angles(widths: Ints, waves: Floats, sums: Floats) -> None:
                 value = derivative = splat(0.0)
                 for order in range(widths[index]):
                     term = load(sums[part], (order * columns + column) * WIDTH)
-                    wave, slope = _wave(waves, index, order)
+                    wave, slope = wave_at(waves, index, order)
                     value, derivative = fma(term, wave, value), fma(term, slope, derivative)
                 store(sums[part], column * WIDTH, value)
                 if not part:
@@ -125,7 +101,7 @@ def _scratch(widths: Ints, table: Floats) -> tuple[Floats, Floats]:
 
 @helper
 def _evaluate(widths: Ints, table: Floats, angles: Floats, waves: Floats, sums: Floats) -> None:
-    _set_waves(widths, angles, waves)
+    set_waves(widths, angles, waves)
     _sum_two_angles(widths, table, waves, sums)
     _sum_other_angles(widths, waves, sums)
 

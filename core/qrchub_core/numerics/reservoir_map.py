@@ -157,6 +157,13 @@ class ReservoirMap(ABC):
         """Return a map of one member whose features are Wᵀp, if it is faster than this one."""
         return None
 
+    def span(self, constants: Floats) -> Floats | None:
+        """Return (N, M): orthonormal directions that hold all of a member's features.
+
+        It is None unless M is far below N. `with_readout` must give a map for these directions.
+        """
+        return None
+
     def prefetch(self, inputs: Floats, constants: Floats, leak: float) -> None:  # noqa: B027
         """Announce that each member (a row of `constants`) will be driven by `inputs` from r = 0.
 

@@ -5,11 +5,14 @@ width of 2 gives the half angles of a qubit's amplitudes. The last angle's order
 """
 
 from collections.abc import Sequence
+from itertools import accumulate, repeat
 
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.numerics.jit import helper
+from qrchub_core.numerics.jit import helper, routine
+from qrchub_core.numerics.lane_math import cos_sin_up_to_sign
+from qrchub_core.numerics.lanes import WIDTH, Lanes, load, splat, store
 
 
 def orders(width: int) -> Floats:
@@ -20,6 +23,20 @@ def cas(angles: Floats, width: int) -> Floats:
     """Return (angles, width): the basis functions of one angle."""
     phases = angles[:, None] * orders(width)
     return np.cos(phases) + np.sin(phases)
+
+
+def basis(widths: Ints, angles: Floats, derived: int = -1) -> Floats:
+    """Return (rows, Π widths): the basis for odd widths, or its derivative by angle `derived`."""
+    total = np.ones((1, len(angles)))
+    for index, width in enumerate(widths):
+        wave, turn = np.ones((width, len(angles))), np.exp(1j * angles[:, index])
+        for order, power in enumerate(accumulate(repeat(turn, width // 2), np.multiply), 1):
+            wave[width // 2 + order] = power.real + power.imag
+            wave[width // 2 - order] = power.real - power.imag
+        if index == derived:  # The derivative of cas(k u) is k cas(−k u).
+            wave = orders(width)[:, None] * wave[::-1]
+        total = (total[:, None] * wave).reshape(-1, len(angles))
+    return total.T
 
 
 def nodes(widths: Sequence[int] | Ints) -> Floats:
@@ -59,3 +76,26 @@ def set_basis(widths: Ints, angles: Floats, derived: int, wave: Floats, basis: F
             for position in range(width):
                 basis[old * width + position] = value * wave[position]
         size *= width
+
+
+@routine
+def set_waves(widths: Ints, angles: Floats, waves: Floats) -> None:
+    """Store each angle's basis functions in a row of `waves`, each followed by its derivative."""
+    for index in range(len(widths)):
+        half_cos, half_sin = cos_sin_up_to_sign(splat(0.5) * load(angles, index * WIDTH))
+        turn_cos = (half_cos - half_sin) * (half_cos + half_sin)
+        turn_sin = splat(2.0) * half_cos * half_sin
+        cos, sin, middle, wave = splat(1.0), splat(0.0), widths[index] // 2, waves[index]
+        for order in range(middle + 1):
+            above, below = 2 * WIDTH * (middle + order), 2 * WIDTH * (middle - order)
+            store(wave, above, cos + sin)
+            store(wave, above + WIDTH, splat(1.0 * order) * (cos - sin))
+            store(wave, below, cos - sin)
+            store(wave, below + WIDTH, splat(-1.0 * order) * (cos + sin))
+            cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
+
+
+@helper
+def wave_at(waves: Floats, index: int, order: int) -> tuple[Lanes, Lanes]:
+    at = index * waves.shape[1] + 2 * WIDTH * order
+    return load(waves, at), load(waves, at + WIDTH)

@@ -91,12 +91,12 @@ class Driver:
 
     def read(self, inputs: Rows, first: int, readout: Readout) -> Floats:
         """Return the outputs, (…, time, outputs), after each input from row `first` on."""
-        state, bias = self.engine.initial_state(), readout.bias[..., None, :]
-        self.warm_up(inputs[:first], state)
-        out = np.empty((*bias.shape[:-2], len(inputs) - first, bias.shape[-1]))
-        for rows, states in self.states(inputs[first:], state):
-            out[..., rows, :] = states @ readout.weights + bias
-        return out
+        driver, weights = self._folded(readout)
+        driver.warm_up(inputs[:first], state := driver.engine.initial_state())
+        out = np.empty((len(inputs) - first, weights.shape[1]))
+        for rows, states in driver.states(inputs[first:], state):
+            out[rows] = states @ weights + readout.bias.ravel()
+        return np.moveaxis(out.reshape(len(out), *readout.bias.shape), 0, -2)
 
     def follow(self, inputs: Rows, readout: Readout, picks: Sequence[int], out: Floats) -> Floats:
         """Predict one step ahead along a series, and return the states at some of its rows.
@@ -129,13 +129,22 @@ class Driver:
             [predicted, np.broadcast_to(feedback, (*shape[:-1], *feedback.shape))], -1
         )
 
+    def states_after(self, inputs: Rows, readout: Readout, picks: Ints) -> Floats:
+        """Return the closed-loop states (picks, S) after the rows `picks`, which must ascend."""
+        if not self.engine.state_size:
+            # The rows that the leak has forgotten by the next pick need not be run.
+            following = picks[np.searchsorted(picks, rows := np.arange(picks[-1] + 1))]
+            rows = rows[following - rows <= forgetting_steps(self.leak)]
+            inputs, picks = inputs[rows], np.searchsorted(rows, picks)
+        out = np.empty((picks[-1] + 1 - picks[0], 0))
+        return self.follow(inputs[: picks[-1] + 1], readout, picks.tolist(), out)
+
     def _outputs(
         self, inputs: Rows, readout: Readout, picks: Ints
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """Yield blocks of rows, the outputs of all readouts, and the picked rows' states."""
-        weights = np.moveaxis(readout.weights, -2, 0).reshape(self.features, -1)
+        driver, weights = self._folded(readout)
         if self.engine.state_size:
-            driver, weights = self._folded(weights)
             # A family's own memory is known only at the end of a call, so a call ends at each pick.
             state, stops = driver.engine.initial_state(), picks + 1 if self.engine.memory else ()
             for start, stop in pairwise(sorted({0, *stops, len(inputs)})):
@@ -148,18 +157,19 @@ class Driver:
             return
 
         def read(rows: slice) -> tuple[slice, Floats]:
-            return rows, self._features(inputs, rows) @ weights + readout.bias.ravel()
+            return rows, driver._features(inputs, rows) @ weights + readout.bias.ravel()
 
         # The readout is linear, so the leak can act on its few outputs instead of on all of r. The
         # outputs start at the first input, as they would in a synchronised reservoir.
         state = np.broadcast_to(np.asarray(inputs[:1])[0], readout.bias.shape).flatten()
-        blocks, task_bytes = self._blocks(len(inputs)), self.engine.task_bytes(len(inputs))
+        blocks, task_bytes = driver._blocks(len(inputs)), self.engine.task_bytes(len(inputs))
         for rows, outputs in cores.stream(read, blocks, task_bytes):
             apply_leak(outputs, self.leak, state, outputs)
             yield rows, outputs, outputs[:, :0]
 
-    def _folded(self, weights: Floats) -> tuple["Driver", Floats]:
-        """Return the fastest driver and weights that give the same outputs."""
+    def _folded(self, readout: Readout) -> tuple["Driver", Floats]:
+        """Return the fastest driver and weights that give all outputs of the readouts in a row."""
+        weights = np.moveaxis(readout.weights, -2, 0).reshape(self.features, -1)
         if folded := self.engine.with_readout(self.constants, weights):
             return replace(self, engine=folded), np.eye(folded.features)
         return self, weights

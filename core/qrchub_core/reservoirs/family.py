@@ -178,6 +178,10 @@ class Reservoir(Spec):
         """Estimate the work of making one member's constants and tables."""
         return Work()
 
+    def expansion_size(self, inputs: int, backend: Backend) -> int:
+        """Return how many basis functions replace the features in a readout, or 0 if none do."""
+        return 0
+
     def rank_bound(self, inputs: int, backend: Backend) -> int:
         """Return how many features can be linearly independent. A fit's work grows with it."""
         return self.feature_count(inputs)

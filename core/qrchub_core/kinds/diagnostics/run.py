@@ -18,6 +18,7 @@ from qrchub_core.numerics.streams import Purpose, stream
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.forgetting import measured_washout, washout_warnings
 from qrchub_core.reservoirs.shot_noise import ShotNoise, outputs, shot_noise
+from qrchub_core.reservoirs.span import Span
 from qrchub_core.runs.kind import provenance
 from qrchub_core.runs.outcome import Outcome
 from qrchub_core.runs.series.fitting import first_member
@@ -33,11 +34,8 @@ def run(plan: DiagnosticsPlan, workspace: Workspace) -> Outcome:
     noise, inputs = _noise(spec, angles, plan.noise_rows(needed))
     if driver.engine.uses_qpu_time:
         driver.engine.prefetch(np.vstack([np.asarray(angles), inputs]), constants, driver.leak)
-    origin = np.zeros(driver.features)
-    driver.warm_up(angles[:washout], state := driver.engine.initial_state())
-    blocks = ((states, states[:, :0]) for _, states in driver.states(angles[washout:], state))
-    values = linalg.svdvals(Factor.of(blocks, origin).matrix[:, 1:])
-    # The factor omits directions that hold only rounding errors.
+    values = _singular_values(Span(driver).driver, angles, washout)
+    # Directions that hold only rounding errors are left out.
     values = np.pad(values, (0, min(len(angles) - washout, driver.features) - len(values)))
     rank, capacity = numerical_rank(values, driver.features), None
     if shots := shot_noise(plan.reservoir, spec.backend.shots, driver, angles):
@@ -67,6 +65,12 @@ def run(plan: DiagnosticsPlan, workspace: Workspace) -> Outcome:
         memory=memory.tolist(),
     )
     return Outcome(result, {"singular_values": values})
+
+
+def _singular_values(driver: Driver, angles: Rows, washout: int) -> Floats:
+    driver.warm_up(angles[:washout], state := driver.engine.initial_state())
+    blocks = ((states, states[:, :0]) for _, states in driver.states(angles[washout:], state))
+    return np.asarray(linalg.svdvals(Factor.of(blocks, np.zeros(driver.features)).matrix[:, 1:]))
 
 
 def _signal_to_noise(shots: ShotNoise, driver: Driver, angles: Rows, washout: int) -> Floats:

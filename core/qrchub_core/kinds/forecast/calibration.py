@@ -40,18 +40,19 @@ def calibrate(
     tested = data.rows_left(trained.hyperparameters.span, len(data.truth))
     tested[:stop], tested[stop:] = 0, tested[stop:] * test.test_set.scored
     truth = data.series.measured(np.zeros(model.channels, np.bool_))
+    values = data.truth[data.training_rows]
+    variance = np.where(data.differenced | data.angles.wrapping, np.inf, values.var(axis=0))
 
     def errors(rows_left: Ints, _: Progress) -> list[LeadErrors]:
         usable = np.flatnonzero(rows_left)
         starts = np.unique(usable[quasirandom_rows(len(usable), CALIBRATION_STARTS)])
         states = model.states(data.series, trained.inputs, starts - 1, members, test.memo)
-        trials = CalibrationForecasts(truth, starts, rows_left[starts], states, members)
+        trials = CalibrationForecasts(truth, starts, rows_left[starts], states, members, variance)
         return trials.errors(model.forecast, model.mean_error, horizon)
 
     earlier, later = progress.each(errors, [fitted, tested], test.own.learner.task_bytes)
     if not earlier or not later:
         return None
-    values = data.truth[data.training_rows]
     # A forecast without skill is the mean of one independent draw for each member.
     widest = np.quantile(np.abs(values - values.mean(axis=0)), LEVEL, axis=0)
     widest = np.maximum(widest * np.sqrt(1 + 1 / len(members)), 1e-300)

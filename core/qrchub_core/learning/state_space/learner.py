@@ -17,7 +17,7 @@ from qrchub_core.learning.state_space.fit import StateSpaceFit
 from qrchub_core.learning.state_space.observations import Observations
 from qrchub_core.learning.state_space.search import identify
 from qrchub_core.learning.summary import MAX_WARMUP_STEPS, AngleColumn, FilterSummary, ModelSummary
-from qrchub_core.learning.training import TrainingData
+from qrchub_core.learning.training_data import TrainingData
 from qrchub_core.numerics.progress import Progress
 from qrchub_core.numerics.streams import Purpose, stream
 from qrchub_core.reservoirs.closed_loop import ClosedLoop

@@ -5,11 +5,13 @@ from functools import partial
 from qrchub_core.numerics.memo import Memo
 from qrchub_core.quantum.backends.density.engine import DensityMatrix
 from qrchub_core.quantum.backends.engine import Engine
+from qrchub_core.quantum.backends.expanded import ExpandedSimulator
 from qrchub_core.quantum.backends.interpolation import Interpolated, is_worth_interpolating
 from qrchub_core.quantum.backends.observed import observed
 from qrchub_core.quantum.backends.sampled import Sampled
 from qrchub_core.quantum.backends.simulator.engine import Simulator
 from qrchub_core.quantum.circuits.circuit import FeatureMap
+from qrchub_core.quantum.circuits.degrees import is_expanded
 from qrchub_core.quantum.spec import Backend
 
 # Aer needs seconds for a map, and each trial of a search needs the same map.
@@ -49,7 +51,7 @@ def engine_for(
 
             slow, tables = Aer(circuit, backend.noise, backend.device), _AER_TABLES
         elif backend.noise is None or backend.noise.p == 0:
-            return Simulator(circuit)
+            return ExpandedSimulator(circuit, memo) if is_expanded(circuit) else Simulator(circuit)
         else:
             slow = DensityMatrix(circuit, backend.noise)
         return Interpolated(slow, tables) if is_worth_interpolating(circuit, rows) else slow

@@ -1,24 +1,25 @@
-"""Exact trigonometric interpolation of a slow engine.
+"""Exact trigonometric interpolation of an engine.
 
 If an input is the whole angle of k gates, the probabilities are a trigonometric polynomial of
 degree k in it, under any gate noise. So Π (2k + 1) circuits determine them and their derivatives.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.numerics import cores
 from qrchub_core.numerics.jit import kernel
 from qrchub_core.numerics.lanes import WIDTH, fma, load, splat, store
 from qrchub_core.numerics.loop_step import advance, read_known, seed_from_points
 from qrchub_core.numerics.memo import Memo
-from qrchub_core.numerics.reservoir_map import LoopMap, member_slices
-from qrchub_core.numerics.sizes import MEMO_BYTES, block_rows
-from qrchub_core.numerics.trigonometric import cas, coefficients, nodes, orders, set_basis
+from qrchub_core.numerics.reservoir_map import LoopMap, ReservoirMap, member_slices
+from qrchub_core.numerics.sizes import MEMO_BYTES
+from qrchub_core.numerics.trigonometric import coefficients, nodes, set_basis
+from qrchub_core.numerics.trigonometric_map import TrigonometricMap, iterate
 from qrchub_core.quantum.backends.engine import Engine
 from qrchub_core.quantum.backends.multinomial import draw
 from qrchub_core.quantum.backends.shots import Shots, in_whole_vectors
@@ -51,28 +52,36 @@ class Interpolated(Engine):
         self.concurrent, self.scratch_bytes = source.concurrent, source.scratch_bytes
 
     def probabilities(self, inputs: Floats, constants: Floats) -> Floats:
-        def waves(rows: slice) -> Floats:
-            return _products(self._waves(inputs[rows]))
-
-        return self._expand(waves, (len(inputs),), constants)
+        parts = [
+            member.outputs(inputs[rows], constants)
+            for rows, member in self._members(len(inputs), constants)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def tangents(self, inputs: Floats, constants: Floats, directions: Floats) -> Floats:
-        def slopes(rows: slice) -> Floats:
-            waves = self._waves(inputs[rows])
-            # The derivative of cas(k u) is k cas(−k u).
-            derived = [orders(wave.shape[1]) * wave[:, ::-1] for wave in waves]
-            each = [_products([*waves[:i], derived[i], *waves[i + 1 :]]) for i in range(len(waves))]
-            return np.stack(each, axis=1)
+        out = np.empty((len(inputs), directions.shape[1], self.features))
+        for rows, member in self._members(len(inputs), constants):
+            along = directions[rows] if len(directions) > 1 else directions
+            out[rows] = member.tangents(inputs[rows], constants, along)
+        return out
 
-        return directions @ self._expand(slopes, inputs.shape, constants)
+    def readout_slopes(self, inputs: Floats, constants: Floats, weights: Floats) -> Floats:
+        return self._member(constants).readout_slopes(inputs, constants, weights)
+
+    def with_readout(self, constants: Floats, weights: Floats) -> ReservoirMap | None:
+        fewer = weights.shape[1] < self.features
+        return self._member(constants).with_readout(constants, weights) if fewer else None
+
+    def span(self, constants: Floats) -> Floats | None:
+        if 2 * self._widths.prod() > self.features:
+            return None
+        return np.asarray(np.linalg.qr(self._table(constants).T).Q)
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
-        # With the readout folded into the table, a step no longer depends on the qubits.
         used, owners = np.unique(members, return_inverse=True)
-        folded = np.array(
-            [(self._table(loop.constants[m]) @ loop.weights[m]).T.copy() for m in used]
-        )
-        _iterate(self._widths, folded, loop.bias[used], loop.leak, owners, loop.known, states, out)
+        folded = [self._folded(loop.constants[m], loop.weights[m].copy()) for m in used]
+        own = replace(loop, weights=np.array(folded), bias=loop.bias[used])
+        iterate(self._widths, own, states, owners, out)
 
     def sampled_loop(
         self, loop: LoopMap, states: Floats, members: Ints, out: Floats, shots: Shots
@@ -87,25 +96,19 @@ class Interpolated(Engine):
             sampling = shots.count, shots.by_state, generator
             _iterate_sampled(self._widths, table, *readout, *sampling, states[rows], out[rows])
 
-    def _waves(self, inputs: Floats) -> list[Floats]:
-        return [cas(column, width) for column, width in zip(inputs.T, self._widths, strict=True)]
+    def _members(self, rows: int, constants: Floats) -> Iterator[tuple[slice, TrigonometricMap]]:
+        """Yield each run of rows that have the same constants, with its map."""
+        sets = np.atleast_2d(constants)
+        changes = np.flatnonzero((sets[1:] != sets[:-1]).any(axis=1)) + 1
+        for start, stop in pairwise([0, *changes, rows]):
+            yield slice(start, stop), self._member(sets[start])
 
-    def _expand(
-        self, basis: Callable[[slice], Floats], shape: tuple[int, ...], constants: Floats
-    ) -> Floats:
-        """Multiply the basis, (rows, …, points), by the table of each row's constants."""
-        out = np.empty((*shape, self.feature_map.features))
-        constants = np.broadcast_to(constants, (shape[0], constants.shape[-1]))
-        size = block_rows(math.prod(shape[1:]) * int(self._widths.prod()))
-        for rows in cores.spans(shape[0], size):
-            values, sets, block = basis(rows), constants[rows], out[rows]
-            changes = np.flatnonzero((sets[1:] != sets[:-1]).any(axis=1)) + 1
-            for start, stop in pairwise([0, *changes, len(sets)]):
-                flat = values[start:stop].reshape(-1, values.shape[-1])
-                np.matmul(
-                    flat, self._table(sets[start]), out=block[start:stop].reshape(len(flat), -1)
-                )
-        return out
+    def _member(self, constants: Floats) -> TrigonometricMap:
+        return TrigonometricMap(self._widths, self._table(constants))
+
+    def _folded(self, constants: Floats, weights: Floats) -> Floats:
+        """Forecasts run in many short calls, and each would multiply the whole table."""
+        return self._tables.get(lambda: self._table(constants) @ weights, constants, weights)
 
     def _table(self, constants: Floats) -> Floats:
         def shared() -> Floats:
@@ -116,32 +119,6 @@ class Interpolated(Engine):
     def _fit(self, constants: Floats) -> Floats:
         values = self._source.probabilities(grid(self.feature_map), constants)
         return coefficients(values, self._widths)
-
-
-@kernel
-def _iterate(
-    widths: Ints,
-    folded: Floats,
-    bias: Floats,
-    leak: float,
-    owners: Ints,
-    known: Ints,
-    states: Floats,
-    out: Floats,
-) -> None:
-    """Run closed loops. `folded`, (members, D, points), is each table times its readout."""
-    basis, wave = np.empty(folded.shape[2]), np.empty(widths.max())
-    for orbit, state in enumerate(states):
-        for step in range(out.shape[1]):
-            read_known(state, known, out[orbit, step])
-            for index in range(out.shape[2]):
-                out[orbit, step, index] = state[index]
-            set_basis(widths, state, -1, wave, basis)
-            for index, row in enumerate(folded[owners[orbit]]):
-                total = bias[owners[orbit], index]
-                for point in range(len(basis)):
-                    total += row[point] * basis[point]
-                state[index] = (1 - leak) * state[index] + leak * total
 
 
 @kernel
@@ -176,11 +153,3 @@ def _iterate_sampled(
             seed_from_points(origin, states, generator)
         draw(rows, shots, generator)
         advance(states, leak, weights, bias, owners, rows, out, step)
-
-
-def _products(waves: list[Floats]) -> Floats:
-    """Return the Kronecker product of each row."""
-    total = waves[0]
-    for wave in waves[1:]:
-        total = (total[:, :, None] * wave[:, None]).reshape(len(wave), -1)
-    return total

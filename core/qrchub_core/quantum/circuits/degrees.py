@@ -49,6 +49,11 @@ def _outcomes(feature_map: FeatureMap) -> int:
     return feature_map.bases << len(feature_map.memory.read)
 
 
+def is_expanded(feature_map: FeatureMap) -> bool:
+    """Whether even the state-vector simulator is slower than a readout of the polynomial."""
+    return (point_count(feature_map) or math.inf) <= 2 * feature_map.features
+
+
 def point_count(feature_map: FeatureMap) -> int | None:
     """Return how many circuits determine the map, or None if it cannot be interpolated in
     memory."""

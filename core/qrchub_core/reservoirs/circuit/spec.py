@@ -11,7 +11,12 @@ from qrchub_core.numerics.reservoir_map import ReservoirMap
 from qrchub_core.numerics.sizes import block_rows
 from qrchub_core.numerics.work import Work
 from qrchub_core.quantum.circuits.circuit import FeatureMap, MemoryQubits
-from qrchub_core.quantum.circuits.degrees import MAX_INTERPOLATION_TABLE, point_count, table_floats
+from qrchub_core.quantum.circuits.degrees import (
+    MAX_INTERPOLATION_TABLE,
+    is_expanded,
+    point_count,
+    table_floats,
+)
 from qrchub_core.quantum.circuits.qasm import read_qasm
 from qrchub_core.quantum.observables import Observables, ObservablesChoice
 from qrchub_core.quantum.spec import Backend
@@ -216,6 +221,8 @@ class CircuitReservoir(Reservoir):
             vectors += features**2 * (3 + 2 * tangents)
         if backend.mixed or backend.name != "simulator":
             blocks = 3 * blocks + 2 * self._interpolation_floats(inputs)
+        elif is_expanded(self.circuit(inputs)):
+            blocks += self._interpolation_floats(inputs)
         return _LANES * vectors + blocks
 
     def step_work(self, inputs: int, backend: Backend, rows: int, closed: bool) -> Work:
@@ -228,6 +235,11 @@ class CircuitReservoir(Reservoir):
         circuit = self.circuit(inputs)
         width = circuit.features + self.memory_size(inputs)
         return self._table(circuit, backend, rows) / width * self._by_gates(circuit, backend)
+
+    def expansion_size(self, inputs: int, backend: Backend) -> int:
+        circuit, exact = self.circuit(inputs), backend.name == "simulator" and not backend.shots
+        plain = exact and not (backend.mixed or self.has_memory or circuit.observables)
+        return (point_count(circuit) or 0) if plain and is_expanded(circuit) else 0
 
     def rank_bound(self, inputs: int, backend: Backend) -> int:
         features, varies = self.feature_count(inputs), self.has_memory or backend.shots

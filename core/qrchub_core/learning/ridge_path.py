@@ -1,0 +1,52 @@
+"""Narrow down the ridges by their one-step errors, where each further ridge is costly."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from qrchub_core.arrays import Floats
+from qrchub_core.learning.blocks import Block
+from qrchub_core.learning.gram import Gram
+from qrchub_core.learning.scoring import squared_errors
+from qrchub_core.reservoirs.readout import Readout
+
+_OVERFITTED = 1.12
+_IMPROVED = 0.98
+_CONVERGED = 0.5
+_HOPELESS = 100
+
+
+def promising_ridges(
+    gram: Gram, ridges: Sequence[float], held_out: Iterable[Block], variance: Floats
+) -> dict[float, Readout]:
+    """Try descending ridges, until the error has clearly risen or the weights no longer change.
+
+    Args:
+        gram: The equations of the fitted rows.
+        ridges: The ridges to choose from, in descending order.
+        held_out: The validation rows, in blocks that do not overwrite each other.
+        variance: (outputs), of the leading outputs, which are the ones that are scored.
+
+    Returns:
+        The ridges whose errors are near the smallest, with their readouts. Raises LinAlgError if
+        the errors still fall where the equations become too inaccurate.
+    """
+    blocks = [(features, targets[:, : len(variance)]) for features, targets in held_out]
+    # A ridge above the sum of squares damps every direction, so one such ridge is enough.
+    ridges = ridges[max(0, sum(ridge > gram.squares for ridge in ridges) - 1) :]
+    errors: list[float] = []
+    readouts: list[Readout] = []
+    try:
+        for readout, damped in gram.solutions(ridges):
+            weights, bias = readout.weights[:, : len(variance)], readout.bias[: len(variance)]
+            each = [squared_errors(y, x @ weights + bias, variance) for x, y in blocks]
+            errors.append(float(np.concatenate(each).mean()))
+            readouts.append(readout)
+            if errors[-1] > _OVERFITTED * min(errors) or damped < _CONVERGED:
+                break
+    except LinAlgError:
+        if len(errors) < 2 or errors[-1] < _IMPROVED * min(errors[:-1]):
+            raise
+    fits = zip(ridges, readouts, errors, strict=False)
+    return {ridge: fit for ridge, fit, error in fits if not error > _HOPELESS * min(errors)}

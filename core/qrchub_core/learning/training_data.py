@@ -1,0 +1,126 @@
+"""The rows that a readout is fitted to, and one member's features on them."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from qrchub_core.analysis.attractor import Attractor
+from qrchub_core.arrays import Flags, Floats, Ints
+from qrchub_core.data.embedding import Rows
+from qrchub_core.errors import DataError
+from qrchub_core.learning.blocks import Block, thinned
+from qrchub_core.learning.scoring import spread_starts
+from qrchub_core.learning.sizes import MAX_SEARCH_STEPS, MAX_VALIDATION_STEPS
+from qrchub_core.numerics.progress import Progress
+from qrchub_core.numerics.statistics import variances
+from qrchub_core.reservoirs.driving import Driver
+from qrchub_core.reservoirs.forcing import Forcing
+
+_MIN_ROWS = 5
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The rows before the test set."""
+
+    inputs: Rows
+    """(time, D), scaled and embedded."""
+    targets: Rows
+    """(time, outputs): the desired output after each input."""
+    rows_left: Ints
+    """For each target, the rows left in its segment, or 0 if the target is not fitted."""
+    fed_back: int
+    """The number of leading outputs that are the undelayed series. It is 0 in a regression."""
+    forcing: Forcing | None = None
+    """The known inputs, for each row of `inputs` and the row after them."""
+    typical: Flags | None = None
+    """The targets at the known parameters' most common values, if there are such parameters."""
+
+    def __post_init__(self) -> None:
+        if len(self.rows) < _MIN_ROWS:
+            raise DataError(
+                f"Too few rows are left to train on after each run's washout and delays: "
+                f"{len(self.rows)}. Lower washout_steps or the delays, or raise data.max_gap."
+            )
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.flatnonzero(self.rows_left)
+
+    @property
+    def first_validated(self) -> int:
+        """The first row of the validation set, which is the last fifth of the training set."""
+        return int(self.rows[-np.clip(len(self.rows) // 5, 2, MAX_VALIDATION_STEPS)])
+
+    @cached_property
+    def variance(self) -> Floats:
+        """The variance of the outputs that are scored."""
+        return variances(self._fitted)[: self.fed_back or None]
+
+    @cached_property
+    def attractor(self) -> Attractor:
+        """The attractor of the predicted inputs, which free runs must stay on."""
+        if not self.forcing:
+            return Attractor(self._fitted)
+        return Attractor(np.asarray(self.targets[self.typical_rows])[:, self.forcing.predicted])
+
+    @cached_property
+    def typical_rows(self) -> Ints:
+        """The fitted rows that make up the `attractor`, and at which free runs may start."""
+        if self.typical is None or not self.typical[self.rows].any():
+            return self.rows
+        return self.rows[self.typical[self.rows]]
+
+    def free_run_rows(self, count: int) -> Ints:
+        """Return rows far apart, since free runs from nearby rows have correlated errors."""
+        typical = self.typical_rows
+        return np.resize(typical[spread_starts(np.ones_like(typical), 1, count)], count)
+
+    @property
+    def _fitted(self) -> Rows:
+        first, stop = self.rows[0], self.rows[-1] + 1
+        unbroken = stop - first == len(self.rows)  # A view then avoids a copy.
+        return self.targets[first:stop] if unbroken else self.targets[self.rows]
+
+
+class FeatureRows:
+    """One pass of a reservoir through the training set, driven by `drive`, (time, D)."""
+
+    def __init__(self, driver: Driver, data: TrainingData, drive: Rows) -> None:
+        self._driver, self._data, self._drive = driver, data, drive
+        self._state = driver.engine.initial_state()
+        self._next_row = int(data.rows[0])
+        driver.warm_up(drive[: self._next_row], self._state)
+
+    def copy(self) -> Self:
+        """Return another pass that continues from the same row."""
+        other = copy(self)
+        other._state = self._state.copy()
+        return other
+
+    def sample(self, count: int) -> Block:
+        """Return up to `count` evenly spaced rows, from a pass that is still at its start."""
+        driver, rows = self._driver, self._data.rows
+        if driver.engine.batch_invariant and not driver.engine.state_size and driver.leak == 1:
+            rows = rows[:: -(-len(rows) // count)]
+            features = driver.engine.outputs(np.asarray(self._drive[rows]), driver.constants)
+            return features, np.asarray(self._data.targets[rows])
+        rows = rows[:MAX_SEARCH_STEPS]
+        parts = thinned(self.copy().blocks(rows[-1] + 1, Progress()), -(-len(rows) // count))
+        features, targets = map(np.concatenate, zip(*parts, strict=True))
+        return features, targets
+
+    def blocks(self, stop: int, progress: Progress) -> Iterator[Block]:
+        """Continue to row `stop`, and yield the features to fit with their targets."""
+        first, self._next_row = self._next_row, stop
+        targets, rows_left = self._data.targets[first:stop], self._data.rows_left[first:stop]
+        for rows, states in self._driver.states(self._drive[first:stop], self._state):
+            if (fitted_rows := rows_left[rows] > 0).all():
+                yield states, np.asarray(targets[rows])
+            elif fitted_rows.any():
+                yield states[fitted_rows], np.asarray(targets[rows])[fitted_rows]
+            progress(rows.stop / (stop - first))
