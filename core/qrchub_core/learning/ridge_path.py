@@ -1,5 +1,6 @@
 """Narrow down the ridges by their one-step errors, where each further ridge is costly."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -37,16 +38,18 @@ def promising_ridges(
     ridges = ridges[max(0, sum(ridge > gram.squares for ridge in ridges) - 1) :]
     errors: list[float] = []
     readouts: list[Readout] = []
+    falling = True
     try:
         for readout, damped in gram.solutions(ridges):
             weights, bias = readout.weights[:, : len(variance)], readout.bias[: len(variance)]
             each = [squared_errors(y, x @ weights + bias, variance) for x, y in blocks]
             errors.append(float(np.concatenate(each).mean()))
             readouts.append(readout)
-            if errors[-1] > _OVERFITTED * min(errors) or damped < _CONVERGED:
+            falling = errors[-1] < _IMPROVED * min(errors[:-1], default=math.inf)
+            if errors[-1] > _OVERFITTED * min(errors) or (damped < _CONVERGED and not falling):
                 break
     except LinAlgError:
-        if len(errors) < 2 or errors[-1] < _IMPROVED * min(errors[:-1]):
+        if falling:
             raise
     fits = zip(ridges, readouts, errors, strict=False)
     return {ridge: fit for ridge, fit, error in fits if not error > _HOPELESS * min(errors)}

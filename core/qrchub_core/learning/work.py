@@ -73,6 +73,11 @@ class Member:
         """One step that is driven by data, with its readout."""
         return self._step(closed=False)
 
+    @cached_property
+    def feature_step(self) -> Work:
+        """One step that gives all features, and not only a readout of them."""
+        return self.reservoir.step_work(self.inputs, self.backend, self.rows, closed=False)
+
     def without_shots(self) -> Self:
         return replace(self, backend=self.backend.model_copy(update={"shots": None}))
 

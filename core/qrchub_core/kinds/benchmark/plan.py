@@ -125,5 +125,5 @@ class BenchmarkPlan(Plan[BenchmarkSpec]):
             total += fits * member.regression(rows, searches_ridge=True)
         terms = _TYPICAL_TERMS * self.features * ("capacity" in spec.tasks)
         member = Member(self.reservoir, spec.backend, spec.delays, terms, self.noise_steps)
-        row = member.step + Work(flops=4 * self.features**2, elements=10 * terms)
+        row = member.step + Work(flops=4 * member.fitted**2, elements=10 * terms)
         return [total + 3 * spec.seeds * self.noise_steps * row]

@@ -28,7 +28,7 @@ class DrivenPlan(SeriesPlan[J]):
 
     def work(self) -> list[Work]:
         member, storing = self.member(0), self.features * Work(elements=5, fresh_bytes=8)
-        return [self.input.work() + member.setup + self.rows * (member.step + storing)]
+        return [self.input.work() + member.setup + self.rows * (member.feature_step + storing)]
 
     def driving_bytes(self, rows: int) -> int:
         engine = self.reservoir.work_floats(self.shape.channels, self.spec.backend, rows, 0)
