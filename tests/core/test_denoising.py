@@ -129,7 +129,7 @@ def test_denoising_changes_nothing_without_shots():
 
 def stability(shots, leak):
     reservoir = {"qubits": 6, "leak": leak, "input_scale": 2}
-    spec = {"kind": "stability", "test_steps": 5000, "backend": {"shots": shots}}
+    spec = {"kind": "stability", "test_steps": 20_000, "backend": {"shots": shots}}
     return run(SMALL | spec | {"reservoir": reservoir, "covariant_vectors": False}).result
 
 

@@ -15,7 +15,8 @@ from qrchub_core.learning.sizes import (
     is_large,
 )
 from qrchub_core.learning.summary import ModelSummary
-from qrchub_core.numerics.sizes import on_all_cores
+from qrchub_core.numerics.sizes import MEMO_BYTES, on_all_cores
+from qrchub_core.quantum.spec import Backend
 from qrchub_core.reservoirs.family import Reservoir
 
 
@@ -46,7 +47,8 @@ def member_bytes(settings: ModelSettings, split: Split, shape: Shape) -> int:
         # Three factors, two SVDs, the whitening, and a dozen candidates.
         solver, ridges = solver + 14 * (features + outputs) ** 2, len(AUTO_RIDGES)
     candidates = ridges * outputs * (3 * features + 4 * MAX_VALIDATION_STEPS)
-    longest = max(split.train_steps, split.test_steps)
+    # In the span, circuits run only to make the table.
+    longest = fitted if fitted < features else max(split.train_steps, split.test_steps)
     engine = reservoir.work_floats(inputs, settings.backend, longest, tangents)
     return 8 * (engine + solver + candidates + split.train_steps * inputs)
 
@@ -66,7 +68,7 @@ def ensemble_bytes(
     reservoir, inputs, _ = dimensions(settings, shape)
     features, seeds = reservoir.feature_count(inputs), settings.seeds
     readouts = 3 * seeds * features * max(inputs, shape.targets)
-    readouts += seeds * reservoir.member_floats(inputs, settings.backend)
+    readouts += _table_floats(reservoir, inputs, settings.backend, seeds)
     # The linear baseline takes delays of its own.
     embedded = inputs if shape.whole_state else max(inputs, MAX_SEARCHED_INPUTS)
     # A recording may have gaps, which need index arrays, and trends, which need copies.
@@ -89,5 +91,13 @@ def model_bytes(model: ModelSummary, rows: int, tangents: int) -> int:
     """Estimate the memory of a stored model that runs `rows` steps."""
     engine = model.reservoir.work_floats(model.inputs, model.backend, rows, tangents)
     readouts = 3 * model.members * model.features * model.inputs
-    readouts += model.members * model.reservoir.member_floats(model.inputs, model.backend)
+    readouts += _table_floats(model.reservoir, model.inputs, model.backend, model.members)
     return on_all_cores(engine + 2 * rows * model.inputs) + 8 * readouts
+
+
+def _table_floats(reservoir: Reservoir, inputs: int, backend: Backend, members: int) -> int:
+    """Count the members' tables. Those of an expansion are cached, and need copies when made."""
+    exact = backend.model_copy(update={"shots": None})
+    each = reservoir.expansion_size(inputs, exact) * reservoir.feature_count(inputs)
+    cached = min(members * each, MEMO_BYTES // 8) + 3 * each
+    return cached + members * reservoir.member_floats(inputs, backend)

@@ -1,6 +1,6 @@
 """Fit one member's readout, with a given ridge or one chosen on validation data."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -11,7 +11,7 @@ from numpy.linalg import LinAlgError
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.embedding import Rows, memo_key
-from qrchub_core.learning.blocks import Block, thinned
+from qrchub_core.learning.blocks import thinned
 from qrchub_core.learning.denoising import Denoiser, Fit
 from qrchub_core.learning.factoring import NARROW
 from qrchub_core.learning.gram import Gram, is_precise, sample_rows
@@ -144,19 +144,19 @@ class Trainer:
         reservoir = (driver.engine.key, driver.member, driver.constants, driver.leak)
         key = (*reservoir, *memo_key(self._drive), *memo_key(data.targets), data.rows, stop)
 
-        def by(empty: Gram | Factor, blocks: Iterator[Block], *name: Hashable) -> Readout:
-            summary = driver.memo.get(lambda: empty.extended(blocks), type(empty), *name, *key)
-            return self._span.lifted([summary.solve(ridge)])[0]
+        def by(summarise: Callable[[], Gram | Factor], name: Hashable) -> Readout:
+            return self._span.lifted([driver.memo.get(summarise, name, *key).solve(ridge)])[0]
 
         blocks = self._rows.copy().blocks(stop, progress)
         features, targets = first = next(blocks)
+        whole = chain([first], blocks)
         if is_precise(features, count, ridge):
-            return by(Gram.plain(features, targets.shape[1]), chain([first], blocks), 0)
+            return by(lambda: Gram.plain(features, targets.shape[1]).extended(whole), "plain")
         if ridge and NARROW < driver.features <= 2 * count:
             with suppress(LinAlgError):
-                empty = self._prepared(ridge)
-                return by(empty, self._rows.copy().blocks(stop, progress), len(empty.leading))
-        return by(Factor.of([], features.mean(axis=0)), chain([first], blocks))
+                empty, again = self._prepared(ridge), self._rows.copy().blocks(stop, progress)
+                return by(lambda: empty.extended(again), ("preconditioned", len(empty.leading)))
+        return by(lambda: Factor.of(whole, features.mean(axis=0)), "factor")
 
     def _prepared(self, ridge: float | None) -> Gram:
         sample = self._rows.sample(sample_rows(self._span.driver.features))

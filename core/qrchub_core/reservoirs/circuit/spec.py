@@ -221,8 +221,6 @@ class CircuitReservoir(Reservoir):
             vectors += features**2 * (3 + 2 * tangents)
         if backend.mixed or backend.name != "simulator":
             blocks = 3 * blocks + 2 * self._interpolation_floats(inputs)
-        elif is_expanded(self.circuit(inputs)):
-            blocks += self._interpolation_floats(inputs)
         return _LANES * vectors + blocks
 
     def step_work(self, inputs: int, backend: Backend, rows: int, closed: bool) -> Work:
