@@ -79,6 +79,11 @@ class Network:
         kernels.round_weights(parts, 2 * classes, rounded)
         return rounded
 
+    def copy(self) -> Self:
+        copied = self.blank(len(self.bias), self.width)
+        copied.weights[:], copied.bias[:] = self.weights, self.bias
+        return copied
+
     def move_towards(self, other: Self, share: float) -> None:
         for own, target in ((self.weights, other.weights), (self.bias, other.bias)):
             own += share * (target - own)

@@ -134,15 +134,23 @@ def _paper_protocol(trainer: _Trainer, progress: Progress) -> TrainedNetwork:
     first_averaged = training.epochs - training.epochs // 6
     descent, shuffled = trainer.new_descent(), partial(trainer.random.permutation, task.train)
     network, order = descent.network, shuffled()
-    running, on_train, on_test = [], [], []
-    for epoch in range(1, training.epochs + 1):
-        running.append(descent.epoch(order))
-        parts = [task.test, task.train] if epoch >= first_averaged else [task.test]
-        scorings = (partial(trainer.accuracy, network, rows) for rows in parts)
-        order, tested, *trained = cores.together(shuffled, *scorings)
-        on_test.append(tested)
-        on_train += trained
-        progress(epoch / training.epochs)
+    running: list[tuple[float, float]] = []
+    on_train: list[float] = []
+    on_test: list[float] = []
+
+    def score(copy: Network, epoch: int) -> None:
+        if epoch:
+            on_test.append(trainer.accuracy(copy, task.test))
+        if epoch >= first_averaged:
+            on_train.append(trainer.accuracy(copy, task.train))
+
+    for done in range(training.epochs):
+        # A second core gains more by scoring the last epoch than by sharing this one.
+        works = partial(descent.epoch, order), shuffled, partial(score, network.copy(), done)
+        means, order, _ = cores.together(*works)
+        running.append(means)
+        progress((done + 1) / training.epochs)
+    score(network, training.epochs)
     averaged = on_test[first_averaged - 1 :]
     realisation = Realisation(
         train_accuracy=float(np.mean(on_train)),
