@@ -11,18 +11,7 @@ import numpy as np
 
 from qrchub_core.arrays import Floats
 from qrchub_core.numerics.jit import helper, kernel, routine
-from qrchub_core.numerics.lanes import (
-    REGISTERS,
-    WIDTH,
-    Lanes,
-    aligned,
-    dot,
-    fma,
-    load,
-    splat,
-    store,
-    total,
-)
+from qrchub_core.numerics.lanes import REGISTERS, WIDTH, Lanes, aligned, fma, load, splat, store
 from qrchub_core.numerics.lapack import blas
 
 STRIP = 4 * WIDTH
@@ -59,33 +48,6 @@ def load_strip(array: Floats, at: int) -> Four:
 def store_strip(array: Floats, at: int, strip: Four) -> None:
     for index in range(4):
         store(array, at + index * WIDTH, strip[index])
-
-
-@routine
-def combine(factors: Floats, rows: Floats, out: Floats) -> None:
-    """Set `out` to the sum of the `rows` times their factors. Both arrays are contiguous."""
-    width, whole = rows.shape[1], len(out) - len(out) % STRIP
-    for column in range(0, whole, STRIP):
-        sums = zeros()
-        for row in range(len(rows)):
-            sums = add_scaled(sums, splat(factors[row]), load_strip(rows, row * width + column))
-        store_strip(out, column, sums)
-    rest = out[whole:]
-    for row in range(len(rows) if len(rest) else 0):
-        factor, values = factors[row], rows[row, whole:]
-        for index in range(len(rest)):
-            rest[index] = factor * values[index] + (rest[index] if row else 0.0)
-
-
-@helper
-def long_dot(a: Floats, b: Floats) -> float:
-    """Like `dot`, but with four sums, so that a multiplication need not wait for the last one."""
-    (s0, s1, s2, s3), whole = zeros(), len(a) - len(a) % STRIP
-    for at in range(0, whole, STRIP):
-        x, y = load_strip(a, at), load_strip(b, at)
-        s0, s1 = fma(x[0], y[0], s0), fma(x[1], y[1], s1)
-        s2, s3 = fma(x[2], y[2], s2), fma(x[3], y[3], s3)
-    return total((s0 + s1) + (s2 + s3)) + dot(a[whole:], b[whole:])
 
 
 @kernel

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.jit import helper
+from qrchub_core.numerics.lanes import dot
 from qrchub_core.numerics.loop_step import read_known
 from qrchub_core.numerics.reservoir_map import LoopMap, ReservoirMap, drive_by_loop, member_slices
-from qrchub_core.numerics.small_products import long_dot
 
 _PIECE_WORK = 2**21
 _NO_ROWS = np.empty((1, 0))
@@ -93,5 +93,5 @@ def begin_step(point: Floats, forced: Floats, known: Ints, out: Floats, step: in
 def feed_back(point: Floats, features: Floats, loop: MemberLoop) -> None:
     """Update the prediction: û ← (1 − ε) û + ε (Wᵀp + b)."""
     for index in range(len(loop.readout)):
-        output = long_dot(loop.readout[index], features) + loop.bias[index]
+        output = dot(loop.readout[index], features) + loop.bias[index]
         point[index] = (1 - loop.leak) * point[index] + loop.leak * output

@@ -16,8 +16,8 @@ import numpy as np
 from qrchub_core.analysis.lyapunov import orthonormalise
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.numerics.jit import helper, kernel, routine
-from qrchub_core.numerics.lanes import WIDTH, fma, load, splat, store, vectors
-from qrchub_core.numerics.small_products import combine, transposed_product
+from qrchub_core.numerics.lanes import WIDTH, vectors
+from qrchub_core.numerics.small_products import transposed_product
 from qrchub_core.numerics.trigonometric import set_basis
 from qrchub_core.reservoirs.compiled_map import MemberLoop, begin_step, feed_back
 
@@ -86,22 +86,27 @@ def _set_slopes(
 @routine
 def _set_product(first: float, memory: Floats, basis: Floats, keep: float, out: Floats) -> None:
     """Set `out` to basis ⊗ (first, memory), and add its old values if `keep`."""
-    size, whole = len(memory) + 1, len(memory) - len(memory) % WIDTH
+    size = len(memory) + 1
     for order in range(len(basis)):
-        start, factor = order * size, basis[order]
-        out[start] = factor * first + (out[start] if keep else 0.0)
-        for at in range(0, whole, WIDTH):
-            old = load(out, start + 1 + at) if keep else splat(0.0)
-            store(out, start + 1 + at, fma(splat(factor), load(memory, at), old))
-        for index in range(whole, len(memory)):
-            place = np.uint64(start + 1 + index)
-            out[place] = factor * memory[np.uint64(index)] + (out[place] if keep else 0.0)
+        part, factor = out[order * size : (order + 1) * size], basis[order]
+        part[0] = factor * first + (part[0] if keep else 0.0)
+        part = part[1:]
+        for index in range(len(memory)):
+            part[index] = factor * memory[index] + (part[index] if keep else 0.0)
 
 
 @helper
 def _copy(source: Floats, target: Floats) -> None:
     for index in range(len(target)):
         target[index] = source[index]
+
+
+@routine
+def _combine(factors: Floats, rows: Floats, out: Floats) -> None:
+    for row in range(len(rows)):
+        factor, values = factors[row], rows[row]
+        for index in range(len(out)):
+            out[index] = factor * values[index] + (out[index] if row else 0.0)
 
 
 @routine
@@ -171,7 +176,7 @@ def iterate(
                 np.dot(channel.transfer, product, memory)
             elif size:
                 set_basis(halves, angles, -1, wave, amplitudes)
-                combine(amplitudes, channel.kraus, operators)
+                _combine(amplitudes, channel.kraus, operators)
                 _set_blocks(1.0, memory, matrix, blocks)
                 _sandwich(operators, blocks, operators, spare, matrix)
                 _copy(matrix[1:], memory)
@@ -194,7 +199,7 @@ def read(points: Floats, angle_map: AngleMap, table: Floats, out: Floats) -> Non
             point, values = points[start + row], out[start + row]
             _set_angles(angle_map, point, point, angles, rates)
             set_basis(widths, angles, -1, wave, basis)
-            combine(basis, products[row], values)
+            _combine(basis, products[row], values)
 
 
 @kernel
@@ -220,7 +225,7 @@ def tangents(
     set_basis(widths, angles, -1, wave, bases[0])
     if size:
         set_basis(halves, angles, -1, wave, amplitudes[0])
-        combine(amplitudes[0], channel.kraus, operators)
+        _combine(amplitudes[0], channel.kraus, operators)
         _set_blocks(1.0, point[first:], matrix, blocks[0])
     for k in range(len(directions)):
         change, image = directions[k, first:], out[k, count:]
@@ -238,7 +243,7 @@ def tangents(
             _copy(matrix[1:], image)
             if rates.any():
                 _set_slopes(halves, angles, rates, wave, bases[2], amplitudes[1])
-                combine(amplitudes[1], channel.kraus, moved)
+                _combine(amplitudes[1], channel.kraus, moved)
                 for left, right in ((moved, operators), (operators, moved)):
                     _sandwich(left, blocks[0], right, spare, matrix)
                     for index in range(len(image)):
