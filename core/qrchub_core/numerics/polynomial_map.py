@@ -94,7 +94,7 @@ def _sum_other_angles(widths: Ints, waves: Floats, sums: Floats) -> None:
 
 @kernel
 def _scratch(widths: Ints, table: Floats) -> tuple[Floats, Floats]:
-    size, widest = len(widths), np.max(widths)
+    size, widest = len(widths), int(np.max(widths))
     waves = vectors(size * 2 * widest).reshape(size, 2 * widest * WIDTH)
     return waves, vectors((size + 1) * 4 * len(table)).reshape(size + 1, 4 * len(table) * WIDTH)
 
