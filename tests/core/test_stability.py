@@ -151,14 +151,15 @@ def test_with_no_member_left_the_spectrum_is_taken_along_the_data(
     assert result.dynamics == "undetermined" and not result.evidence.attractor_matches
 
 
-def test_a_map_whose_data_fills_only_a_curve_gives_its_exponent():
+@pytest.mark.parametrize("seed", [0, 3, 7])
+def test_a_map_whose_data_fills_only_a_curve_gives_its_exponent_and_no_other(seed):
     series = [0.3]
     for _ in range(100_000):
         series.append(3.9 * series[-1] * (1 - series[-1]))
     data = {"values": np.column_stack([series[1:2001], series[:2000]]).tolist()}
-    result = run({"kind": "stability", "data": data, "seeds": 2, "test_steps": 5000}).result
+    spec = {"kind": "stability", "data": data, "seeds": 2, "test_steps": 5000, "seed": seed}
     expected = np.log(np.abs(3.9 * (1 - 2 * np.array(series)))).mean()
-    assert result.exponents[0] == pytest.approx(expected, abs=0.03)
+    assert run(spec).result.exponents == pytest.approx([expected], abs=0.04)
 
 
 @pytest.mark.parametrize(("c", "leading"), [(5.7, 0.071), (3.5, 0)])

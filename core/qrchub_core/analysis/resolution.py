@@ -57,7 +57,10 @@ def resolve_chaotic(
         neutral = own.zero & (np.abs(own.values) == np.abs(own.values).min())
         own = own.widened(_HIDDEN_ERROR * np.where(neutral, 0, np.minimum(own.values, 0)))
     scale = np.maximum(np.abs(own.values), own.values[0])
-    spanned = np.arange(len(own)) < math.ceil(_dimension(own))
+    # A model whose whole state expands cannot be right about an attractor of fewer dimensions.
+    overfull = _dimension(own) == size > measured_dimension + _DIMENSION_TOLERANCE
+    directions = round(measured_dimension) if overfull else math.ceil(_dimension(own))
+    spanned = np.arange(len(own)) < directions
     largest = np.where(spanned, _LARGEST_ERROR, _LARGEST_TRANSVERSE_ERROR) * scale
     count = max(1, int(np.logical_and.accumulate(own.errors <= largest).sum()))
     omitted = None

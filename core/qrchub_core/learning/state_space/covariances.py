@@ -40,7 +40,10 @@ class Covariances:
 
     @classmethod
     def first(cls, observations: Observations, error: Floats, noise: Floats | None) -> Self:
-        noise = observations.noise_limits[1] ** 2 if noise is None else noise
+        if noise is None:
+            # The guess is far too high for a map, but noise cannot exceed the prediction error.
+            low, guess, _ = observations.noise_limits
+            noise = np.clip(error.diagonal()[: len(guess)], low**2, guess**2)
         return cls(observations, error, noise, _SEARCH_NOISE * observations.spread)
 
     @property
