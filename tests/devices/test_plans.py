@@ -69,6 +69,14 @@ def test_a_forecast_sends_just_what_was_estimated(data, architecture, route, lea
     assert np.isfinite(outcome.arrays["forecast"]).all()
 
 
+def test_a_long_and_wide_fit_with_delays_needs_no_circuit_beyond_the_plan(monkeypatch):
+    monkeypatch.setattr("qrchub_core.learning.learner.MAX_SEARCH_STEPS", 30)
+    monkeypatch.setattr("qrchub_core.learning.learner.WIDE_FEATURES", 2)
+    spec = {"kind": "forecast", "data": {"values": WAVE}, "reservoir": {"qubits": 2}, "seeds": 2}
+    delayed = {"embedding": {"delays": 2, "lag": 3}, "backend": RICH | {"route": "live"}}
+    run_as_estimated(spec | SHORT | delayed)
+
+
 def with_gaps(*gaps):
     values = np.sin(0.3 * np.arange(200)) + 0.05 * np.arange(200)
     for gap in gaps:

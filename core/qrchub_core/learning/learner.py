@@ -149,6 +149,8 @@ class Learner:
         """Return the first member's ridge, if a search for each member would be slow."""
         if len(self.ridges) == 1 or Span(driver).driver.features <= WIDE_FEATURES:
             return None
+        if driver.engine.uses_qpu_time:  # A pass that starts at a later row needs other circuits.
+            return None
         first = self.validate(hyperparameters, member=0)
         return None if first.leaves else self.ridges[first.index]
 
