@@ -58,13 +58,17 @@ def test_the_readout_is_the_ridge_solution_for_the_circuits(qubits, channels, ri
     series = np.hstack([lorenz[20:1620], lorenz[:1600]])[:, :channels]
     reservoir = RecurrenceFreeCircuit(qubits=qubits, input_scale=1)
     model = fit(reservoir, series, washout=0, ridge=ridge, seeds=1, embedding=NO_DELAYS)
+    assert error_of_weights(model, series, qubits, ridge) < 1e-6
+
+
+def error_of_weights(model, series, qubits, ridge):
     angles = model.scaling.apply(series)
-    gates = Simulator(reservoir_circuit(qubits, channels))
+    gates = Simulator(reservoir_circuit(qubits, series.shape[1]))
     x, y = gates.probabilities(angles[:-1], model.loop.constants[0]), angles[1:]
     left, values, right = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
     expected = right.T * (values / (values**2 + ridge)) @ left.T @ (y - y.mean(axis=0))
     weights = model.loop.readout.weights[0]
-    assert np.linalg.norm(weights - expected) < 1e-6 * np.linalg.norm(expected)
+    return np.linalg.norm(weights - expected) / np.linalg.norm(expected)
 
 
 def test_weights_from_the_span_predict_as_well_on_the_circuits_themselves(lorenz):
@@ -136,3 +140,24 @@ def test_calibration_stops_running_only_members_that_have_become_independent(apa
     ours = quantile(truth.var(axis=0))
     assert (sum(done) < 100) == stops
     assert ours == pytest.approx(quantile(np.array([np.inf])), rel=0.1)
+
+
+@pytest.mark.parametrize("ridge", [1e-15, 1e-18])
+def test_a_series_that_begins_quietly_is_fitted_as_precisely_as_any(ridge, lorenz):
+    quiet = lorenz[0] + 1e-9 * np.random.default_rng(0).standard_normal((4100, 3))
+    series = np.vstack([quiet, lorenz[:2000]])
+    reservoir = RecurrenceFreeCircuit(qubits=6, input_scale=1)
+    model = fit(reservoir, series, washout=0, ridge=ridge, seeds=1, embedding=NO_DELAYS)
+    assert error_of_weights(model, series, 6, ridge) < 1e-5
+
+
+def test_an_expansion_may_have_more_unused_inputs_than_an_array_has_axes():
+    inputs = "".join(f"input float a{index}; " for index in range(70))
+    qasm = f'include "stdgates.inc"; {inputs} qubit[4] q; ry(a1) q[0]; rx(2 * a68) q[1];'
+    reservoir = RecurrenceFreeCircuit(qubits=4, feature_map={"qasm": qasm})
+    circuit, constants = reservoir.circuit(70), reservoir.constants(70, 0, 0)
+    random = np.random.default_rng(0)
+    points, weights = random.random((5, 70)), random.random((16, 2))
+    folded = ExpandedSimulator(circuit, Memo()).with_readout(constants, weights)
+    expected = Simulator(circuit).probabilities(points, constants) @ weights
+    np.testing.assert_allclose(folded.outputs(points, constants), expected, atol=1e-13)

@@ -116,7 +116,7 @@ class Gram:
 
     @property
     def nbytes(self) -> int:
-        return self.leading.nbytes + 8 * self.leading.shape[1] ** 2
+        return self.leading.nbytes + 8 * int(self.leading.shape[1]) ** 2
 
     def extended(self, blocks: Iterable[Block]) -> Self:
         """Return the equations of these rows together with the earlier ones."""
@@ -133,7 +133,7 @@ class Gram:
 
     def solve(self, ridge: float) -> Readout:
         """Solve for one ridge, to seven digits or as many as QR would give."""
-        tolerance = _tolerance(self.squares, ridge) if len(self.leading) else math.inf
+        tolerance = _tolerance(self.squares, ridge) if len(self.leading) else _SLACK * _PRECISE
         return next(self.solutions([ridge], tolerance)).readout
 
     def solve_each(self, ridges: Sequence[float]) -> list[Readout]:

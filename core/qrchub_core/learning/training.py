@@ -149,14 +149,16 @@ class Trainer:
 
         blocks = self._rows.copy().blocks(stop, progress)
         features, targets = first = next(blocks)
-        whole = chain([first], blocks)
+        whole, origin = chain([first], blocks), features.mean(axis=0)
         if is_precise(features, count, ridge):
-            return by(lambda: Gram.plain(features, targets.shape[1]).extended(whole), "plain")
+            with suppress(LinAlgError):  # Later rows may vary far more than the first ones.
+                return by(lambda: Gram.plain(features, targets.shape[1]).extended(whole), "plain")
+            whole = chain(self._rows.copy().blocks(stop, progress))
         if ridge and NARROW < driver.features <= 2 * count:
             with suppress(LinAlgError):
                 empty, again = self._prepared(ridge), self._rows.copy().blocks(stop, progress)
                 return by(lambda: empty.extended(again), ("preconditioned", len(empty.leading)))
-        return by(lambda: Factor.of(whole, features.mean(axis=0)), "factor")
+        return by(lambda: Factor.of(whole, origin), "factor")
 
     def _prepared(self, ridge: float | None) -> Gram:
         sample = self._rows.sample(sample_rows(self._span.driver.features))

@@ -42,14 +42,16 @@ def basis(widths: Ints, angles: Floats, derived: int = -1) -> Floats:
 def nodes(widths: Sequence[int] | Ints) -> Floats:
     """Return (Π widths, angles): the points whose values determine a polynomial."""
     sizes = np.array(widths, np.int64)
-    places = np.indices(tuple(sizes)).reshape(len(sizes), int(sizes.prod())).T
+    # An axis for each angle could exceed NumPy's 64, since any number may have a width of 1.
+    places = np.arange(sizes.prod())[:, None] // (sizes.prod() // sizes.cumprod()) % sizes
     return np.ascontiguousarray(2 * np.pi * (places - (sizes - 1) / 2) / sizes)
 
 
 def coefficients(values: Floats, widths: Sequence[int] | Ints) -> Floats:
     """Return the coefficients (Π widths, columns) for values at the `nodes` (Hartley transform)."""
-    table = values.reshape(*widths, -1)
-    for axis, width in enumerate(widths):
+    varying = [width for width in widths if width > 1]
+    table = values.reshape(*varying, -1)
+    for axis, width in enumerate(varying):
         transform = cas(nodes([width])[:, 0], width) / width
         table = np.moveaxis(np.tensordot(transform, table, (0, axis)), 0, axis)
     return np.ascontiguousarray(table).reshape(len(values), -1)
