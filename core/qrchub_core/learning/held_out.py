@@ -8,6 +8,7 @@ import numpy as np
 from qrchub_core.arrays import Floats
 from qrchub_core.data.embedding import Rows
 from qrchub_core.learning.blocks import Block
+from qrchub_core.learning.gram import Gram, with_gram
 from qrchub_core.learning.ridge import Factor
 from qrchub_core.learning.sizes import AUTO_RIDGES, Parts
 from qrchub_core.numerics import cores
@@ -19,6 +20,7 @@ Targets = Callable[[slice], Floats]
 """Returns the desired outputs, (rows, outputs), after the inputs in these rows."""
 
 _VARIANCE_ROWS = 4000
+_TOLERANCE = 1e-4
 
 
 class Errors(NamedTuple):
@@ -42,7 +44,7 @@ def held_out_errors(
         inputs: (time, D), scaled.
         targets: The outputs to learn.
         parts: The division of the rows.
-        ridges: The ridges to choose from.
+        ridges: The ridges to choose from, in descending order.
 
     Example:
         held_out_errors(driver, u, lambda rows: u[rows] ** 2, Parts(100, 2000, 2500, 3000)).test
@@ -57,9 +59,21 @@ def held_out_errors(
     def errors(start: int, stop: int, readouts: list[Readout]) -> Floats:
         return _squared_errors(blocks(start, stop), readouts) / _variation(targets, start, stop)
 
-    driver.warm_up(inputs[: parts.train], state)
-    factor = Factor.of(blocks(parts.train, parts.validation), np.zeros(driver.features))
-    fits = factor.solve_each(ridges)
+    def training() -> Iterator[Block]:
+        state[:] = driver.engine.initial_state()
+        driver.warm_up(inputs[: parts.train], state)
+        return blocks(parts.train, parts.validation)
+
+    def until_settled(gram: Gram) -> list[Readout]:
+        readouts = []
+        for readout, damped in gram.solutions(ridges, _TOLERANCE):
+            readouts.append(readout)
+            if damped < _TOLERANCE:
+                break
+        return readouts
+
+    fits = with_gram(until_settled, training, driver.features, parts.validation - parts.train)
+    fits = fits or Factor.of(training(), np.zeros(driver.features)).solve_each(ridges)
     validation = errors(parts.validation, parts.test, fits)
     if parts.test == parts.stop:
         return Errors(validation.min(axis=0), np.empty(0))

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from qrchub_core.arrays import Floats
 from qrchub_core.learning.hyperparameters import Hyperparameters, needs_no_history
 from qrchub_core.learning.learner import Learner
@@ -12,11 +14,13 @@ from qrchub_core.learning.sizes import MAX_HIDDEN_SIZE, MAX_SEARCH_STEPS
 from qrchub_core.learning.split_series import SplitSeries
 from qrchub_core.learning.state_space.learner import StateSpaceLearner
 from qrchub_core.numerics.progress import Progress
+from qrchub_core.numerics.statistics import variances
 from qrchub_core.reservoirs.builder import MapBuilder
 
 _NEARLY_EXACT = 1e-6
 _CHECKED = 2
 _MAP_INPUTS = 4
+_THIN = 0.2
 _JITTER_SHARE = 0.02
 """Jitter is a share of the range, so this is about a tenth of an error in standard deviations."""
 _OVERSAMPLED = 12
@@ -49,7 +53,9 @@ def choose_method(
     wide_and_clean = _is_wide_and_clean(training)
     if wide_and_clean or not data.may_filter:
         chosen = plain.choose_hyperparameters(progress)
-        return plain, _stabilised(plain, chosen) if wide_and_clean else chosen
+        return plain, _stabilised(plain, chosen) if wide_and_clean and _is_thin(
+            training
+        ) else chosen
     time = change_time(training, len(training) // 50)
     if not data.angles.wrapping.any():
         if exact := _exact_regression(plain, is_smooth(time), progress.part(0, 0.2)):
@@ -67,8 +73,15 @@ def _is_wide_and_clean(training: Floats) -> bool:
     return wide and noise_share(training[-MAX_SEARCH_STEPS:]) < _NEARLY_EXACT
 
 
+def _is_thin(training: Floats) -> bool:
+    """Return whether the data hardly moves in some combination of its channels."""
+    rows = training[-MAX_SEARCH_STEPS:]
+    standardised = (rows - rows.mean(axis=0)) / np.sqrt(variances(rows))
+    return bool(np.linalg.matrix_rank(standardised, rtol=_THIN) < rows.shape[1])
+
+
 def _stabilised(plain: Learner, chosen: Hyperparameters) -> Hyperparameters:
-    """Add a jitter far below the model's own error, which costs no accuracy.
+    """Add a jitter far below the model's own error, which costs little accuracy.
 
     The many channels of a field fill few dimensions, so they do not show that the others contract.
     """
