@@ -114,13 +114,6 @@ def test_a_preconditioner_resolves_what_the_plain_equations_cannot(ridge, error)
     np.testing.assert_allclose(readout.bias, exact(ridge)[1], atol=error)
 
 
-@pytest.mark.parametrize("smallest", [1e-2, 1e-4])
-def test_the_equations_give_the_singular_values_of_the_uncentred_features(smallest):
-    features, targets, _ = problem(1600, 500, smallest)
-    found = preconditioned(features, targets[:, :0], None).singular_values()
-    np.testing.assert_allclose(found, np.linalg.svd(features, compute_uv=False), rtol=1e-6)
-
-
 def test_a_sample_that_misleads_gives_an_error_and_never_wrong_weights():
     features, targets, _ = problem(1600, 500, 1e-13)
     empty = Gram.prepared((features[::2], targets[::2]), 1600, 1e-20)

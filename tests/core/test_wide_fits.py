@@ -90,6 +90,15 @@ WIDE = {
 }
 
 
+@pytest.mark.parametrize("scale", [0.01, 0.003])
+def test_a_tiny_input_scale_loses_no_accuracy_in_the_expansion(scale, monkeypatch):
+    spec = {"kind": "forecast", "data": {"system": "lorenz63"}, "seeds": 2, "test_steps": 500}
+    spec |= {"train_steps": 3000, "reservoir": {"qubits": 8, "input_scale": scale}}
+    ours = run(spec).result.one_step_nmse
+    monkeypatch.setattr("qrchub_core.quantum.backends.choice.is_expanded", lambda _: False)
+    assert ours < 2 * run(spec).result.one_step_nmse
+
+
 def test_a_large_fit_is_as_accurate_as_with_a_qr_factor_for_each_member(monkeypatch):
     ours = run(WIDE).result
     monkeypatch.setattr("qrchub_core.learning.sizes.WIDE_FEATURES", 10**6)
@@ -97,14 +106,13 @@ def test_a_large_fit_is_as_accurate_as_with_a_qr_factor_for_each_member(monkeypa
     assert ours.one_step_nmse < 1.5 * run(WIDE).result.one_step_nmse
 
 
-def test_a_large_reservoirs_diagnostics_equal_those_from_qr_factors(monkeypatch):
-    reservoir = {"architecture": "esn", "units": 650, "input_scale": 2}
+def test_a_large_reservoirs_memory_equals_that_from_a_qr_factor(monkeypatch):
+    reservoir = {"qubits": 10, "input_scale": 2, "leak": 0.5}
     spec = {"kind": "diagnostics", "data": {"system": "lorenz96"}, "steps": 8200, "max_delay": 3}
     ours = run(spec := spec | {"reservoir": reservoir})
     monkeypatch.setattr("qrchub_core.learning.sizes.WIDE_FEATURES", 10**6)
     theirs = run(spec)
     assert ours.result.memory == pytest.approx(theirs.result.memory, abs=1e-4)
-    np.testing.assert_allclose(*(o.arrays["singular_values"] for o in (ours, theirs)), rtol=1e-6)
 
 
 def test_a_member_that_leaves_the_attractor_with_the_shared_ridge_chooses_its_own(monkeypatch):

@@ -6,11 +6,9 @@ the other columns. Each solution estimates its own error, and raises LinAlgError
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.linalg import LinAlgError
@@ -25,15 +23,11 @@ from qrchub_core.learning.blocks import (
     serial_blocks,
     shuffled,
     summaries,
-    thinned,
 )
 from qrchub_core.learning.factoring import STRIP, add_gram, leading_rows
-from qrchub_core.learning.sizes import is_large
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.lapack import blas, lapack
 from qrchub_core.reservoirs.readout import Readout
-
-T = TypeVar("T")
 
 _PRECISE, _ROUGH = 1e-7, 1e-2
 """The relative errors of W that are accepted for a given ridge, and in a comparison of ridges."""
@@ -47,21 +41,6 @@ _TASK_ROWS = 512
 def sample_rows(features: int) -> int:
     """Return how many rows `Gram.prepared` should get."""
     return min(features, 2048)
-
-
-def with_gram(
-    use: Callable[["Gram"], T], blocks: Callable[[], Iterator[Block]], features: int, rows: int
-) -> T | None:
-    """Return `use` of a large problem's equations, or None if it needs a QR factor.
-
-    The first of the `blocks` is the sample.
-    """
-    with suppress(LinAlgError):
-        if is_large(features, rows):
-            first = next(rest := blocks())
-            sample = next(thinned([first], max(1, len(first[0]) // sample_rows(features))))
-            return use(Gram.prepared(sample, rows, None).extended(chain([first], rest)))
-    return None
 
 
 def is_precise(features: Floats, rows: int, ridge: float) -> bool:
@@ -165,24 +144,19 @@ class Gram:
         assert self.matrix is not None
         size, first = 1 + len(self.origin), max(1, len(self.leading))
         penalty, system = self._penalty(), np.empty_like(self.matrix)
-        undamped = _probe(size) * (np.arange(size) >= first)
+        probe = np.random.default_rng(0).standard_normal(size)
+        undamped = probe * (np.arange(size) >= first)
         for ridge in ridges:
             np.multiply(penalty, ridge, out=system)
             system += self.matrix
-            sides = _solved(system[:size, :size], [undamped, *system[:size, size:].T], tolerance)
-            yield Solution(self._readout(sides[:, 1:]), ridge * float(undamped @ sides[:, 0]))
-
-    def singular_values(self) -> Floats:
-        """Return the singular values of X itself, to seven digits. There must be no Y."""
-        assert self.matrix is not None
-        factor, rank = self.matrix.copy(order="F"), len(self.leading)
-        _solved(factor, [], _PRECISE)
-        factor = np.triu(factor)
-        undone = factor[:rank, :rank] @ self.leading
-        factor[:rank, :rank] = 0
-        factor[:rank] += undone
-        factor[0, 1 + shuffled(len(self.origin))] += factor[0, 0] * self.origin
-        return np.asarray(linalg.svdvals(factor[:, 1:], check_finite=False))
+            scaled = np.sqrt(system.diagonal()[:size])
+            lapack("dpotrf", "U", size, system)
+            sides = np.array([scaled * probe, undamped, *system[:size, size:].T]).T
+            lapack("dpotrs", "U", size, sides.shape[1], system, sides)
+            # Rounding errors are like the probe, so they grow by as much.
+            if not EPSILON * np.linalg.norm(scaled * sides[:, 0]) <= tolerance:
+                raise LinAlgError("the normal equations are too inaccurate for this ridge")
+            yield Solution(self._readout(sides[:, 2:]), ridge * float(undamped @ sides[:, 1]))
 
     def _precondition(self, rows: Floats) -> None:
         """Multiply rows by T, in place."""
@@ -209,22 +183,6 @@ class Gram:
             solution[:rank] = linalg.solve_triangular(head, top, check_finite=False)
         weights = solution[1:][shuffled(len(self.origin))]
         return Readout(weights, solution[0] - self.origin @ weights)
-
-
-def _probe(size: int) -> Floats:
-    return np.random.default_rng(0).standard_normal(size)
-
-
-def _solved(system: Floats, sides: list[Floats], tolerance: float) -> Floats:
-    """Return the solutions as columns, and leave the Cholesky factor in `system`."""
-    size, scales = len(system), np.sqrt(system.diagonal())
-    solutions = np.array([scales * _probe(size), *sides]).T
-    lapack("dpotrf", "U", size, system)
-    lapack("dpotrs", "U", size, 1 + len(sides), system, solutions)
-    # Rounding errors are like the probe, so they grow by as much.
-    if not EPSILON * np.linalg.norm(scales * solutions[:, 0]) <= tolerance:
-        raise LinAlgError("the normal equations are too inaccurate")
-    return solutions[:, 1:]
 
 
 def _zeros(columns: int) -> Floats:

@@ -1,16 +1,20 @@
 """Fit many targets to one driven reservoir, each with its own ridge, and score them on new rows."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.embedding import Rows
 from qrchub_core.learning.blocks import Block
-from qrchub_core.learning.gram import Gram, with_gram
+from qrchub_core.learning.gram import Gram
 from qrchub_core.learning.ridge import Factor
-from qrchub_core.learning.sizes import AUTO_RIDGES, Parts
+from qrchub_core.learning.sizes import AUTO_RIDGES, Parts, is_large
 from qrchub_core.numerics import cores
 from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.readout import Readout
@@ -20,7 +24,7 @@ Targets = Callable[[slice], Floats]
 """Returns the desired outputs, (rows, outputs), after the inputs in these rows."""
 
 _VARIANCE_ROWS = 4000
-_TOLERANCE = 1e-4
+_EMPTY_DIRECTIONS, _SETTLED = 10, 0.05
 
 
 class Errors(NamedTuple):
@@ -64,15 +68,10 @@ def held_out_errors(
         driver.warm_up(inputs[: parts.train], state)
         return blocks(parts.train, parts.validation)
 
-    def until_settled(gram: Gram) -> list[Readout]:
-        readouts = []
-        for readout, damped in gram.solutions(ridges, _TOLERANCE):
-            readouts.append(readout)
-            if damped < _TOLERANCE:
-                break
-        return readouts
-
-    fits = with_gram(until_settled, training, driver.features, parts.validation - parts.train)
+    fits, rows = None, parts.validation - parts.train
+    if is_large(driver.features, rows) and len(ridges) > 1:
+        with suppress(LinAlgError):
+            fits = _until_settled(training(), rows, ridges)
     fits = fits or Factor.of(training(), np.zeros(driver.features)).solve_each(ridges)
     validation = errors(parts.validation, parts.test, fits)
     if parts.test == parts.stop:
@@ -81,6 +80,19 @@ def held_out_errors(
     outputs = np.arange(len(best))
     readout = Readout(each.weights[best, :, outputs].T, each.bias[best, outputs])
     return Errors(validation.min(axis=0), errors(parts.test, parts.stop, [readout])[0])
+
+
+def _until_settled(blocks: Iterator[Block], rows: int, ridges: Sequence[float]) -> list[Readout]:
+    """Solve the normal equations for descending ridges, until the weights no longer change."""
+    first, readouts, before = next(blocks), [], math.inf
+    gram = Gram.prepared(first, rows, None).extended(chain([first], blocks))
+    for readout, damped in gram.solutions(ridges):
+        readouts.append(readout)
+        # A few directions may be empty, as when the features sum to 1.
+        if damped < _EMPTY_DIRECTIONS and before - damped < _SETTLED:
+            break
+        before = damped
+    return readouts
 
 
 def _squared_errors(blocks: Iterable[Block], readouts: list[Readout]) -> Floats:

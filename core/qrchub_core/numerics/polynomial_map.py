@@ -7,11 +7,11 @@ together take under three multiplications for each coefficient.
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
+from qrchub_core.numerics.centred_basis import centred_coefficients, set_waves, wave_at
 from qrchub_core.numerics.jit import helper, kernel, routine
 from qrchub_core.numerics.kalman_step import FilterPass, observe, propagate
 from qrchub_core.numerics.lanes import WIDTH, fma, load, splat, store, vectors
 from qrchub_core.numerics.small_products import Four, add_scaled, zeros
-from qrchub_core.numerics.trigonometric import coefficients, set_waves, wave_at
 
 
 class PolynomialMap:
@@ -28,7 +28,7 @@ class PolynomialMap:
     def __init__(self, widths: Ints, images: Floats) -> None:
         if len(widths) < 2 or images.shape[1] != len(widths):
             raise ValueError(f"cannot map {len(widths)} angles to {images.shape[1]} values")
-        table = coefficients(images, widths).reshape(widths[0] * widths[1], -1)
+        table = centred_coefficients(images, widths).reshape(widths[0] * widths[1], -1)
         groups = np.pad(table, [(0, 0), (0, -table.shape[1] % 4)]).reshape(len(table), -1, 4)
         self._widths, self._table = widths, np.ascontiguousarray(groups.transpose(1, 0, 2))
         self.nbytes = self._table.nbytes

@@ -4,15 +4,12 @@ An angle with `width` basis functions has the orders k from −(width − 1) / 2
 width of 2 gives the half angles of a qubit's amplitudes. The last angle's order changes fastest.
 """
 
-from collections.abc import Sequence
-from itertools import accumulate, repeat
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
-from qrchub_core.numerics.jit import helper, routine
-from qrchub_core.numerics.lane_math import cos_sin_up_to_sign
-from qrchub_core.numerics.lanes import WIDTH, Lanes, load, splat, store
+from qrchub_core.numerics.jit import helper
 
 
 def orders(width: int) -> Floats:
@@ -25,20 +22,6 @@ def cas(angles: Floats, width: int) -> Floats:
     return np.cos(phases) + np.sin(phases)
 
 
-def basis(widths: Ints, angles: Floats, derived: int = -1) -> Floats:
-    """Return (rows, Π widths): the basis for odd widths, or its derivative by angle `derived`."""
-    total = np.ones((1, len(angles)))
-    for index, width in enumerate(widths):
-        wave, turn = np.ones((width, len(angles))), np.exp(1j * angles[:, index])
-        for order, power in enumerate(accumulate(repeat(turn, width // 2), np.multiply), 1):
-            wave[width // 2 + order] = power.real + power.imag
-            wave[width // 2 - order] = power.real - power.imag
-        if index == derived:  # The derivative of cas(k u) is k cas(−k u).
-            wave = orders(width)[:, None] * wave[::-1]
-        total = (total[:, None] * wave).reshape(-1, len(angles))
-    return total.T
-
-
 def nodes(widths: Sequence[int] | Ints) -> Floats:
     """Return (Π widths, angles): the points whose values determine a polynomial."""
     sizes = np.array(widths, np.int64)
@@ -47,12 +30,14 @@ def nodes(widths: Sequence[int] | Ints) -> Floats:
     return np.ascontiguousarray(2 * np.pi * (places - (sizes - 1) / 2) / sizes)
 
 
-def coefficients(values: Floats, widths: Sequence[int] | Ints) -> Floats:
-    """Return the coefficients (Π widths, columns) for values at the `nodes` (Hartley transform)."""
+def coefficients(
+    values: Floats, widths: Sequence[int] | Ints, waves: Callable[[Floats, int], Floats] = cas
+) -> Floats:
+    """Return the coefficients (Π widths, columns) of the `waves`, for values at the `nodes`."""
     varying = [width for width in widths if width > 1]
     table = values.reshape(*varying, -1)
     for axis, width in enumerate(varying):
-        transform = cas(nodes([width])[:, 0], width) / width
+        transform = np.linalg.inv(waves(nodes([width])[:, 0], width)).T
         table = np.moveaxis(np.tensordot(transform, table, (0, axis)), 0, axis)
     return np.ascontiguousarray(table).reshape(len(values), -1)
 
@@ -78,26 +63,3 @@ def set_basis(widths: Ints, angles: Floats, derived: int, wave: Floats, basis: F
             for position in range(width):
                 basis[old * width + position] = value * wave[position]
         size *= width
-
-
-@routine
-def set_waves(widths: Ints, angles: Floats, waves: Floats) -> None:
-    """Store each angle's basis functions in a row of `waves`, each followed by its derivative."""
-    for index in range(len(widths)):
-        half_cos, half_sin = cos_sin_up_to_sign(splat(0.5) * load(angles, index * WIDTH))
-        turn_cos = (half_cos - half_sin) * (half_cos + half_sin)
-        turn_sin = splat(2.0) * half_cos * half_sin
-        cos, sin, middle, wave = splat(1.0), splat(0.0), widths[index] // 2, waves[index]
-        for order in range(middle + 1):
-            above, below = 2 * WIDTH * (middle + order), 2 * WIDTH * (middle - order)
-            store(wave, above, cos + sin)
-            store(wave, above + WIDTH, splat(1.0 * order) * (cos - sin))
-            store(wave, below, cos - sin)
-            store(wave, below + WIDTH, splat(-1.0 * order) * (cos + sin))
-            cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
-
-
-@helper
-def wave_at(waves: Floats, index: int, order: int) -> tuple[Lanes, Lanes]:
-    at = index * waves.shape[1] + 2 * WIDTH * order
-    return load(waves, at), load(waves, at + WIDTH)

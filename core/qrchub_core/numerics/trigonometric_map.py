@@ -8,11 +8,11 @@ import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
 from qrchub_core.numerics import cores
+from qrchub_core.numerics.centred_basis import basis, set_waves, wave_at
 from qrchub_core.numerics.jit import helper, kernel
 from qrchub_core.numerics.lanes import WIDTH, fma, load, splat, store, vectors
 from qrchub_core.numerics.memo import digest
 from qrchub_core.numerics.reservoir_map import LoopMap, ReservoirMap
-from qrchub_core.numerics.trigonometric import basis, set_waves, wave_at
 
 _CACHED_FLOATS, _MIN_ROWS = 2**17, 64
 _TASK_PRODUCTS = 2**24
@@ -23,10 +23,10 @@ class TrigonometricMap(ReservoirMap):
 
     Args:
         widths: (D), the odd number of basis functions of each input.
-        table: (Π widths, N), the coefficients T.
+        table: (Π widths, N), the coefficients T of the centred basis.
 
     Example:
-        TrigonometricMap(widths, coefficients(values, widths)).outputs(inputs, constants)
+        TrigonometricMap(widths, centred_coefficients(values, widths)).outputs(inputs, constants)
     """
 
     def __init__(self, widths: Ints, table: Floats) -> None:
@@ -45,7 +45,7 @@ class TrigonometricMap(ReservoirMap):
         return self.with_readout(constants, weights)._slopes(inputs).mT
 
     def with_readout(self, constants: Floats, weights: Floats) -> "TrigonometricMap":
-        folded = TrigonometricMap(self.widths, self.table @ np.ascontiguousarray(weights))
+        folded = TrigonometricMap(self.widths, fold(self.table, weights))
         folded.key = folded.key, digest(folded.table)
         return folded
 
@@ -57,6 +57,14 @@ class TrigonometricMap(ReservoirMap):
         for rows in cores.spans(len(points), self._rows):
             np.matmul(basis(self.widths, points[rows], derived), self.table, out=out[rows])
         return out
+
+
+def fold(table: Floats, weights: Floats) -> Floats:
+    """Return the coefficients (Π widths, outputs) of a readout of the features."""
+    folded, constant = table @ np.ascontiguousarray(weights), len(table) // 2
+    # Large weights nearly cancel in the constant term, whose rounding error would be a bias.
+    folded[constant] = table[constant].astype(np.longdouble) @ weights.astype(np.longdouble)
+    return folded
 
 
 def iterate(widths: Ints, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:

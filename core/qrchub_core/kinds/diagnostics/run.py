@@ -1,7 +1,6 @@
 """Run a `diagnostics` job."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
@@ -10,8 +9,6 @@ from qrchub_core.arrays import Floats
 from qrchub_core.data.embedding import Rows
 from qrchub_core.kinds.diagnostics.plan import DiagnosticsPlan
 from qrchub_core.kinds.diagnostics.spec import DiagnosticsResult, DiagnosticsSpec
-from qrchub_core.learning.blocks import Block
-from qrchub_core.learning.gram import Gram, with_gram
 from qrchub_core.learning.held_out import held_out_errors
 from qrchub_core.learning.memory_function import FORGOTTEN, memory_function, past_values
 from qrchub_core.learning.ridge import Factor
@@ -71,14 +68,9 @@ def run(plan: DiagnosticsPlan, workspace: Workspace) -> Outcome:
 
 
 def _singular_values(driver: Driver, angles: Rows, washout: int) -> Floats:
-    def blocks() -> Iterator[Block]:
-        driver.warm_up(angles[:washout], state := driver.engine.initial_state())
-        return ((states, states[:, :0]) for _, states in driver.states(angles[washout:], state))
-
-    values = with_gram(Gram.singular_values, blocks, driver.features, len(angles) - washout)
-    if values is None:
-        values = linalg.svdvals(Factor.of(blocks(), np.zeros(driver.features)).matrix[:, 1:])
-    return np.asarray(values)
+    driver.warm_up(angles[:washout], state := driver.engine.initial_state())
+    blocks = ((states, states[:, :0]) for _, states in driver.states(angles[washout:], state))
+    return np.asarray(linalg.svdvals(Factor.of(blocks, np.zeros(driver.features)).matrix[:, 1:]))
 
 
 def _signal_to_noise(shots: ShotNoise, driver: Driver, angles: Rows, washout: int) -> Floats:

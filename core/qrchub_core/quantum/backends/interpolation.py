@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
+from qrchub_core.numerics.centred_basis import centred_coefficients
 from qrchub_core.numerics.jit import kernel
 from qrchub_core.numerics.lanes import WIDTH, fma, load, splat, store
 from qrchub_core.numerics.loop_step import advance, read_known, seed_from_points
@@ -19,7 +20,7 @@ from qrchub_core.numerics.memo import Memo
 from qrchub_core.numerics.reservoir_map import LoopMap, ReservoirMap, member_slices
 from qrchub_core.numerics.sizes import MEMO_BYTES
 from qrchub_core.numerics.trigonometric import coefficients, nodes, set_basis
-from qrchub_core.numerics.trigonometric_map import TrigonometricMap, iterate
+from qrchub_core.numerics.trigonometric_map import TrigonometricMap, fold, iterate
 from qrchub_core.quantum.backends.engine import Engine
 from qrchub_core.quantum.backends.multinomial import draw
 from qrchub_core.quantum.backends.shots import Shots, in_whole_vectors
@@ -79,7 +80,7 @@ class Interpolated(Engine):
 
     def closed_loop(self, loop: LoopMap, states: Floats, members: Ints, out: Floats) -> None:
         used, owners = np.unique(members, return_inverse=True)
-        folded = [self._folded(loop.constants[m], loop.weights[m].copy()) for m in used]
+        folded = [self._folded(loop.constants[m], loop.weights[m]) for m in used]
         own = replace(loop, weights=np.array(folded), bias=loop.bias[used])
         iterate(self._widths, own, states, owners, out)
 
@@ -91,7 +92,7 @@ class Interpolated(Engine):
         runs = member_slices(members, slice(0, len(members)))
         for rows, generator in zip(runs, shots.generators(len(runs)), strict=True):
             owners = np.array(members[rows], np.int64)
-            table = in_whole_vectors(self._table(loop.constants[owners[0]]))
+            table = self._sampling_table(loop.constants[owners[0]])
             readout = weights, bias, loop.leak, owners, loop.known
             sampling = shots.count, shots.by_state, generator
             _iterate_sampled(self._widths, table, *readout, *sampling, states[rows], out[rows])
@@ -108,7 +109,16 @@ class Interpolated(Engine):
 
     def _folded(self, constants: Floats, weights: Floats) -> Floats:
         """Forecasts run in many short calls, and each would multiply the whole table."""
-        return self._tables.get(lambda: self._table(constants) @ weights, constants, weights)
+        return self._tables.get(lambda: fold(self._table(constants), weights), constants, weights)
+
+    def _sampling_table(self, constants: Floats) -> Floats:
+        """Return the coefficients of cas ku, which `set_basis` computes for one orbit."""
+
+        def converted() -> Floats:
+            values = self.probabilities(grid(self.feature_map), constants)
+            return in_whole_vectors(coefficients(values, self._widths))
+
+        return self._tables.get(converted, "sampling", constants.tobytes())
 
     def _table(self, constants: Floats) -> Floats:
         def shared() -> Floats:
@@ -118,7 +128,7 @@ class Interpolated(Engine):
 
     def _fit(self, constants: Floats) -> Floats:
         values = self._source.probabilities(grid(self.feature_map), constants)
-        return coefficients(values, self._widths)
+        return centred_coefficients(values, self._widths)
 
 
 @kernel
