@@ -20,7 +20,9 @@ from qrchub_core.learning.sizes import (
     AUTO_RIDGES,
     FREE_RUN_STEPS,
     MAX_SEARCH_STEPS,
+    MIN_SPAN_SCALE,
     WIDE_FEATURES,
+    fitted_features,
     is_large,
 )
 from qrchub_core.learning.split_series import SplitSeries
@@ -77,7 +79,7 @@ class Learner:
         if data.targets and settings.embedding.jitter == "auto":
             settings = replace(settings, embedding=settings.embedding.filled(jitter=0.0))
         self.data, self.settings, self.builder = data, settings, builder
-        self._choices: dict[tuple[Hyperparameters, int, int], Choice] = {}
+        self._choices: dict[tuple[Hyperparameters, int, bool], Choice] = {}
         self.ridges = AUTO_RIDGES if settings.ridge == "auto" else (settings.ridge,)
         # The last rows alone would hold only some values of a parameter.
         searched = data.split.train_steps if data.parameters else MAX_SEARCH_STEPS
@@ -109,17 +111,18 @@ class Learner:
     def validate(
         self, hyperparameters: Hyperparameters, member: int, rough: bool = False
     ) -> Choice:
-        """Score one member. With `rough`, a large fit takes only a few rows for each feature."""
-        features = self._reservoir(hyperparameters).feature_count(
-            self._input_count(hyperparameters)
-        )
-        rows = self.data.split.train_steps - self._first_searched
-        thins = rough and is_large(features, rows)
-        stride = max(1, thins * rows // (_ROWS_PER_FEATURE * features))
-        if (key := (replace(hyperparameters, reservoir=None), member, stride)) not in self._choices:
+        """Score one member. `rough` allows shortcuts that are good enough for a comparison."""
+        reservoir, inputs = self._reservoir(hyperparameters), self._input_count(hyperparameters)
+        features, rows = reservoir.feature_count(inputs), self.data.split.train_steps
+        fitted = fitted_features(features, reservoir.expansion_size(inputs, self.settings.backend))
+        rows -= self._first_searched
+        stride = rows // (_ROWS_PER_FEATURE * fitted) if rough and is_large(fitted, rows) else 1
+        narrow = fitted < features and hyperparameters.input_scale < MIN_SPAN_SCALE
+        stride, rough = max(1, stride), rough and (stride > 1 or narrow)
+        if (key := (replace(hyperparameters, reservoir=None), member, rough)) not in self._choices:
             training = self.training_data(hyperparameters, self._first_searched)
             (driver,) = self.drivers(hyperparameters, [member])
-            trainer = self._trainer(hyperparameters, training, driver)
+            trainer = self._trainer(hyperparameters, training, driver, rough)
             self._choices[key] = trainer.validate(self.ridges, Progress(), stride)
         return self._choices[key]
 
@@ -248,7 +251,11 @@ class Learner:
         return embed(self.data.inputs[rows], self._scaling(hyperparameters), delays)
 
     def _trainer(
-        self, hyperparameters: Hyperparameters, training: TrainingData, driver: Driver
+        self,
+        hyperparameters: Hyperparameters,
+        training: TrainingData,
+        driver: Driver,
+        rough: bool = False,
     ) -> Trainer:
         drive = training.inputs
         if hyperparameters.jitter:
@@ -259,4 +266,5 @@ class Learner:
             drive *= hyperparameters.jitter * hyperparameters.input_scale
             for rows in cores.spans(len(drive), MAX_SEARCH_STEPS):
                 drive[rows] += training.inputs[rows]
-        return Trainer(driver, training, drive, self.settings.exponents is not None)
+        in_span = rough or hyperparameters.input_scale >= MIN_SPAN_SCALE
+        return Trainer(driver, training, drive, self.settings.exponents is not None, in_span)

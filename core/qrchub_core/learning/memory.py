@@ -11,6 +11,7 @@ from qrchub_core.learning.sizes import (
     MAX_HIDDEN_SIZE,
     MAX_SEARCHED_INPUTS,
     MAX_VALIDATION_STEPS,
+    MIN_SPAN_SCALE,
     fitted_features,
     is_large,
 )
@@ -47,8 +48,13 @@ def member_bytes(settings: ModelSettings, split: Split, shape: Shape) -> int:
         # Three factors, two SVDs, the whitening, and a dozen candidates.
         solver, ridges = solver + 14 * (features + outputs) ** 2, len(AUTO_RIDGES)
     candidates = ridges * outputs * (3 * features + 4 * MAX_VALIDATION_STEPS)
-    # In the span, circuits run only to make the table.
-    longest = fitted if fitted < features else max(split.train_steps, split.test_steps)
+    scale = reservoir.input_scale
+    narrow = settings.ridge == "auto" if scale == "auto" else scale < MIN_SPAN_SCALE
+    longest = max(split.train_steps, split.test_steps)
+    if fitted < features and narrow:  # The factor of the features themselves has a low rank.
+        solver += 2 * fitted * features * copies
+    elif fitted < features:  # Circuits run only to make the table.
+        longest = fitted
     engine = reservoir.work_floats(inputs, settings.backend, longest, tangents)
     return 8 * (engine + solver + candidates + split.train_steps * inputs)
 

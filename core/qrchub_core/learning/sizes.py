@@ -26,6 +26,8 @@ FILTER_LANDMARKS = 256
 INTERVAL_LEADS = sorted({round(2 ** (half / 2)) for half in range(51)})
 FILTER_FIT_BYTES = 96 * 2**20
 """The peak memory of one trial fit of a state-space model. Three run at once, beside the best."""
+MIN_SPAN_SCALE = 0.1
+"""At smaller input scales a fit in the features' span has larger rounding errors."""
 WIDE_FEATURES = 640
 """With more features, decompositions and leave-one-out errors take most of a fit's time."""
 _LONG_ROWS = 4000

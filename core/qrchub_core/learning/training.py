@@ -54,14 +54,15 @@ class Trainer:
         drive: (time, D), the inputs with any jitter added.
         for_exponents: Whether the most accurate map is wanted, even if it passes on more shot
             noise. Validation forecasts then start from the data, and run without shots.
+        in_span: Whether the fit may use coordinates in the features' span.
     """
 
     def __init__(
-        self, driver: Driver, data: TrainingData, drive: Rows, for_exponents: bool = False
+        self, driver: Driver, data: TrainingData, drive: Rows, for_exponents: bool, in_span: bool
     ) -> None:
         self._driver, self._data, self._drive = driver, data, drive
         self._skips_shots = for_exponents and driver.engine.simulates_shots
-        self._span = Span(driver)
+        self._span = Span(driver, in_span)
         self._rows = FeatureRows(self._span.driver, data, drive)
 
     def validate(self, ridges: tuple[float, ...], progress: Progress, stride: int = 1) -> Choice:

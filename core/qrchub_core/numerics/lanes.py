@@ -90,18 +90,6 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     return _lanes_of(array.dtype)(array, types.intp), emit
 
 
-def _widen(_: Any, array: Any, index: Any) -> Any:
-    """Load sixteen int16 values from a flat index, as float32."""
-    lanes = _SINGLES
-
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        shorts = ir.VectorType(ir.IntType(16), SINGLE_WIDTH).as_pointer()
-        address = builder.bitcast(_address(context, builder, array, *arguments), shorts)
-        return builder.sitofp(builder.load(address, align=2), _vector(lanes))
-
-    return lanes(array, types.intp), emit
-
-
 def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
@@ -304,7 +292,6 @@ _define_operator(operator.truediv, "fdiv")
 
 load: Callable[[Floats | Singles, int], Lanes] = intrinsic(_load)
 store: Callable[[Floats | Singles, int, Lanes], None] = intrinsic(_store)
-widen: Callable[[Shorts, int], Lanes] = intrinsic(_widen)
 prefetch: Callable[[Shorts | Floats, int], None] = intrinsic(_prefetch)
 splat: Callable[[float | np.float32], Lanes] = intrinsic(_splat)
 fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)

@@ -16,8 +16,8 @@ class Span:
         [readout] = span.lifted([fit(span.driver)])
     """
 
-    def __init__(self, driver: Driver) -> None:
-        self._directions = driver.engine.span(driver.constants)
+    def __init__(self, driver: Driver, wanted: bool = True) -> None:
+        self._directions = driver.engine.span(driver.constants) if wanted else None
         self.driver = driver
         """Its features are the coordinates, or the original features if their span is not small."""
         if self._directions is not None:
