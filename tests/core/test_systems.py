@@ -68,11 +68,13 @@ def test_a_ring_that_the_grid_cannot_resolve_is_refused():
         run({"kind": "features", "data": data})
 
 
-def test_many_channels_get_a_jitter_below_the_models_error():
-    data = {"system": "lorenz96", "parameters": {"dimension": 7}}
+@pytest.mark.parametrize("system, is_thin", [("kuramoto_sivashinsky", True), ("lorenz96", False)])
+def test_many_channels_of_few_dimensions_get_a_jitter_below_the_models_error(system, is_thin):
+    data = {"system": system}
     spec = {"kind": "forecast", "data": data, "reservoir": {"qubits": 7}, "seeds": 1}
     result = run(spec | {"train_steps": 1500, "test_steps": 200}).result
-    assert 0 < 10 * result.model.jitter < np.sqrt(result.one_step_nmse)
+    assert (result.model.jitter > 0) == is_thin
+    assert 10 * result.model.jitter < np.sqrt(result.one_step_nmse)
 
 
 @pytest.mark.parametrize("combine", [np.add, np.multiply])

@@ -150,7 +150,9 @@ class Learner:
 
     def _shared_ridge(self, hyperparameters: Hyperparameters, driver: Driver) -> float | None:
         """Return the first member's ridge, if a search for each member would be slow."""
-        if len(self.ridges) == 1 or Span(driver).driver.features <= WIDE_FEATURES:
+        if len(self.ridges) == 1 or self.settings.denoising_choices(driver.features):
+            return None
+        if Span(driver).driver.features <= WIDE_FEATURES:
             return None
         if driver.engine.uses_qpu_time:  # A pass that starts at a later row needs other circuits.
             return None

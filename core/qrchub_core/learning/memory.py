@@ -16,7 +16,7 @@ from qrchub_core.learning.sizes import (
     is_large,
 )
 from qrchub_core.learning.summary import ModelSummary
-from qrchub_core.numerics.sizes import MEMO_BYTES, on_all_cores
+from qrchub_core.numerics.sizes import MEMO_BYTES, block_rows, on_all_cores
 from qrchub_core.quantum.spec import Backend
 from qrchub_core.reservoirs.family import Reservoir
 
@@ -54,7 +54,7 @@ def member_bytes(settings: ModelSettings, split: Split, shape: Shape) -> int:
     if fitted < features and narrow:  # The factor of the features themselves has a low rank.
         solver += 2 * fitted * features * copies
     elif fitted < features:  # Circuits run only to make the table.
-        longest = fitted
+        solver, longest = solver + 4 * fitted * min(longest, block_rows(fitted)), fitted
     engine = reservoir.work_floats(inputs, settings.backend, longest, tangents)
     return 8 * (engine + solver + candidates + split.train_steps * inputs)
 
