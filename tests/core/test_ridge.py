@@ -131,8 +131,10 @@ def test_the_promising_ridges_hold_one_as_good_as_the_best_of_all(smallest, nois
     def least(readouts):
         return min(np.mean((later @ r.weights + r.bias - truth) ** 2) for r in readouts)
 
-    fits = promising_ridges(preconditioned(x, y, None), AUTO_RIDGES, [(later, truth)], np.ones(2))
-    assert len(fits) < 9
+    fits, _ = promising_ridges(
+        preconditioned(x, y, None), AUTO_RIDGES, [(later, truth)], np.ones(2)
+    )
+    assert 1.0 not in fits
     assert (
         least(fits.values())
         < 1.03 * least(Factor.of([(x, y)], x[0]).solve_each(AUTO_RIDGES)) + 1e-20

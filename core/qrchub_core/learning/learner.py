@@ -15,6 +15,7 @@ from qrchub_core.learning.denoising import Fit
 from qrchub_core.learning.hyperparameters import Hyperparameters, Validator, choose_hyperparameters
 from qrchub_core.learning.memory import member_bytes
 from qrchub_core.learning.model import Model
+from qrchub_core.learning.ridge_path import NOISY_ERROR
 from qrchub_core.learning.settings import Denoising, ModelSettings
 from qrchub_core.learning.sizes import (
     AUTO_RIDGES,
@@ -43,7 +44,6 @@ from qrchub_core.reservoirs.span import Span
 
 # On noisy data, dropping more rows than this does more harm than interpolated delays.
 _MIN_FITTED = 0.8
-_ROWS_PER_FEATURE = 5
 
 
 @dataclass(frozen=True)
@@ -115,15 +115,13 @@ class Learner:
         reservoir, inputs = self._reservoir(hyperparameters), self._input_count(hyperparameters)
         features, rows = reservoir.feature_count(inputs), self.data.split.train_steps
         fitted = fitted_features(features, reservoir.expansion_size(inputs, self.settings.backend))
-        rows -= self._first_searched
-        stride = rows // (_ROWS_PER_FEATURE * fitted) if rough and is_large(fitted, rows) else 1
         narrow = fitted < features and hyperparameters.input_scale < MIN_SPAN_SCALE
-        stride, rough = max(1, stride), rough and (stride > 1 or narrow)
+        rough = rough and (narrow or is_large(features, rows - self._first_searched))
         if (key := (replace(hyperparameters, reservoir=None), member, rough)) not in self._choices:
             training = self.training_data(hyperparameters, self._first_searched)
             (driver,) = self.drivers(hyperparameters, [member])
             trainer = self._trainer(hyperparameters, training, driver, rough)
-            self._choices[key] = trainer.validate(self.ridges, Progress(), stride)
+            self._choices[key] = trainer.validate(self.ridges, Progress(), rough)
         return self._choices[key]
 
     def train(self, hyperparameters: Hyperparameters, progress: Progress) -> Trained:
@@ -156,7 +154,9 @@ class Learner:
             return None
         if driver.engine.uses_qpu_time:  # A pass that starts at a later row needs other circuits.
             return None
-        first = self.validate(hyperparameters, member=0)
+        first = self.validate(hyperparameters, member=0, rough=True)
+        if first.one_step_error < NOISY_ERROR:
+            first = self.validate(hyperparameters, member=0)
         return None if first.leaves else self.ridges[first.index]
 
     def _fit(

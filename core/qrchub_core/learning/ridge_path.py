@@ -12,6 +12,9 @@ from qrchub_core.learning.gram import Gram
 from qrchub_core.learning.scoring import squared_errors
 from qrchub_core.reservoirs.readout import Readout
 
+NOISY_ERROR = 1e-2
+"""A larger one-step NMSE is mostly noise, so it has one broad minimum over the ridges."""
+
 _OVERFITTED = 1.12
 _IMPROVED = 0.98
 _CONVERGED = 0.5
@@ -20,8 +23,8 @@ _HOPELESS = 100
 
 def promising_ridges(
     gram: Gram, ridges: Sequence[float], held_out: Iterable[Block], variance: Floats
-) -> dict[float, Readout]:
-    """Try descending ridges, until the error has clearly risen or the weights no longer change.
+) -> tuple[dict[float, Readout], float]:
+    """Try descending ridges, until they fit noise or the weights no longer change.
 
     Args:
         gram: The equations of the fitted rows.
@@ -30,8 +33,8 @@ def promising_ridges(
         variance: (outputs), of the leading outputs, which are the ones that are scored.
 
     Returns:
-        The ridges whose errors are near the smallest, with their readouts. Raises LinAlgError if
-        the errors still fall where the equations become too inaccurate.
+        The ridges whose errors are near the smallest, with their readouts, and that NMSE. Raises
+        LinAlgError if the errors still fall where the equations become too inaccurate.
     """
     blocks = [(features, targets[:, : len(variance)]) for features, targets in held_out]
     # A ridge above the sum of squares damps every direction, so one such ridge is enough.
@@ -46,10 +49,13 @@ def promising_ridges(
             errors.append(float(np.concatenate(each).mean()))
             readouts.append(readout)
             falling = errors[-1] < _IMPROVED * min(errors[:-1], default=math.inf)
-            if errors[-1] > _OVERFITTED * min(errors) or (damped < _CONVERGED and not falling):
+            # A small error is not noise, and may fall again when weaker directions are resolved.
+            overfitted = errors[-1] > _OVERFITTED * min(errors) > NOISY_ERROR
+            if overfitted or (damped < _CONVERGED and not falling):
                 break
     except LinAlgError:
         if falling:
             raise
     fits = zip(ridges, readouts, errors, strict=False)
-    return {ridge: fit for ridge, fit, error in fits if not error > _HOPELESS * min(errors)}
+    least = min(errors)
+    return {ridge: fit for ridge, fit, error in fits if not error > _HOPELESS * least}, least

@@ -16,7 +16,7 @@ from qrchub_core.learning.denoising import Denoiser, Fit
 from qrchub_core.learning.factoring import NARROW
 from qrchub_core.learning.gram import Gram, is_precise, sample_rows
 from qrchub_core.learning.ridge import Factor
-from qrchub_core.learning.ridge_path import promising_ridges
+from qrchub_core.learning.ridge_path import NOISY_ERROR, promising_ridges
 from qrchub_core.learning.scoring import squared_errors
 from qrchub_core.learning.settings import Denoising
 from qrchub_core.learning.sizes import MAX_VALIDATION_STEPS, is_large
@@ -33,6 +33,7 @@ from qrchub_core.reservoirs.span import Span
 T = TypeVar("T")
 
 _NOISE_FREE_ERROR = 1e-8
+_ROWS_PER_FEATURE = 5
 
 
 class _Candidates(NamedTuple):
@@ -43,6 +44,8 @@ class _Candidates(NamedTuple):
     summary: Factor | Gram
     rest: FeatureRows
     """It continues with the validation set."""
+    leaves_out: bool
+    """Whether their scores may include leave-one-out errors."""
 
 
 class Trainer:
@@ -65,10 +68,12 @@ class Trainer:
         self._span = Span(driver, in_span)
         self._rows = FeatureRows(self._span.driver, data, drive)
 
-    def validate(self, ridges: tuple[float, ...], progress: Progress, stride: int = 1) -> Choice:
+    def validate(
+        self, ridges: tuple[float, ...], progress: Progress, rough: bool = False
+    ) -> Choice:
         """Return the best of the ridges, with its score on the validation set.
 
-        A large fit that compares ridges takes only every `stride`-th row.
+        If it is `rough`, a large fit takes few rows for each feature, and no leave-one-out errors.
         """
 
         def best_of(candidates: _Candidates) -> Choice:
@@ -76,7 +81,7 @@ class Trainer:
             return replace(choice, index=ridges.index(candidates.ridges[choice.index]))
 
         if len(ridges) > 1:
-            return self._with_candidates(best_of, ridges, progress, stride)
+            return self._with_candidates(best_of, ridges, progress, rough)
         loop = self._loops([self._solve(ridges[0], self._data.first_validated, progress)])
         return choose(loop, *self._errors(loop), self._data.attractor)
 
@@ -170,25 +175,28 @@ class Trainer:
         use: Callable[[_Candidates], T],
         ridges: tuple[float, ...],
         progress: Progress,
-        stride: int = 1,
+        rough: bool = False,
     ) -> T:
         """Call `use` with candidates from normal equations, if they suit, or from a QR factor."""
-        data = self._data
-        if is_large(self._span.driver.features, len(data.rows)):
+        data, features, rows = self._data, self._span.driver.features, len(self._data.rows)
+        hurries = rough and is_large(self._driver.features, rows)
+        leaves_out = rows <= 5 * MAX_VALIDATION_STEPS and not hurries
+        if is_large(features, rows):
             with suppress(LinAlgError):
+                stride = max(1, rough * rows // (_ROWS_PER_FEATURE * features))
                 rest = self._rows.copy()
                 blocks = rest.blocks(data.first_validated, progress)
-                gram = self._prepared(None).extended(
-                    thinned(blocks, stride) if stride > 1 else blocks
-                )
+                fitted = thinned(blocks, stride) if stride > 1 else blocks
+                gram = self._prepared(None).extended(fitted)
                 held_out = thinned(rest.copy().blocks(len(self._drive), Progress()), stride)
-                fits = promising_ridges(gram, ridges, held_out, data.variance)
-                return use(_Candidates(tuple(fits), list(fits.values()), gram, rest))
+                fits, error = promising_ridges(gram, ridges, held_out, data.variance)
+                if not (leaves_out and _NOISE_FREE_ERROR < error < NOISY_ERROR):
+                    return use(_Candidates(tuple(fits), list(fits.values()), gram, rest, False))
         rest = self._rows.copy()
         blocks = rest.blocks(data.first_validated, progress)
         first = next(blocks)
         factor = Factor.of(chain([first], blocks), first[0].mean(axis=0))
-        return use(_Candidates(ridges, factor.solve_each(ridges), factor, rest))
+        return use(_Candidates(ridges, factor.solve_each(ridges), factor, rest, leaves_out))
 
     def _scored(self, candidates: _Candidates) -> tuple[ClosedLoop, Floats, Floats]:
         """Return the candidates' closed loops, and the result of `_errors`."""
@@ -196,11 +204,10 @@ class Trainer:
         errors, starts = self._errors(loop)
         # On noisy data a few rare events dominate the error, and a short validation set may have
         # none.
-        rows, factor = len(data.rows), candidates.summary
-        costly = rows > 5 * MAX_VALIDATION_STEPS or is_large(self._driver.features, rows)
-        if errors[:, 0].min() > _NOISE_FREE_ERROR and not costly and isinstance(factor, Factor):
+        if candidates.leaves_out and errors[:, 0].min() > _NOISE_FREE_ERROR:
+            assert isinstance(candidates.summary, Factor)
             share = np.mean(data.rows >= data.first_validated)
-            left_out = self._left_out(factor, candidates.ridges)
+            left_out = self._left_out(candidates.summary, candidates.ridges)
             errors[:, 0] = share * errors[:, 0] + (1 - share) * left_out
         return loop, errors, starts
 
