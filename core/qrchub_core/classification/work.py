@@ -22,7 +22,7 @@ def feature_work(reservoir: UnitaryReservoir, backend: Backend, uploads: int, ro
         gates = reservoir.circuit_gates(uploads)
         sample = circuit_work(qubits, gates, gates, backend)
     elif reservoir.is_circuit and chain_runs_by_gates(qubits, reservoir.depth):
-        sample = Work(flops=1.5 * uploads * reservoir.depth * (qubits + 4) * 2**qubits)
+        sample = Work(flops=3 * uploads * reservoir.depth * (qubits + 4) * 2**qubits)
     else:
         sample, building = Work(flops=4 * uploads * 4**qubits), decomposition_work(qubits)
     reading = Work(elements=12 << qubits) + sampling_work(1 << qubits, backend)
@@ -32,4 +32,4 @@ def feature_work(reservoir: UnitaryReservoir, backend: Backend, uploads: int, ro
 def epoch_work(reservoir: UnitaryReservoir, uploads: int, rows: int, classes: int) -> Work:
     """Return the work of one pass of a network over the samples."""
     width = feature_width(reservoir, uploads)
-    return rows * Work(flops=width * (classes + 5), elements=150) + Work(calls=500)
+    return rows * Work(flops=2 * width * (classes + 5), elements=width / 2 + 150) + Work(calls=500)
