@@ -2,13 +2,8 @@ import numpy as np
 import pytest
 
 from qrchub_core.analysis.attractor import Attractor
-from qrchub_core.analysis.lyapunov import (
-    TangentRecord,
-    average,
-    history,
-    kaplan_yorke,
-    random_basis,
-)
+from qrchub_core.analysis.dimension import kaplan_yorke
+from qrchub_core.analysis.lyapunov import TangentRecord, average, history, random_basis
 from qrchub_core.analysis.synchronisation import judge_synchronisation
 
 

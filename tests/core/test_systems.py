@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import solve_ivp
 from scipy.signal import resample
 
-from qrchub_core.analysis.lyapunov import kaplan_yorke
+from qrchub_core.analysis.dimension import kaplan_yorke
 from qrchub_core.errors import DataError, SpecError
 from qrchub_core.runs.local import run
 from qrchub_core.systems.flow import Flow

@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from qrchub.reproductions.reproduction import Jobs, Reproduction, Row
+from qrchub_core.analysis.dimension import kaplan_yorke, kaplan_yorke_error
 from qrchub_core.kinds.cle_sweep.spec import ClePoint
 from qrchub_core.kinds.stability.spec import StabilityResult
 from qrchub_core.runs.presets import lorenz63, lorenz96
@@ -78,10 +81,15 @@ def _table_5(jobs: Jobs) -> Iterator[Row]:
     for label, job in jobs.items():
         result = job.result
         (inferred, target), kept = papers[len(result.model.columns)], result.ensemble
-        ours = result.kaplan_yorke or _NO_SPECTRUM
+        # The paper gives the model's dimension, even where it may not be the system's.
+        own, errors = np.array(result.model_exponents), np.array(result.model_exponent_errors)
+        ours = kaplan_yorke(own) or _NO_SPECTRUM
         paper = None if "tuned" in label else inferred
         yield Row(
-            f"{label} ({kept.kept} of {kept.size} kept)", paper, ours, result.kaplan_yorke_error
+            f"{label} ({kept.kept} of {kept.size} kept)",
+            paper,
+            ours,
+            kaplan_yorke_error(own, errors),
         )
         if "tuned" not in label:
             yield Row(f"{label}, target", target, result.reference.kaplan_yorke)

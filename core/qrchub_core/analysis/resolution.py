@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qrchub_core.analysis.dimension import kaplan_yorke, kaplan_yorke_error
 from qrchub_core.analysis.exponents import Exponents
-from qrchub_core.analysis.lyapunov import kaplan_yorke, kaplan_yorke_error
 from qrchub_core.arrays import Floats
 
 _LARGEST_ERROR = 0.5

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from qrchub_core.analysis.lyapunov import kaplan_yorke, neutral_as_zero
+from qrchub_core.analysis.dimension import kaplan_yorke, neutral_as_zero
 from qrchub_core.kinds.stability.spec import ReferenceSpectrum, StabilitySpec
 from qrchub_core.systems.equations.system import EquationSystem
 from qrchub_core.systems.reference import true_spectrum
