@@ -13,7 +13,7 @@ import qrchub_core
 from qrchub_core.numerics.cores import usable_cores
 from qrchub_store.settings import ServiceSettings
 
-_INDEX = "kernels.probabilities-*.nbi"
+_INDEX = "kernels.final_states-*.nbi"
 
 
 @contextmanager
