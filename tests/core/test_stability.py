@@ -176,9 +176,9 @@ def test_a_member_that_strays_is_counted_and_never_averaged_in(paper_spec, paper
     fit, members = Trainer.fit, iter(range(3))
 
     def spoil_the_second(*arguments):
-        readout, ridge = fit(*arguments)
-        readout.bias[:] += 0.5 * (next(members, None) == 1)
-        return readout, ridge
+        fitted = fit(*arguments)
+        fitted.readout.bias[:] += 0.5 * (next(members, None) == 1)
+        return fitted
 
     monkeypatch.setattr(Trainer, "fit", spoil_the_second)
     result = run(paper_spec).result

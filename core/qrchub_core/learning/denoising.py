@@ -30,6 +30,8 @@ class Fit(NamedTuple):
     readout: Readout
     ridge: float
     denoising: Denoising | None = None
+    held_out: Readout | None = None
+    """The same fit without the validation set, if one was made."""
 
 
 class _LowPass:

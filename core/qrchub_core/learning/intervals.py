@@ -17,7 +17,8 @@ _FORECAST_STEPS = 2**13
 """The limit on forecasts times lead time, so that fewer forecasts run to the long leads."""
 _CHUNK_STEPS = 256
 _INDEPENDENT, _LARGEST_SHARE = 0.85, 2.0
-_EXPONENTIAL = 3.0
+_EXPONENTIAL = 1.25
+"""The error of a regular signal grows at most linearly. A higher power is taken as exponential."""
 _HUGE = 1e150
 _MIN_KNOWN = 9
 _UPDATES = 16
@@ -41,6 +42,9 @@ class LeadErrors:
         if len(known) < min(_MIN_KNOWN, len(self.sizes)):
             return np.zeros(self.sizes.shape[1])
         return np.asarray(np.quantile(known, LEVEL, axis=0, method="weibull"))
+
+    def log_quantile(self) -> Floats:
+        return np.asarray(np.log(self.quantile().clip(min=1 / _HUGE)))
 
 
 @dataclass(frozen=True)
@@ -122,13 +126,13 @@ class Intervals:
         Example:
             Intervals.calibrated(errors, spread, trends).around(forecast, leads)
         """
-        logs = np.log([each.quantile().clip(min=1 / _HUGE) for each in errors])
+        logs = np.array([each.log_quantile() for each in errors])
         last, earlier = len(logs) - 1, max(0, len(logs) - 5)
         ratio, reach = LEADS[last] / LEADS[earlier], LEADS[last + 1 :, None] / LEADS[last]
         power = (logs[last] - logs[earlier]) / math.log(ratio) if last else np.ones(len(widest))
         growth = np.maximum(power, 0.5 * drifting) * np.log(reach)
-        exponential = ~drifting & (power > math.log2(_EXPONENTIAL))
-        growth = np.where(exponential, power * math.log(2) * (reach - 1), growth)
+        rate = power * math.log(ratio) / (1 - 1 / ratio) if last else 0.0
+        growth = np.where(~drifting & (power > _EXPONENTIAL), rate * (reach - 1), growth)
         saturated = np.maximum(np.log(widest), logs[last])
         limit = np.where(drifting, logs[last] + np.log(reach), saturated)
         return cls(np.exp(np.vstack([logs, np.minimum(logs[last] + growth, limit)])))
@@ -143,14 +147,28 @@ class Intervals:
         reach = self.half_widths(leads)
         return np.array([forecast - reach, forecast + reach])
 
+    def for_new_data(self, new: list[LeadErrors], fitted: list[LeadErrors], widest: Floats) -> Self:
+        """Widen intervals from fitted rows by as much as errors grow on rows that are not fitted.
+
+        Args:
+            new: The errors of a model on rows that were left out of its fit.
+            fitted: The errors of the same forecasts, after a fit that includes those rows.
+            widest: (channels), the half width beyond which nothing is widened.
+        """
+        growth = np.zeros(len(self.table))
+        for lead, (outside, inside) in enumerate(zip(new, fitted, strict=True)):
+            growth[lead] = np.mean(outside.log_quantile() - inside.log_quantile())
+        logs = np.log(self.table) + np.maximum.accumulate(growth)[:, None]
+        return self.at_least(type(self)(np.exp(np.minimum(logs, np.log(widest.clip(max=_HUGE))))))
+
     def at_least(self, other: Self) -> Self:
         return type(self)(np.maximum(self.table, other.table))
 
     def coverage(self, later: list[LeadErrors]) -> list[float]:
         """Return, for each lead time, the share of later forecasts whose interval holds the truth.
 
-        A model does better on its training set than on new data. So each interval is widened, if
-        necessary, to cover the later errors that were known when its forecast began.
+        The series may change. So each interval is widened, if necessary, to cover the later errors
+        that were known when its forecast began.
         """
         shares = []
         for errors, row in zip(later, self.table, strict=False):

@@ -60,6 +60,8 @@ class Trained:
     """The best estimate of the state at each row. It may depend on later rows."""
     denoising: list[Denoising] = field(default_factory=list)
     """Each member's method. It is empty if none was tried."""
+    held_out: Model | None = None
+    """The first member, fitted without the validation set."""
 
     def free_run(self, starts: Floats) -> tuple[Floats, list[MemberStatus]]:
         """Run each member from its loop state in `starts`, and judge the orbits."""
@@ -127,24 +129,36 @@ class Learner:
     def train(self, hyperparameters: Hyperparameters, progress: Progress) -> Trained:
         training = self.training_data(hyperparameters)
         drivers = self.drivers(hyperparameters, range(self.settings.seeds))
-        engine, leak = drivers[0].engine, drivers[0].leak
-        constants = np.array([d.constants for d in drivers])
-        delays = Delays(hyperparameters.delays, hyperparameters.lag)
-        if engine.uses_qpu_time:
-            engine.prefetch(np.asarray(self._inputs(hyperparameters, slice(None))), constants, leak)
+        if (engine := drivers[0].engine).uses_qpu_time:
+            angles = np.asarray(self._inputs(hyperparameters, slice(None)))
+            engine.prefetch(angles, np.array([d.constants for d in drivers]), drivers[0].leak)
 
         shared = self._shared_ridge(hyperparameters, drivers[0])
         fit = partial(self._fit, hyperparameters, training, shared)
         fits = progress.each(fit, drivers, self.task_bytes)
-        loop = ClosedLoop(engine, leak, constants, Readout.stack([each.readout for each in fits]))
-        scaling, differenced = self._scaling(hyperparameters), self.data.differenced
-        angles, has_targets = Angles.none(len(differenced)), bool(self.data.targets)
-        model = Model(scaling, delays, differenced, loop, angles, has_targets=has_targets)
-        if self.data.known:
-            model = model.driven_by(self.data.known)
+        model = self._model(hyperparameters, drivers, [each.readout for each in fits])
+        earlier = fits[0].held_out
+        held_out = self._model(hyperparameters, drivers[:1], [earlier]) if earlier else None
         inputs, ridges = model.encode(self.data.series), [each.ridge for each in fits]
         denoising = [each.denoising for each in fits if each.denoising]
-        return Trained(hyperparameters, model, ridges, training, inputs, inputs, denoising)
+        return Trained(
+            hyperparameters, model, ridges, training, inputs, inputs, denoising, held_out
+        )
+
+    def _model(
+        self, hyperparameters: Hyperparameters, drivers: list[Driver], readouts: list[Readout]
+    ) -> Model:
+        data, constants = self.data, np.array([each.constants for each in drivers])
+        loop = ClosedLoop(drivers[0].engine, drivers[0].leak, constants, Readout.stack(readouts))
+        model = Model(
+            self._scaling(hyperparameters),
+            Delays(hyperparameters.delays, hyperparameters.lag),
+            data.differenced,
+            loop,
+            Angles.none(len(data.differenced)),
+            has_targets=bool(data.targets),
+        )
+        return model.driven_by(data.known) if data.known else model
 
     def _shared_ridge(self, hyperparameters: Hyperparameters, driver: Driver) -> float | None:
         """Return the first member's ridge, if a search for each member would be slow."""
@@ -178,10 +192,10 @@ class Learner:
             best = trainer.validate(ridges, progress.part(0, 0.3)).index if len(ridges) > 1 else 0
             return trainer.fit_denoised(ridges[best], methods, noise, progress.part(0.3, 1))
         if shared is not None:
-            fit = Fit(*trainer.fit((shared,), progress, self.task_bytes))
+            fit = trainer.fit((shared,), progress, self.task_bytes)
             if not trainer.leaves(fit.readout):
                 return fit
-        return Fit(*trainer.fit(ridges, progress, self.task_bytes))
+        return trainer.fit(ridges, progress, self.task_bytes)
 
     def summary(self, hyperparameters: Hyperparameters, kept: list[int]) -> ModelSummary:
         data, settings, reservoir = self.data, self.settings, self._reservoir(hyperparameters)

@@ -39,7 +39,7 @@ def member_bytes(settings: ModelSettings, split: Split, shape: Shape) -> int:
     # Under shots, exponents are checked against a twin that chooses its ridge.
     has_twin = tangents and settings.backend.shots
     ridges = len(AUTO_RIDGES) if settings.ridge == "auto" or has_twin else 1
-    copies = 6 if ridges > 1 else 3  # A factor, and its band form while that is made.
+    copies = 6 if ridges > 1 else 4  # Two factors, and what solving or a band form needs.
     svd = (settings.ridge == 0) * side * (2 * fitted + 5 * side)
     solver = (fitted + inputs) * side * copies + svd
     if ridges > 1 and is_large(fitted, rows):

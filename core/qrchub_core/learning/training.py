@@ -1,17 +1,18 @@
 """Fit one member's readout, with a given ridge or one chosen on validation data."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple, TypeVar
+from functools import partial
+from itertools import chain, pairwise, starmap
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
 from qrchub_core.arrays import Floats
 from qrchub_core.data.embedding import Rows, memo_key
-from qrchub_core.learning.blocks import thinned
+from qrchub_core.learning.blocks import Block, thinned
 from qrchub_core.learning.denoising import Denoiser, Fit
 from qrchub_core.learning.factoring import NARROW
 from qrchub_core.learning.gram import Gram, is_precise, sample_rows
@@ -48,6 +49,18 @@ class _Candidates(NamedTuple):
     """Whether their scores may include leave-one-out errors."""
 
 
+class _Summaries(list[Gram | Factor]):
+    """The summaries of the rows up to the end of each of several parts."""
+
+    @classmethod
+    def of(cls, summary: Gram | Factor, parts: list[Iterator[Block]]) -> Self:
+        return cls([summary := summary.extended(blocks) for blocks in parts])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(each.nbytes for each in self)
+
+
 class Trainer:
     """Trains one member.
 
@@ -82,19 +95,21 @@ class Trainer:
 
         if len(ridges) > 1:
             return self._with_candidates(best_of, ridges, progress, rough)
-        loop = self._loops([self._solve(ridges[0], self._data.first_validated, progress)])
+        loop = self._loops(self._solve(ridges[0], [self._data.first_validated], progress))
         return choose(loop, *self._errors(loop), self._data.attractor)
 
-    def fit(
-        self, ridges: tuple[float, ...], progress: Progress, task_bytes: int
-    ) -> tuple[Readout, float]:
-        """Return the readout for the whole training set, and the chosen ridge.
+    def fit(self, ridges: tuple[float, ...], progress: Progress, task_bytes: int) -> Fit:
+        """Return the fit to the whole training set, with the best of the ridges.
 
         `task_bytes` is the memory of this training, which limits the threads.
         """
-        data, stop = self._data, len(self._drive)
+        data, driver, stop = self._data, self._driver, len(self._drive)
         if len(ridges) == 1:
-            return self._solve(ridges[0], stop, progress), ridges[0]
+            # Prediction intervals need the first member's fit without the validation set.
+            holds_out = data.fed_back and not driver.member and not driver.engine.uses_qpu_time
+            stops = [data.first_validated, stop] if holds_out else [stop]
+            *earlier, readout = self._solve(ridges[0], stops, progress)
+            return Fit(readout, ridges[0], held_out=earlier[0] if earlier else None)
 
         def refit(candidates: _Candidates, some: tuple[float, ...]) -> list[Readout]:
             rest = candidates.rest.blocks(stop, progress.part(self._earlier_share, 1))
@@ -102,18 +117,19 @@ class Trainer:
             one = len(some) == 1 and isinstance(whole, Factor)
             return self._span.lifted([whole.solve(some[0])] if one else whole.solve_each(some))
 
-        def best_of(candidates: _Candidates) -> tuple[Readout, float]:
+        def best_of(candidates: _Candidates) -> Fit:
             # No closed loop is scored, so only the best ridge is fitted again.
             if not data.fed_back:
                 ridge = candidates.ridges[choose(*self._scored(candidates), data.attractor).index]
-                return refit(candidates, (ridge,))[0], ridge
-            (_, errors, starts), loop = cores.together(
+                return Fit(refit(candidates, (ridge,))[0], ridge)
+            (earlier, errors, starts), loop = cores.together(
                 lambda: self._scored(candidates),
                 lambda: self._loops(refit(candidates, candidates.ridges)),
                 task_bytes=task_bytes,
             )
             best = choose(loop, errors, starts, data.attractor).index
-            return loop.member_readout(best), candidates.ridges[best]
+            held_out = earlier.member_readout(best)
+            return Fit(loop.member_readout(best), candidates.ridges[best], held_out=held_out)
 
         return self._with_candidates(best_of, ridges, progress.part(0, self._earlier_share))
 
@@ -132,39 +148,46 @@ class Trainer:
         blocks = rows.blocks(self._data.first_validated, progress.part(0, self._earlier_share))
         denoiser = Denoiser(methods, noise, self._driver.leak, first := next(blocks))
         denoiser.add(chain([first], blocks))
-        errors, starts = self._errors(self._loops([fit.readout for fit in denoiser.fits(ridge)]))
+        earlier = [fit.readout for fit in denoiser.fits(ridge)]
+        errors, starts = self._errors(self._loops(earlier))
         denoiser.add(rows.blocks(len(self._drive), progress.part(self._earlier_share, 1)))
         fits = denoiser.fits(ridge)
         loop = self._loops([fit.readout for fit in fits])
-        return fits[choose(loop, errors, starts, self._data.attractor).index]
+        best = choose(loop, errors, starts, self._data.attractor).index
+        return fits[best]._replace(held_out=earlier[best])
 
     @property
     def _earlier_share(self) -> float:
         """The share of the rows before the validation set. Progress must follow the time."""
         return self._data.first_validated / len(self._drive)
 
-    def _solve(self, ridge: float, stop: int, progress: Progress) -> Readout:
-        """Fit the rows before `stop`, by the fastest method that is accurate for this ridge."""
+    def _solve(self, ridge: float, stops: list[int], progress: Progress) -> list[Readout]:
+        """Fit the rows before each stop, by the fastest method that is accurate for this ridge."""
         driver, data = self._span.driver, self._data
-        count = int(np.searchsorted(data.rows, stop))
+        count = int(np.searchsorted(data.rows, stops[0]))
         reservoir = (driver.engine.key, driver.member, driver.constants, driver.leak)
-        key = (*reservoir, *memo_key(self._drive), *memo_key(data.targets), data.rows, stop)
+        key = (*reservoir, *memo_key(self._drive), *memo_key(data.targets), data.rows, *stops)
 
-        def by(summarise: Callable[[], Gram | Factor], name: Hashable) -> Readout:
-            return self._span.lifted([driver.memo.get(summarise, name, *key).solve(ridge)])[0]
+        def parts() -> list[Iterator[Block]]:
+            rows, shares = self._rows.copy(), pairwise(np.divide([0, *stops], stops[-1]))
+            return list(map(rows.blocks, stops, starmap(progress.part, shares)))
 
-        blocks = self._rows.copy().blocks(stop, progress)
-        features, targets = first = next(blocks)
-        whole, origin = chain([first], blocks), features.mean(axis=0)
+        def by(empty: Gram | Factor, name: Hashable, rows: list[Iterator[Block]]) -> list[Readout]:
+            summaries = driver.memo.get(partial(_Summaries.of, empty, rows), name, *key)
+            return self._span.lifted([each.solve(ridge) for each in summaries])
+
+        begun = parts()
+        features, targets = first = next(begun[0])
+        begun[0], origin = chain([first], begun[0]), features.mean(axis=0)
         if is_precise(features, count, ridge):
             with suppress(LinAlgError):  # Later rows may vary far more than the first ones.
-                return by(lambda: Gram.plain(features, targets.shape[1]).extended(whole), "plain")
-            whole = chain(self._rows.copy().blocks(stop, progress))
+                return by(Gram.plain(features, targets.shape[1]), "plain", begun)
+            begun = parts()
         if ridge and NARROW < driver.features <= 2 * count:
             with suppress(LinAlgError):
-                empty, again = self._prepared(ridge), self._rows.copy().blocks(stop, progress)
-                return by(lambda: empty.extended(again), ("preconditioned", len(empty.leading)))
-        return by(lambda: Factor.of(whole, origin), "factor")
+                empty = self._prepared(ridge)
+                return by(empty, ("preconditioned", len(empty.leading)), parts())
+        return by(Factor.of([], origin), "factor", begun)
 
     def _prepared(self, ridge: float | None) -> Gram:
         sample = self._rows.sample(sample_rows(self._span.driver.features))

@@ -1,6 +1,7 @@
 """Calibrate a model's prediction intervals on the training set, and check them on the test set."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from qrchub_core.kinds.forecast.following import scored_members
 from qrchub_core.kinds.forecast.testing import ForecastTest
 from qrchub_core.learning.intervals import LEVEL, CalibrationForecasts, Intervals, LeadErrors
 from qrchub_core.learning.learner import Trained
+from qrchub_core.learning.model import Model
 from qrchub_core.learning.sizes import CALIBRATION_MEMBERS, MAX_SEARCH_STEPS
 from qrchub_core.numerics.progress import Progress
 from qrchub_core.numerics.statistics import quasirandom_rows
 
 CALIBRATION_STARTS = 512
+_COMPARED_STEPS = 128
 
 
 @dataclass(frozen=True)
@@ -43,18 +46,28 @@ def calibrate(
     values = data.truth[data.training_rows]
     variance = np.where(data.differenced | data.angles.wrapping, np.inf, values.var(axis=0))
 
-    def errors(rows_left: Ints, _: Progress) -> list[LeadErrors]:
+    def errors(
+        model: Model, members: list[int], rows_left: Ints, horizon: int, _: Progress
+    ) -> list[LeadErrors]:
         usable = np.flatnonzero(rows_left)
         starts = np.unique(usable[quasirandom_rows(len(usable), CALIBRATION_STARTS)])
         states = model.states(data.series, trained.inputs, starts - 1, members, test.memo)
         trials = CalibrationForecasts(truth, starts, rows_left[starts], states, members, variance)
         return trials.errors(model.forecast, model.mean_error, horizon)
 
-    earlier, later = progress.each(errors, [fitted, tested], test.own.learner.task_bytes)
+    runs = [partial(errors, model, members, rows, horizon) for rows in (fitted, tested)]
+    if trained.held_out:
+        validated = fitted * (np.arange(len(fitted)) > trained.training.first_validated)
+        steps = min(horizon, _COMPARED_STEPS)
+        runs += [partial(errors, each, [0], validated, steps) for each in (trained.held_out, model)]
+    earlier, later, *compared = progress.together(*runs, task_bytes=test.own.learner.task_bytes)
     if not earlier or not later:
         return None
     # A forecast without skill is the mean of one independent draw for each member.
     widest = np.quantile(np.abs(values - values.mean(axis=0)), LEVEL, axis=0)
     widest = np.maximum(widest * np.sqrt(1 + 1 / len(members)), 1e-300)
     first, last = (Intervals.calibrated(e, widest, data.differenced) for e in (earlier, later))
+    if compared:
+        new, seen = compared
+        first = first.for_new_data(new, seen, np.where(data.differenced, np.inf, widest))
     return Calibration(first, first.at_least(last), later)
