@@ -11,6 +11,8 @@ import numba
 import numpy as np
 from filelock import FileLock
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 
 from qrchub_core.numerics.fingerprint import fingerprint
@@ -20,9 +22,32 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Given a literal 0 or False, Numba would compile the kernel that is called once more.
 ZERO, FALSE = cast(int, np.int64(0)), cast(bool, np.bool_(False))
 
+
+class _InnerLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Each kernel gets a copy of an inner function, so the original needs no machine code."""
+
+    def _optimize_final_module(self) -> None:
+        """It is optimised as a part of each kernel."""
+
+    def _finalize_final_module(self) -> None:
+        whole: Any = self._final_module
+        self._final_module: Any = whole.clone()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # LLVM emits no code for these.
+        super()._finalize_final_module()
+        self._final_module = whole
+
+
+class _InnerCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _InnerLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Python cannot call inner functions. They count no references, so must not make or return arrays.
-_INNER = _COMMON | {"no_cpython_wrapper": True, "_nrt": False}
+_INNER = _COMMON | {"no_cpython_wrapper": True, "_nrt": False, "pipeline_class": _InnerCompiler}
 _LONGEST_WAIT_SECONDS = 10
 
 

@@ -5,18 +5,20 @@ that have not been started. The circuits come first, since they take longest. Th
 out, since a job begins with them.
 """
 
-import math
+from itertools import accumulate
 from typing import Any
 
 from qrchub_core.runs import local
 
-_DATA = {"values": [[math.sin(0.3 * step), math.cos(0.3 * step)] for step in range(400)]}
+_LOGISTIC = accumulate(range(400), lambda x, _: 3.9 * x * (1 - x), initial=0.3)
+_DATA = {"values": list(_LOGISTIC)}
 _FIT = {"data": _DATA, "embedding": {"delays": 1}, "ridge": 1e-8, "seeds": 1, "test_steps": 100}
 _CIRCUIT = {"qubits": 5, "input_scale": 1, "leak": 0.5}
 
 SPECS: list[dict[str, Any]] = [
     {"kind": "features", "data": _DATA, "reservoir": _CIRCUIT},
-    {"kind": "forecast", "reservoir": {"architecture": "ngrc", "input_scale": 1}} | _FIT,
+    # This one compiles the analysis, while a real job compiles its model's closed loop.
+    {"kind": "stability", "reservoir": {"architecture": "ngrc", "input_scale": 1}} | _FIT,
     {"kind": "stability", "reservoir": _CIRCUIT} | _FIT,
 ]
 
