@@ -45,7 +45,7 @@ def first_result():
     return local.run(QERC).result
 
 
-def copying(spec, context, unit, failing=()):
+def copying(spec, context, unit, _plan, failing=()):
     """Like `execute`, but every point gets the same result, or fails if its seed is `failing`."""
     if unit is None:
         return execute(spec, context, None)

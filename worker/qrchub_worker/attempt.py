@@ -14,6 +14,7 @@ from qrchub_core.numerics.progress import Progress
 from qrchub_core.runs.context import Parked, RunContext
 from qrchub_core.runs.kind import KindSpec
 from qrchub_core.runs.outcome import Outcome, points_of
+from qrchub_core.runs.plan import SharedPlan, shared_plan
 from qrchub_core.runs.points import Unit
 from qrchub_store import arrays, documents, point_documents, rounds
 from qrchub_store.attempt_ends import AttemptEnd, Deferred, Failed, HandedBack, Lost, Succeeded
@@ -31,7 +32,7 @@ from qrchub_worker.retry import retry
 
 log = logging.getLogger(__name__)
 
-Execute = Callable[[KindSpec, RunContext, Unit | None], Outcome]
+Execute = Callable[[KindSpec, RunContext, Unit | None, SharedPlan | None], Outcome]
 
 _SMALL_BYTES = 2**20
 
@@ -53,7 +54,7 @@ def run_attempt(
             units = _units(database, claim.parent_id, claim.round)[claim.position :][: claim.points]
             return _run_units(execute, spec, units, context_with, report)
         try:
-            outcome = execute(spec, context_with(report), None)
+            outcome = execute(spec, context_with(report), None, None)
         except ScienceError as error:
             # Without the hint, a corrected job would pay for the same counts again.
             return Failed(f"{error} {tracker.reuse_hint}".rstrip())
@@ -106,9 +107,10 @@ def _run_units(
 ) -> Succeeded:
     """Run units until BATCH_SECONDS have passed, so that slow ones do not delay other jobs."""
     deadline, outcomes = time.monotonic() + BATCH_SECONDS, []
+    plan = shared_plan(spec, context_with(report))
     with cores.running():
         for unit, part in Progress(report).over(units):
-            outcomes.append(execute(spec, context_with(part), unit))
+            outcomes.append(execute(spec, context_with(part), unit, plan))
             if time.monotonic() > deadline:
                 break
     json = rounds.POINTS.dump_json(list(points_of(outcomes))).decode()

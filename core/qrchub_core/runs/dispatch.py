@@ -13,14 +13,13 @@ from qrchub_core.numerics.jit import on_compile
 from qrchub_core.numerics.memo import Memo
 from qrchub_core.numerics.progress import Progress
 from qrchub_core.numerics.sizes import MEMO_BYTES
-from qrchub_core.runs.catalog import CachingCatalog
 from qrchub_core.runs.changes import point_spec
 from qrchub_core.runs.context import RunContext
 from qrchub_core.runs.hardware.rehearsal import rehearse
 from qrchub_core.runs.hardware.session import DeviceSession, OtherShots
 from qrchub_core.runs.kind import KINDS, KindSpec, provenance
 from qrchub_core.runs.outcome import Outcome
-from qrchub_core.runs.plan import Plan, plan_of
+from qrchub_core.runs.plan import Plan, SharedPlan, plan_of, shared_plan
 from qrchub_core.runs.points import Point, Unit, UnitResult
 from qrchub_core.runs.workspace import Workspace
 
@@ -29,11 +28,11 @@ def execute(
     spec: KindSpec,
     context: RunContext,
     unit: Unit | None = None,
-    plan: Plan[KindSpec] | None = None,
+    shared: SharedPlan | None = None,
 ) -> Outcome:
     """Run an admitted job, or one of its work units. Raises ScienceError or Parked.
 
-    Units that are given the same `plan` of the spec share the data that it has loaded.
+    Units that are given the same `shared` plan check the spec and load its data only once.
     """
     reached, lock = 0.0, threading.Lock()
 
@@ -49,7 +48,7 @@ def execute(
 
     workspace = Workspace(context, Progress(report, "preparing"), Memo())
     with cores.running(), on_compile(lambda: tell(0, "compiling kernels")):
-        plan = plan or plan_of(spec, CachingCatalog(context))
+        plan = (shared or shared_plan(spec, context))()
         return run_plan(plan, workspace) if unit is None else run_unit(plan, unit, workspace)
 
 

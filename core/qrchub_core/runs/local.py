@@ -15,13 +15,12 @@ from qrchub_core.numerics.cgroups import usable_memory
 from qrchub_core.numerics.progress import Progress
 from qrchub_core.quantum.backends.device.requests import Measurement, Request
 from qrchub_core.runs.admission import admit, estimate_resources
-from qrchub_core.runs.catalog import CachingCatalog
 from qrchub_core.runs.dispatch import execute
 from qrchub_core.runs.hardware.records import Estimate
 from qrchub_core.runs.kind import KindSpec, Result
 from qrchub_core.runs.outcome import Outcome, points_of
 from qrchub_core.runs.parsing import parse_spec
-from qrchub_core.runs.plan import plan_of
+from qrchub_core.runs.plan import shared_plan
 from qrchub_core.runs.points import Point, Unit, in_position_order
 from qrchub_core.runs.timing import Allowance
 
@@ -111,7 +110,7 @@ class _LocalContext:
         return in_position_order(numbered)
 
     def run_units(self, units: Sequence[Unit]) -> Iterable[Point]:
-        plan = plan_of(self.spec, CachingCatalog(self))
+        plan = shared_plan(self.spec, self)
         return points_of(
             execute(self.spec, replace(self, report=part), unit, plan)
             for unit, part in Progress(self.report).over(units)

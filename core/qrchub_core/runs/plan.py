@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -11,7 +12,7 @@ from qrchub_core.errors import SpecError
 from qrchub_core.numerics.work import Work
 from qrchub_core.quantum.backends.availability import check_available
 from qrchub_core.quantum.spec import Backend
-from qrchub_core.runs.catalog import CachingCatalog
+from qrchub_core.runs.catalog import CachingCatalog, Catalog
 from qrchub_core.runs.kind import KINDS, KindSpec
 from qrchub_core.runs.stages import HardwarePlan
 from qrchub_core.schema import Parameters
@@ -171,3 +172,11 @@ class Plan(Generic[S]):
 def plan_of(spec: KindSpec, catalog: CachingCatalog) -> Plan[KindSpec]:
     """Build the plan of a spec of any kind. Raises SpecError."""
     return cast(Plan[KindSpec], KINDS[spec.kind].load("plan")(spec, catalog))
+
+
+SharedPlan = Callable[[], Plan[KindSpec]]
+
+
+def shared_plan(spec: KindSpec, catalog: Catalog) -> SharedPlan:
+    """Return a function that builds the plan at its first call, and then keeps it."""
+    return cache(partial(plan_of, spec, CachingCatalog(catalog)))

@@ -35,7 +35,7 @@ def result_with_points(*points: Point) -> SweepResult:
     return result_with_warnings().model_copy(update={"points": list(points)})
 
 
-def execute(spec: Any, context: RunContext, unit: Unit | None) -> Outcome:
+def execute(spec: Any, context: RunContext, unit: Unit | None, _plan: object) -> Outcome:
     folder = Path(spec.data.columns[0])
     if unit:
         return Outcome(result_with_points(*(_point(each, folder) for each in unit.points)))
