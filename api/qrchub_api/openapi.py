@@ -14,8 +14,10 @@ from qrchub_core.runs.presets import PRESETS
 from qrchub_store.records import JobDetail
 
 
-class JobSpec(RootModel[kind.JobSpec]):
+class JobSpec(RootModel[Any], defer_build=True):
     """A job's settings. `kind` says which fields there are."""
+
+    root: kind.JobSpec
 
 
 _RESULTS: Any = Union[*(each for k in kind.KINDS.values() for each in k.result_types), None]

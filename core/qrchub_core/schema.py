@@ -1,6 +1,11 @@
 """The base classes and field types of all specs and records."""
 
+import ast
+import inspect
+import sys
 from collections.abc import Collection
+from functools import cache
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, JsonValue, Tag
@@ -26,14 +31,43 @@ Seed = Annotated[int, Field(ge=0, lt=2**53)]
 Parameters = dict[str, JsonValue]
 """New values for a spec's fields, by dotted name."""
 
-# Building every model as it is imported would take longer than most commands do.
-_COMMON = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+@cache
+def _field_docstrings(module: str) -> dict[tuple[str, str], str]:
+    """By the names of the class and the field."""
+    try:
+        statements = ast.parse(inspect.getsource(sys.modules[module])).body
+    except (KeyError, OSError, TypeError):  # It has no source, as in a notebook.
+        return {}
+    found = {}
+    for owner in (each for each in statements if isinstance(each, ast.ClassDef)):
+        for pair in pairwise(owner.body):
+            match pair:
+                case ast.AnnAssign(ast.Name(field)), ast.Expr(ast.Constant(str(text))):
+                    found[owner.name, field] = inspect.cleandoc(text)
+    return found
 
 
-class Spec(BaseModel):
+class _Model(BaseModel):
+    # Building every model as it is imported would take longer than most commands do.
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        """Describe each field by its docstring.
+
+        Pydantic's `use_attribute_docstrings` would search all loaded modules for each class, which
+        is a seventh of a command's time.
+        """
+        docstrings = _field_docstrings(cls.__module__)
+        for name, field in cls.model_fields.items():
+            field.description = docstrings.get((cls.__name__, name), field.description)
+
+
+class Spec(_Model):
     """Immutable settings. Unknown fields are refused, so that a typo is not silently ignored."""
 
-    model_config = _COMMON | ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     def _fill(self, name: str, value: object) -> None:
         """Set a default from inside a validator, without marking the field as given by the user."""
@@ -49,10 +83,10 @@ class Spec(BaseModel):
         return copy
 
 
-class Record(BaseModel):
+class Record(_Model):
     """A part of a result. In JSON, infinities and NaN are strings such as "-Infinity"."""
 
-    model_config = _COMMON | ConfigDict(ser_json_inf_nan="strings")
+    model_config = ConfigDict(ser_json_inf_nan="strings")
 
 
 def field_names(value: object) -> Collection[str]:

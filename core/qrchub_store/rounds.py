@@ -26,10 +26,10 @@ from qrchub_store.tables import documents as document_rows
 from qrchub_store.tables import jobs, new_id
 
 # The outermost type decides how infinities are written, and by default they would become null.
-POINTS = TypeAdapter(list[Point], config=ConfigDict(ser_json_inf_nan="strings"))
+POINTS = TypeAdapter(list[Point], config=ConfigDict(ser_json_inf_nan="strings", defer_build=True))
 """A child's result."""
 
-_UNITS = TypeAdapter(list[Unit])
+_UNITS = TypeAdapter(list[Unit], config=ConfigDict(defer_build=True))
 _OF_PARENT = jobs.c.parent_id == sa.bindparam("parent")
 _OF_ROUND = _OF_PARENT & (jobs.c.round == sa.bindparam("of_round"))
 _ROUNDS_UNITS = documents.select(jobs.c.id, "units").where(_OF_ROUND, jobs.c.position == 0)

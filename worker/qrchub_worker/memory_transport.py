@@ -4,6 +4,7 @@ import threading
 from queue import Empty
 from typing import Any
 
+from celery.worker import state
 from kombu.transport import memory
 
 _queue_changed = threading.Event()
@@ -27,5 +28,6 @@ class Transport(memory.Transport):  # type: ignore[misc]
         try:
             self.cycle.get(self._deliver)
         except Empty:
-            _queue_changed.wait(0.1)
+            if state.should_stop is None:
+                _queue_changed.wait(0.1)
             raise TimeoutError from None

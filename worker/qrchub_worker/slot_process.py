@@ -13,16 +13,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_limits
-
-from qrchub_core.numerics import cores
-from qrchub_store.database import open_database
 from qrchub_store.settings import IbmSettings
 from qrchub_worker import logs
-from qrchub_worker.attempt import Execute, run_attempt
-from qrchub_worker.hardware.ibm import Ibm
 from qrchub_worker.shared_progress import SharedProgress
+
+if TYPE_CHECKING:
+    from qrchub_worker.attempt import Execute
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class SlotSetup:
     cores_each: c_int
     """The cores that each running job may use now. The worker changes it."""
     ibm: IbmSettings
-    execute: Execute | None = None
+    execute: "Execute | None" = None
     """Default: the core's `execute`. Only the slot imports it, because it loads Numba."""
     log: logs.LogSetup | None = field(default_factory=logs.current_setup)
 
@@ -57,6 +55,13 @@ def serve_claims(pipe: Connection, setup: SlotSetup, progress: SharedProgress) -
     if setup.log:
         logs.start(setup.log)
     gc.disable()  # Imports create no garbage, and scanning their objects slows the start.
+    from threadpoolctl import threadpool_limits
+
+    from qrchub_core.numerics import cores
+    from qrchub_store.database import open_database
+    from qrchub_worker.attempt import run_attempt
+    from qrchub_worker.hardware.ibm import Ibm
+
     execute = setup.execute or _default_execute()
     gc.freeze()
     gc.enable()
@@ -81,7 +86,7 @@ def _time_limit(pipe: Connection, settings: IbmSettings) -> Iterator[None]:
         pipe.send(Deadline())
 
 
-def _default_execute() -> Execute:
+def _default_execute() -> "Execute":
     from qrchub_core.runs.dispatch import execute
 
     return execute

@@ -6,7 +6,6 @@ from pathlib import Path
 from qrchub_store.database.base import UNAVAILABLE, Database, Listener, Transaction
 from qrchub_store.database.clock import NOW
 from qrchub_store.database.faults import Damaged, DiskFull, ReadOnly, StorageFault
-from qrchub_store.database.postgres import Postgres
 from qrchub_store.database.sqlite import Sqlite
 
 __all__ = [
@@ -27,4 +26,6 @@ def open_database(location: str | Path, wake_worker: Callable[[], None] = lambda
     """A SQLite file or a Postgres URL. `wake_worker` is called when a job has become ready."""
     if isinstance(location, Path):
         return Sqlite(location, wake_worker)
+    from qrchub_store.database.postgres import Postgres  # Its driver is slow to load.
+
     return Postgres(location, wake_worker)
