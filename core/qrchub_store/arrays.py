@@ -24,7 +24,6 @@ NamedArrays = Mapping[str, NDArray[Any]]
 _CHUNKS_PER_WRITE = 32
 _CHUNKS_PER_READ = 4
 
-_ADD_HEADERS, _ADD_CHUNKS = arrays.insert(), chunks.insert()
 _VISIBLE = (arrays.c.job_id == sa.bindparam("job_id")) & arrays.c.staged_at.is_(None)
 _OF_JOB = sa.select(arrays).where(_VISIBLE)
 _STORED = sa.select(
@@ -104,7 +103,7 @@ def stage(
             with database.write() as transaction:
                 if index == 0:
                     transaction.sql.execute(arrays.insert().values(origin), headers)
-                transaction.sql.execute(_ADD_CHUNKS, batch)
+                transaction.sql.execute(chunks.insert(), batch)
     except DiskFull:
         # Other writes need the space now. If this fails too, the repair loop frees it.
         with suppress(*UNAVAILABLE), database.write() as transaction:
@@ -116,10 +115,9 @@ def stage(
 def put(transaction: Transaction, owner: str, job_id: str, named: NamedArrays) -> int:
     """Write small arrays, visible as soon as the transaction commits. Returns their size."""
     headers, rows = _encoded(owner, named)
-    if headers:
-        origin = {"owner": owner, "job_id": job_id}
-        transaction.sql.execute(_ADD_HEADERS, [header | origin for header in headers])
-        transaction.sql.execute(_ADD_CHUNKS, rows)
+    origin = {"owner": owner, "job_id": job_id}
+    transaction.insert_last(arrays, (header | origin for header in headers))
+    transaction.insert_last(chunks, rows)
     return sum(header["size"] for header in headers)
 
 

@@ -19,7 +19,6 @@ further roles."""
 LARGE_BYTES = 2**20
 """From this size on, a result is cached and has previews, and a sweep stores its points apart."""
 
-_INSERT = documents.insert()
 _READ = sa.select(documents.c.json).where(
     documents.c.job_id == sa.bindparam("job_id"), documents.c.role == sa.bindparam("role")
 )
@@ -30,11 +29,11 @@ _READ_SPEC = sa.select(documents.c.role, documents.c.json).where(
 
 
 def add(transaction: Transaction, owner: str, job_id: str, texts: Mapping[Role, str]) -> None:
-
-    rows = [
-        {"owner": owner, "job_id": job_id, "role": r, "json": text} for r, text in texts.items()
-    ]
-    transaction.sql.execute(_INSERT, rows)
+    """They can be read once the transaction has committed."""
+    job = {"owner": owner, "job_id": job_id}
+    transaction.insert_last(
+        documents, (job | {"role": r, "json": text} for r, text in texts.items())
+    )
 
 
 def of_spec(spec: KindSpec) -> dict[Role, str]:

@@ -86,7 +86,7 @@ _CLAIM = states.change(
     started_at=sa.func.coalesce(jobs.c.started_at, NOW),
     claimed_at=NOW,
     machine=sa.bindparam("on_machine"),
-)
+).returning(*jobs.c["kind", "version", "memory_bytes", "claimed_at", "round", "position", "points"])
 
 
 def claim_next(
@@ -98,8 +98,7 @@ def claim_next(
             first = _fairest(connection, capacity, capacity.memory_bytes)
         if first is None:
             return None
-        with database.write(durable=False) as transaction:
-            database.acquire_lock(transaction, capacity.machine)
+        with database.write(durable=False, lock=capacity.machine) as transaction:
             job = _job_that_fits(transaction.sql, capacity, first)
             if job is None:
                 return None

@@ -33,8 +33,14 @@ OPEN = jobs.c.parent_id.is_(None) & UNFINISHED
 OPEN_BY_INDEX = OPEN & jobs.c.owner.in_(sa.select(members.c.name))
 """The same, for the whole lab. The index of states begins with the owner."""
 
-_CREATE = jobs.insert().values(state=State.QUEUED, created_at=NOW, ready_at=NOW).returning(jobs)
-_ADD_EVENT = events.insert().values(created_at=NOW)
+# Each further column that a statement returns takes time to describe and convert.
+_FOR_EVENT = (
+    *jobs.c["number", "id", "owner", "state", "attempt", "parent_id", "finished_at"],
+    NOW.label("now"),
+)
+_CREATE = (
+    jobs.insert().values(state=State.QUEUED, created_at=NOW, ready_at=NOW).returning(*_FOR_EVENT)
+)
 
 
 def lock(transaction: Transaction, which: Condition) -> sa.Row[Any] | None:
@@ -52,7 +58,7 @@ def create(transaction: Transaction, row: dict[str, Any]) -> sa.Row[Any]:
 def change(which: Condition, state: str, **values: Any) -> ReturningUpdate[Any]:
     """The statement that puts jobs in a new state, clearing the timers of the old one."""
     values = {"lease_until": None, "ready_at": None, **values}
-    return jobs.update().where(which).values(state=state, **values).returning(jobs)
+    return jobs.update().where(which).values(state=state, **values).returning(*_FOR_EVENT)
 
 
 def apply(
@@ -89,14 +95,14 @@ def end(
 
 def add_event(transaction: Transaction, which: Condition, reason: str) -> None:
     """An event, with no change of state."""
-    _add_events(transaction, transaction.sql.execute(sa.select(jobs).where(which)).all(), reason)
+    found = transaction.sql.execute(sa.select(*_FOR_EVENT).where(which)).all()
+    _add_events(transaction, found, reason)
 
 
 def _add_events(transaction: Transaction, changed: Sequence[sa.Row[Any]], reason: str) -> None:
     rows = [
         {"job_id": job.id, "owner": job.owner, "state": job.state, "attempt": job.attempt}
-        | {"reason": reason}
+        | {"reason": reason, "created_at": job.now}
         for job in changed
     ]
-    if rows:
-        transaction.sql.execute(_ADD_EVENT, rows)
+    transaction.insert_last(events, rows)

@@ -15,8 +15,7 @@ VERSION_TABLE = "alembic_version"
 
 def migrate(database: Database) -> None:
     """Bring the schema up to date, in one transaction. Processes may do so at the same time."""
-    with database.write() as transaction:
-        database.acquire_lock(transaction, "schema")
+    with database.write(lock="schema") as transaction:
         upgrade(transaction.sql)
 
 

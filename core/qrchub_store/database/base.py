@@ -3,9 +3,10 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -20,11 +21,24 @@ UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutErro
 
 @dataclass
 class Transaction:
-    """A write transaction, and the notifications to send after it commits."""
+    """A write transaction, the rows to add at its end, and the notifications to send after it."""
 
     sql: sa.Connection
     has_new_work: bool = False
     ended: list[str] = field(default_factory=list)
+    last_rows: dict[sa.Table, list[dict[str, Any]]] = field(default_factory=dict)
+
+    def insert_last(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
+        """Add rows that the transaction itself does not read. Postgres takes them all at once.
+
+        The rows of one table keep their order, and must have the same columns.
+        """
+        for row in rows:
+            self.last_rows.setdefault(table, []).append(row)
+
+    def insert_separately(self) -> None:
+        for table, rows in self.last_rows.items():
+            self.sql.execute(table.insert(), rows)
 
 
 class Database(ABC):
@@ -39,13 +53,13 @@ class Database(ABC):
         return self.engine.connect()
 
     @contextmanager
-    def write(self, *, durable: bool = True) -> Iterator[Transaction]:
-        """A write transaction.
+    def write(self, *, durable: bool = True, lock: str | None = None) -> Iterator[Transaction]:
+        """A write transaction. It begins by acquiring the `lock`, if one is named.
 
         If it is not `durable`, it does not wait for the disk. A power failure can then undo all of
         it, until a durable transaction follows.
         """
-        with self._transaction(durable) as transaction:
+        with self._transaction(durable, lock) as transaction:
             yield transaction
         if transaction.has_new_work:
             self.wake_worker()
@@ -86,8 +100,8 @@ class Database(ABC):
         """Raise DiskFull if it is known that they would not fit."""
 
     @abstractmethod
-    def _transaction(self, durable: bool) -> AbstractContextManager[Transaction]:
-        """Commit on exit, and tell the listeners which jobs ended."""
+    def _transaction(self, durable: bool, lock: str | None) -> AbstractContextManager[Transaction]:
+        """On exit, add the last rows, commit, and tell the listeners which jobs ended."""
 
     @abstractmethod
     def listen(self, on_end: Listener) -> AbstractContextManager[None]:

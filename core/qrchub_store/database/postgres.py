@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import psycopg
@@ -19,8 +20,7 @@ log = logging.getLogger(__name__)
 
 _JOB_ENDED = "qrchub_job_ended"
 _PING_AFTER_SECONDS = 0.5
-_NOTIFY = sa.select(sa.func.pg_notify(_JOB_ENDED, sa.bindparam("id")))
-_ACQUIRE_LOCK = sa.select(sa.func.pg_advisory_xact_lock(sa.bindparam("key", type_=sa.BigInteger)))
+_MOST_MERGED_ROWS = 16
 # Without these, a connection to a machine that has lost its power waits for 15 minutes.
 _TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
 _FAULTS: dict[type[BaseException], type[StorageFault]] = {
@@ -60,6 +60,43 @@ def _choose_format(connection: sa.Connection, cursor: Any, *_: object) -> None:
         cursor.format = type(cursor.format).BINARY
 
 
+def _locking(name: str) -> str:
+    return f"SELECT pg_advisory_xact_lock({zlib.crc32(name.encode())})"
+
+
+def _conclude(transaction: Transaction) -> None:
+    """Add the last rows and notify, in one statement. Each statement costs more than its rows."""
+    merged, ended = transaction.last_rows, transaction.ended
+    if sum(map(len, merged.values())) > _MOST_MERGED_ROWS:
+        transaction.insert_separately()
+        merged = {}
+    if merged or ended:
+        shape = tuple((table, len(rows), tuple(rows[0])) for table, rows in merged.items())
+        values = {f"ended_{index}": job_id for index, job_id in enumerate(ended)}
+        for table, rows in merged.items():
+            for index, row in enumerate(rows):
+                values |= {_key(table, name, index): value for name, value in row.items()}
+        transaction.sql.execute(_conclusion(shape, len(ended)), values)
+
+
+@lru_cache(maxsize=128)
+def _conclusion(shape: tuple[tuple[sa.Table, int, tuple[str, ...]], ...], ended: int) -> Any:
+    notices = (sa.func.pg_notify(_JOB_ENDED, sa.bindparam(f"ended_{i}")) for i in range(ended))
+    statement = sa.select(sa.true(), *notices)
+    for table, count, names in shape:
+        # SQLAlchemy would compile a VALUES clause of several rows again for each use.
+        rows = (
+            sa.select(*(sa.bindparam(_key(table, n, row), type_=table.c[n].type) for n in names))
+            for row in range(count)
+        )
+        statement = statement.add_cte(table.insert().from_select(names, sa.union_all(*rows)).cte())
+    return statement
+
+
+def _key(table: sa.Table, column: str, row: int) -> str:
+    return f"{table.name}_{column}_{row}"
+
+
 class Postgres(Database):
     def __init__(self, url: str, wake_worker: Callable[[], None]) -> None:
         engine = sa.create_engine(
@@ -76,15 +113,13 @@ class Postgres(Database):
         super().__init__(engine, wake_worker)
 
     @contextmanager
-    def _transaction(self, durable: bool) -> Iterator[Transaction]:
+    def _transaction(self, durable: bool, lock: str | None) -> Iterator[Transaction]:
+        begin = "BEGIN" if durable else "BEGIN; SET LOCAL synchronous_commit = off"
         with self.engine.begin() as connection:
-            connection.exec_driver_sql(
-                "BEGIN" + "; SET LOCAL synchronous_commit = off" * (not durable)
-            )
+            connection.exec_driver_sql(f"{begin}; {_locking(lock)}" if lock else begin)
             transaction = Transaction(connection)
             yield transaction
-            for job_id in transaction.ended:
-                connection.execute(_NOTIFY, {"id": job_id})
+            _conclude(transaction)
 
     @contextmanager
     def listen(self, on_end: Listener) -> Iterator[None]:
@@ -112,7 +147,7 @@ class Postgres(Database):
                 done.wait(1)
 
     def acquire_lock(self, transaction: Transaction, name: str) -> None:
-        transaction.sql.execute(_ACQUIRE_LOCK, {"key": zlib.crc32(name.encode())})
+        transaction.sql.exec_driver_sql(_locking(name))
 
     def _fault_of(self, error: BaseException) -> type[StorageFault] | None:
         return _FAULTS.get(type(error))

@@ -82,13 +82,14 @@ class Sqlite(Database):
         self._listeners: list[Listener] = []
 
     @contextmanager
-    def _transaction(self, durable: bool) -> Iterator[Transaction]:
+    def _transaction(self, durable: bool, lock: str | None) -> Iterator[Transaction]:
         with self.engine.begin() as connection:
             connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             # Lock now: a transaction that starts by reading fails if another one is writing.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             transaction = Transaction(connection)
             yield transaction
+            transaction.insert_separately()
         for job_id in transaction.ended:
             for listener in self._listeners:
                 listener(job_id)
