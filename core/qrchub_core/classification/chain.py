@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qrchub_core.arrays import Complexes, Floats, Singles
 from qrchub_core.classification import chain_kernel
 from qrchub_core.classification.chain_circuit import chain_circuit
-from qrchub_core.numerics.lanes import aligned
+from qrchub_core.numerics.lanes import SINGLE_PART, aligned
 from qrchub_core.quantum.circuits.circuit import FeatureMap
 from qrchub_core.quantum.circuits.qasm import UserCircuit
 from qrchub_core.quantum.observables import Observables
@@ -65,8 +65,7 @@ class KickedChain:
         return np.linalg.matrix_power(floquet, self.periods)
 
     def probabilities(self, states: Complexes) -> Singles:
-        """Return the outcome probabilities (rows, 2^L) for initial states (rows, 2^L), for L ≥
-        7."""
+        """Return the outcome probabilities (rows, 2^L) for initial states (rows, 2^L)."""
         return self._evolve(states, np.empty(states.shape, np.float32))
 
     def evolved(self, states: Complexes) -> Complexes:
@@ -74,29 +73,27 @@ class KickedChain:
         return self._evolve(states, np.empty(states.shape, np.complex64))
 
     def _evolve(self, states: Complexes, out: NDArray[Any]) -> NDArray[Any]:
-        turn, up, flips, factors = self._for_kernel
+        down, up, flips, factors = self._for_kernel
         given = np.ascontiguousarray(states, np.complex64).view(np.float32)
-        room = aligned(np.float32, given.shape[1])
+        room = aligned(np.float32, SINGLE_PART * given.shape[1])
         chain_kernel.evolve(
-            given, self.qubits, self.periods, turn, up, factors, room, out.view(np.float32)
+            given, self.qubits, self.periods, down, up, factors, room, out.view(np.float32)
         )
         return out[:, ::-1] if flips and self.periods % 2 else out
 
     @cached_property
-    def _for_kernel(self) -> tuple[tuple[float, float], float | None, int, Singles]:
+    def _for_kernel(self) -> tuple[float, float | None, int, Complexes]:
         # Whole half turns are X on every qubit, which only reverses the order of the amplitudes.
         # Leaving them out keeps the tangent within ±1; the diagonal is reversed instead.
         half_turns = round(self.kick / np.pi)
         angle, flips = (self.kick - half_turns * np.pi) / 2, half_turns % 2
         diagonal, tangent = self.diagonal() * np.cos(angle) ** self.qubits, float(np.tan(angle))
-        ones = np.bitwise_count(np.arange(len(diagonal)) >> chain_kernel.LANE_QUBITS)
-        in_range = abs(tangent) ** int(ones[-1]) > _SMALLEST_SCALE
+        ones = np.bitwise_count(np.arange(len(diagonal)))
+        in_range = abs(tangent) ** self.qubits > _SMALLEST_SCALE
         scale, up = (tangent, None) if in_range else (1.0, tangent)
         scales = (-1j * scale) ** ones
         rows = np.stack([diagonal[::-1] if flips else diagonal, diagonal, 1 / scales, scales])
-        factors = aligned(np.float32, len(rows), 2 * len(diagonal))
-        factors[:] = np.hstack([rows.real, rows.imag])
-        return (tangent, -scale * tangent), up, flips, factors
+        return -scale * tangent, up, flips, rows.astype(np.complex64)
 
     def diagonal(self) -> Complexes:
         return np.asarray(np.exp(-0.5j * diagonal_energies(self.couplings, self.fields)))

@@ -1,44 +1,54 @@
-"""Periods of a kicked chain, applied gate by gate to one state at a time.
+"""Periods of a kicked chain, applied gate by gate.
 
-A state is held as its real parts, and then its imaginary parts. The four lowest qubits are the
-lanes of a vector, and the others are rotated three at a time in registers. A rotation is applied
-as 1 − i·tan·X; the cosines that this leaves out are folded into the diagonal.
+Each lane of a register is a separate sample, so no gate mixes lanes. The states are held as one
+register of real parts and one of imaginary parts for each amplitude. A pass over them rotates up
+to three qubits. A rotation is applied as 1 − i·tan·X; the cosines that this leaves out are folded
+into the diagonal.
 
-For the qubits above the lanes, the amplitude b of |1⟩ is held divided by −i·s. The rotation is then
-real: (a, b) becomes (a − s·tan·b, b + tan/s·a). With s = tan, half of the multiply-adds become
-additions, for which many processors have units of their own.
+The amplitude b of a qubit's |1⟩ is held divided by −i·s. The rotation is then real: (a, b) becomes
+(a − s·tan·b, b + tan/s·a). With s = tan, half of the multiply-adds become additions, for which many
+processors have units of their own.
 """
-
-from typing import TypeAlias
 
 import numpy as np
 
-from qrchub_core.arrays import Singles
+from qrchub_core.arrays import Complexes, Singles
 from qrchub_core.numerics.jit import helper, kernel
-from qrchub_core.numerics.lanes import SINGLE_WIDTH, Lanes, exchange, fma, load, splat, store
+from qrchub_core.numerics.lanes import (
+    SINGLE_PART,
+    Lanes,
+    Vectors,
+    fma,
+    load_part,
+    negated,
+    splat_part,
+    store,
+)
 
-LANE_QUBITS = 4
-
-_Pair: TypeAlias = tuple[Lanes, Lanes]
-_Eight: TypeAlias = tuple[Lanes, ...]
+_AMPLITUDE = 2 * SINGLE_PART
+"""The numbers that hold one amplitude of all lanes."""
+_LAST_QUBITS = 2
+"""The lowest qubits are rotated last, in the pass that also applies the diagonal."""
+_BLOCK_QUBITS = 7
+"""A block of this many qubits stays in the first-level cache for the rest of its period."""
 
 
 @helper
-def _turn(a: Lanes, b: Lanes, down: Lanes, up: float | None) -> _Pair:
+def _turn(a: Lanes, b: Lanes, down: Lanes, up: float | None) -> Vectors:
     if up is None:
         return fma(down, b, a), a + b
-    return fma(down, b, a), fma(splat(np.float32(up)), a, b)
+    return fma(down, b, a), fma(splat_part(np.float32(up)), a, b)
 
 
 @helper
 def _rotated(
     state: Singles, at: int, step: int, qubits: int, down: Lanes, up: float | None
-) -> _Eight:
-    """Load eight vectors, and rotate the highest one, two or three qubits that tell them apart."""
-    a, e = _turn(load(state, at), load(state, at + 4 * step), down, up)
-    b, f = _turn(load(state, at + step), load(state, at + 5 * step), down, up)
-    c, g = _turn(load(state, at + 2 * step), load(state, at + 6 * step), down, up)
-    d, h = _turn(load(state, at + 3 * step), load(state, at + 7 * step), down, up)
+) -> Vectors:
+    """Load eight registers, and rotate the highest one, two or three bits that tell them apart."""
+    a, e = _turn(load_part(state, at), load_part(state, at + 4 * step), down, up)
+    b, f = _turn(load_part(state, at + step), load_part(state, at + 5 * step), down, up)
+    c, g = _turn(load_part(state, at + 2 * step), load_part(state, at + 6 * step), down, up)
+    d, h = _turn(load_part(state, at + 3 * step), load_part(state, at + 7 * step), down, up)
     if qubits > 1:
         (a, c), (b, d) = _turn(a, c, down, up), _turn(b, d, down, up)
         (e, g), (f, h) = _turn(e, g, down, up), _turn(f, h, down, up)
@@ -49,57 +59,43 @@ def _rotated(
 
 
 @helper
-def _put_four(state: Singles, at: int, step: int, values: tuple[Lanes, ...]) -> None:
-    store(state, at, values[0])
-    store(state, at + step, values[1])
-    store(state, at + 2 * step, values[2])
-    store(state, at + 3 * step, values[3])
+def _amplitude(state: Singles, index: int) -> Vectors:
+    return load_part(state, index * _AMPLITUDE), load_part(state, index * _AMPLITUDE + SINGLE_PART)
 
 
 @helper
-def _rotate(own: _Pair, other: _Pair, tangent: Lanes) -> _Pair:
-    return fma(tangent, other[1], own[0]), fma(splat(np.float32(0)) - tangent, other[0], own[1])
-
-
-@helper
-def _end_period(value: _Pair, tangent: Lanes, diagonal: Singles, state: Singles, at: int) -> None:
-    """Rotate the qubits in the lanes, multiply by the diagonal, and store the result."""
-    value = _rotate(value, (exchange(value[0], 1), exchange(value[1], 1)), tangent)
-    value = _rotate(value, (exchange(value[0], 2), exchange(value[1], 2)), tangent)
-    value = _rotate(value, (exchange(value[0], 4), exchange(value[1], 4)), tangent)
-    real, imaginary = _rotate(value, (exchange(value[0], 8), exchange(value[1], 8)), tangent)
-    size = len(state) // 2
-    cosine, sine, negated = load(diagonal, at), load(diagonal, size + at), splat(np.float32(-1))
-    store(state, at, fma(real, cosine, imaginary * sine * negated))
-    store(state, size + at, fma(real, sine, imaginary * cosine))
+def _put_product(state: Singles, index: int, x: Lanes, y: Lanes, diagonal: Complexes) -> None:
+    """Store the amplitude x + iy, multiplied by its entry of a diagonal."""
+    factor = diagonal[np.uintp(index)]
+    cosine, sine = splat_part(factor.real), splat_part(factor.imag)
+    store(state, index * _AMPLITUDE, fma(x, cosine, negated(y * sine)))
+    store(state, index * _AMPLITUDE + SINGLE_PART, fma(x, sine, y * cosine))
 
 
 @helper
 def _period(
-    state: Singles, qubits: int, tangent: Lanes, down: Lanes, up: float | None, diagonal: Singles
+    state: Singles, qubits: int, down: Lanes, up: float | None, diagonal: Complexes
 ) -> None:
-    for top in range(qubits, 7, -3):
-        step = 1 << (top - 3)
-        for block in range(len(state) >> top):
-            for vector in range(step // SINGLE_WIDTH):
-                at = (block << top) + vector * SINGLE_WIDTH
-                # Qubits 4 to 6 come last, so a group that reaches down to them leaves them alone.
-                values = _rotated(state, at, step, top - 7, down, up)
-                _put_four(state, at, step, values[:4])
-                _put_four(state, at + 4 * step, step, values[4:])
-    size = len(state) // 2
-    for group in range(size // (8 * SINGLE_WIDTH)):
-        at = group * 8 * SINGLE_WIDTH
-        real = _rotated(state, at, SINGLE_WIDTH, 3, down, up)
-        imaginary = _rotated(state, size + at, SINGLE_WIDTH, 3, down, up)
-        _end_period((real[0], imaginary[0]), tangent, diagonal, state, at)
-        _end_period((real[1], imaginary[1]), tangent, diagonal, state, at + SINGLE_WIDTH)
-        _end_period((real[2], imaginary[2]), tangent, diagonal, state, at + 2 * SINGLE_WIDTH)
-        _end_period((real[3], imaginary[3]), tangent, diagonal, state, at + 3 * SINGLE_WIDTH)
-        _end_period((real[4], imaginary[4]), tangent, diagonal, state, at + 4 * SINGLE_WIDTH)
-        _end_period((real[5], imaginary[5]), tangent, diagonal, state, at + 5 * SINGLE_WIDTH)
-        _end_period((real[6], imaginary[6]), tangent, diagonal, state, at + 6 * SINGLE_WIDTH)
-        _end_period((real[7], imaginary[7]), tangent, diagonal, state, at + 7 * SINGLE_WIDTH)
+    block = 1 << min(qubits, _BLOCK_QUBITS)
+    for first in range(0, 1 << qubits, block):
+        for top in range(qubits, _LAST_QUBITS, -3):
+            # A pass that is wider than a block runs when the first block that it covers is reached.
+            if first & (1 << top) - 1:
+                continue
+            step = _AMPLITUDE << top - 3
+            for group in range(max(1, block >> top)):
+                for register in range(step // SINGLE_PART):
+                    at = (first + (group << top)) * _AMPLITUDE + register * SINGLE_PART
+                    values = _rotated(state, at, step, top - _LAST_QUBITS, down, up)
+                    for index in range(8):
+                        store(state, at + index * step, values[index])
+        for group in range(block >> _LAST_QUBITS):
+            index = first + (group << _LAST_QUBITS)
+            values = _rotated(state, index * _AMPLITUDE, SINGLE_PART, 2, down, up)
+            _put_product(state, index, values[0], values[1], diagonal)
+            _put_product(state, index + 1, values[2], values[3], diagonal)
+            _put_product(state, index + 2, values[4], values[5], diagonal)
+            _put_product(state, index + 3, values[6], values[7], diagonal)
 
 
 @kernel
@@ -107,9 +103,9 @@ def evolve(
     states: Singles,
     qubits: int,
     periods: int,
-    turn: tuple[float, float],
+    down: float,
     up: float | None,
-    factors: Singles,
+    factors: Complexes,
     state: Singles,
     out: Singles,
 ) -> None:
@@ -117,29 +113,31 @@ def evolve(
 
     Args:
         states: (rows, 2 · 2^L).
-        qubits: L, at least 7.
+        qubits: L, at least 2.
         periods: How many periods to apply.
-        turn: tan and −s·tan.
+        down: −s·tan.
         up: tan/s, or None for 1.
-        factors: Four diagonals, laid out like a state: those of the even and of the odd periods,
-            the one that introduces the factors −i·s, and its inverse.
-        state: Room for one state.
+        factors: (4, 2^L), the diagonals of the even and of the odd periods, the one that introduces
+            the factors −i·s, and its inverse.
+        state: Room for `SINGLE_PART` states.
         out: Gets the final states, or their probabilities if its shape is (rows, 2^L).
     """
-    tangent, down, size = splat(np.float32(turn[0])), splat(np.float32(turn[1])), 1 << qubits
-    real, imaginary = state[:size], state[size:]
-    for row in range(len(states)):
-        given, result, cosines, sines = states[row], out[row], factors[2, :size], factors[2, size:]
-        for at in range(size):
-            real[at] = given[2 * at] * cosines[at] - given[2 * at + 1] * sines[at]
-            imaginary[at] = given[2 * at] * sines[at] + given[2 * at + 1] * cosines[at]
+    size, last = 1 << qubits, len(states) - 1
+    for first in range(0, len(states), SINGLE_PART):
+        for at in range(2 * size):
+            for lane in range(SINGLE_PART):  # Past the end, the last row repeats.
+                state[at * SINGLE_PART + lane] = states[np.uintp(min(first + lane, last)), at]
+        for index in range(size):
+            x, y = _amplitude(state, index)
+            _put_product(state, index, x, y, factors[2])
         for period in range(periods):
-            _period(state, qubits, tangent, down, up, factors[period % 2])
-        cosines, sines = factors[3, :size], factors[3, size:]
-        for at in range(size):
-            x = real[at] * cosines[at] - imaginary[at] * sines[at]
-            y = real[at] * sines[at] + imaginary[at] * cosines[at]
-            if len(result) == size:
-                result[at] = x * x + y * y
-            else:
-                result[2 * at], result[2 * at + 1] = x, y
+            _period(state, qubits, splat_part(np.float32(down)), up, factors[period % 2])
+        for index in range(size):
+            x, y = _amplitude(state, index)
+            _put_product(state, index, x, y, factors[3])
+            if out.shape[1] == size:
+                x, y = _amplitude(state, index)
+                store(state, index * SINGLE_PART, fma(x, x, y * y))
+        for at in range(out.shape[1]):
+            for lane in range(SINGLE_PART):
+                out[np.uintp(min(first + lane, last)), at] = state[at * SINGLE_PART + lane]

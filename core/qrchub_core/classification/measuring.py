@@ -13,6 +13,7 @@ from qrchub_core.classification.encoding import product_states
 from qrchub_core.classification.memory import block_samples, chain_runs_by_gates
 from qrchub_core.classification.own_encoding import encoded_states
 from qrchub_core.classification.rotations import basis_gates, rotated, upload_gates
+from qrchub_core.numerics.lanes import SINGLE_WIDTH
 from qrchub_core.numerics.memo import Memo
 from qrchub_core.quantum.backends.choice import engine_for
 from qrchub_core.quantum.backends.engine import Engine
@@ -105,7 +106,8 @@ class _Ideal:
 
     @property
     def block_rows(self) -> int:
-        return 1 if isinstance(self.reservoir, KickedChain) else block_samples(self.observables)
+        rows = block_samples(self.observables)
+        return min(rows, SINGLE_WIDTH) if isinstance(self.reservoir, KickedChain) else rows
 
     def probabilities(self, angles: Floats) -> Singles | Floats:
         exact = self._exact(angles)

@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from qrchub_core.arrays import Shorts, Singles
-from qrchub_core.numerics.lanes import SINGLE_WIDTH, Lanes
+from qrchub_core.numerics.lanes import SINGLE_WIDTH, Lanes, element_pointer
 
 Integers: TypeAlias = Any
 
@@ -37,12 +37,6 @@ class _IntegersModel(models.PrimitiveModel):  # type: ignore[misc]
 _INTEGERS = _IntegersType("IntegerLanes")
 
 
-def _pointer(context: Any, builder: Any, array: Any, place: Any, to: Any) -> Any:
-    """Return a pointer to an element. `place` starts with the array's value and a flat index."""
-    data = context.make_array(array)(context, builder, place[0]).data
-    return builder.bitcast(builder.gep(data, [place[1]]), to.as_pointer())
-
-
 def _pick(builder: Any, first: Any, second: Any, picks: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(picks))(list(picks)))
 
@@ -55,7 +49,7 @@ def _load_pairs(_: Any, array: Any, index: Any) -> Any:
     """Load 32 adjacent numbers from a flat index of a contiguous array."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, arguments, _SUMS), align=2)
+        return builder.load(element_pointer(context, builder, array, arguments, _SUMS), align=2)
 
     return _INTEGERS(array, types.intp), emit
 
@@ -64,7 +58,7 @@ def _splat_pair(_: Any, array: Any, index: Any) -> Any:
     """Copy the two numbers at a flat index into every lane."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        pair = builder.load(_pointer(context, builder, array, arguments, _INT32), align=2)
+        pair = builder.load(element_pointer(context, builder, array, arguments, _INT32), align=2)
         single = builder.insert_element(_SUMS(ir.Undefined), pair, _INT32(0))
         return _pick(builder, single, single, [0] * SINGLE_WIDTH)
 
@@ -76,7 +70,9 @@ def _zip_pairs(_: Any, array: Any, one: Any, other: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         first, second = (
-            builder.load(_pointer(context, builder, array, (arguments[0], at), _HALF), align=2)
+            builder.load(
+                element_pointer(context, builder, array, (arguments[0], at), _HALF), align=2
+            )
             for at in arguments[1:]
         )
         picks = [i // 2 + i % 2 * SINGLE_WIDTH for i in range(_PAIRS.count)]
@@ -128,7 +124,7 @@ def _store_rounded(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         marked = builder.fadd(arguments[2], arguments[2].type([_ROUNDER] * SINGLE_WIDTH))
         rounded = builder.trunc(builder.bitcast(marked, _SUMS), _HALF)
-        builder.store(rounded, _pointer(context, builder, array, arguments, _HALF), align=2)
+        builder.store(rounded, element_pointer(context, builder, array, arguments, _HALF), align=2)
         return context.get_dummy_value()
 
     return types.void(array, types.intp, lanes), emit
@@ -157,7 +153,7 @@ def _store_totals(_: Any, array: Any, index: Any, vectors: Any) -> Any:
         while (count := sums.type.count) > bit:
             halves = range(count // 2), range(count // 2, count)
             sums = builder.fadd(*(_pick(builder, sums, sums, half) for half in halves))
-        builder.store(sums, _pointer(context, builder, array, arguments, sums.type), align=4)
+        builder.store(sums, element_pointer(context, builder, array, arguments, sums.type), align=4)
         return context.get_dummy_value()
 
     return types.void(array, types.intp, vectors), emit

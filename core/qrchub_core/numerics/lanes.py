@@ -30,6 +30,7 @@ REGISTERS = 32 if "+avx512f" in _TARGET else 8
 """How many vectors the processor holds at once. More spill to memory."""
 PART = WIDTH if "+avx512f" in _TARGET else WIDTH // 2
 """The float64 lanes of one register. A loop that would spill can work on such parts in turn."""
+SINGLE_PART = 2 * PART
 
 Lanes: TypeAlias = Any
 Vectors: TypeAlias = tuple[Lanes, ...]
@@ -45,7 +46,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 
 _SINGLES, _DOUBLES = _LanesType(32, SINGLE_WIDTH), _LanesType(64, WIDTH)
-_PART = _LanesType(64, PART)
+_SINGLE_PART, _PART = _LanesType(32, SINGLE_PART), _LanesType(64, PART)
 
 
 def _vector(lanes: _LanesType) -> Any:
@@ -62,11 +63,14 @@ def _lanes_of(scalar: Any) -> _LanesType:
     return _SINGLES if scalar == types.float32 else _DOUBLES
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(
-        builder.gep(data, [index]), _vector(_lanes_of(array_type.dtype)).as_pointer()
-    )
+def _part_of(scalar: Any) -> _LanesType:
+    return _SINGLE_PART if scalar == types.float32 else _PART
+
+
+def element_pointer(context: Any, builder: Any, array_type: Any, place: Any, to: Any) -> Any:
+    """Return a pointer to an element. `place` starts with the array's value and a flat index."""
+    data = context.make_array(array_type)(context, builder, place[0]).data
+    return builder.bitcast(builder.gep(data, [place[1]]), to.as_pointer())
 
 
 def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
@@ -81,33 +85,48 @@ def _call(builder: Any, operation: str, lanes: _LanesType, arguments: Any) -> An
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
-    """Load one vector from a flat index of a contiguous array."""
+def _loader(lanes_of: Callable[[Any], _LanesType]) -> Any:
+    """Make a function that loads lanes from a flat index of a contiguous array."""
 
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=4)
+    def typed(_: Any, array: Any, index: Any) -> Any:
+        lanes = lanes_of(array.dtype)
 
-    return _lanes_of(array.dtype)(array, types.intp), emit
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return builder.load(
+                element_pointer(context, builder, array, arguments, _vector(lanes)), align=4
+            )
+
+        return lanes(array, types.intp), emit
+
+    return intrinsic(typed)
 
 
 def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Store a vector or a part."""
+
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
+        address = element_pointer(context, builder, array, arguments, _vector(value))
+        builder.store(arguments[2], address, align=4)
         return context.get_dummy_value()
 
-    return types.void(array, types.intp, _lanes_of(array.dtype)), emit
+    fits = value in (_lanes_of(array.dtype), _part_of(array.dtype))
+    return (types.void(array, types.intp, value), emit) if fits else None
 
 
-def _splat(_: Any, value: Any) -> Any:
-    """Copy one number into every lane."""
-    lanes = _lanes_of(value)
-    vector = _vector(lanes)
+def _splatter(lanes_of: Callable[[Any], _LanesType]) -> Any:
+    """Make a function that copies one number into every lane."""
 
-    def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        single = builder.insert_element(vector(ir.Undefined), arguments[0], _INT32(0))
-        return _shuffle(builder, single, single, [0] * vector.count)
+    def typed(_: Any, value: Any) -> Any:
+        lanes = lanes_of(value)
+        vector = _vector(lanes)
 
-    return lanes(value if lanes.bits == 32 else types.float64), emit
+        def emit(_context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            single = builder.insert_element(vector(ir.Undefined), arguments[0], _INT32(0))
+            return _shuffle(builder, single, single, [0] * vector.count)
+
+        return lanes(value if lanes.bits == 32 else types.float64), emit
+
+    return intrinsic(typed)
 
 
 def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
@@ -183,8 +202,10 @@ def _accesses(
 
     for offset in cgutils.unpack_tuple(builder, offsets):
         index = builder.and_(builder.xor(start, offset), whole)
-        address = _address(context, builder, signature.args[0], array, index)
-        yield builder.bitcast(address, _vector(_PART).as_pointer()), partial(reordered, offset)
+        address = element_pointer(
+            context, builder, signature.args[0], (array, index), _vector(_PART)
+        )
+        yield address, partial(reordered, offset)
 
 
 def _load_parts(_: Any, array: Any, start: Any, offsets: Any, mixed: Any) -> Any:
@@ -245,7 +266,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring the vector at a flat index into the second-level cache."""
 
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        address = element_pointer(context, builder, array, arguments, cgutils.int8_t)
         signature = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
         for_reading, second_level, of_data = _INT32(0), _INT32(2), _INT32(1)
@@ -290,10 +311,12 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
-load: Callable[[Floats | Singles, int], Lanes] = intrinsic(_load)
+load: Callable[[Floats | Singles, int], Lanes] = _loader(_lanes_of)
+load_part: Callable[[Floats | Singles, int], Lanes] = _loader(_part_of)
 store: Callable[[Floats | Singles, int, Lanes], None] = intrinsic(_store)
 prefetch: Callable[[Shorts | Floats, int], None] = intrinsic(_prefetch)
-splat: Callable[[float | np.float32], Lanes] = intrinsic(_splat)
+splat: Callable[[float | np.float32], Lanes] = _splatter(_lanes_of)
+splat_part: Callable[[float | np.float32], Lanes] = _splatter(_part_of)
 fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)
 root: Callable[[Lanes], Lanes] = intrinsic(_root)
 exchange: Callable[[Lanes, int], Lanes] = intrinsic(prefer_literal=True)(_exchange)
