@@ -17,7 +17,7 @@ from qrchub_core.classification.descent_kernel import (
 )
 from qrchub_core.classification.features import Features
 from qrchub_core.classification.network import Network, in_strips, rounded_like
-from qrchub_core.classification.network_kernels import CHUNK, row_starts
+from qrchub_core.classification.network_kernels import CHUNK, FEATURE_TILE, row_starts
 from qrchub_core.errors import ScienceError
 from qrchub_core.numerics import cores
 from qrchub_core.numerics.lanes import SINGLE_WIDTH, aligned
@@ -97,5 +97,6 @@ class Descent:
             numbers=aligned(np.float32, classes, CHUNK),
             errors=aligned(np.int16, classes, CHUNK),
             units=aligned(np.float32, classes, SINGLE_WIDTH),
+            zipped=aligned(np.int16, CHUNK, FEATURE_TILE),
         )
         return descend(epoch, self._state, own, strips)

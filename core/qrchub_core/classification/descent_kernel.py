@@ -83,11 +83,12 @@ class Epoch(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """A thread's own arrays, with a row for each class."""
+    """A thread's own arrays. All but the last have a row for each class."""
 
     numbers: Singles
     errors: Shorts
     units: Singles
+    zipped: Shorts
 
 
 @helper
@@ -245,7 +246,15 @@ def _take_steps(epoch: Epoch, state: State, own: Scratch, strips: tuple[int, int
             if step:
                 ahead = starts[new + count // 2 :]
                 strip_gradient(
-                    features, starts[old:], old_count, strip, own.errors, own.units, gradient, ahead
+                    features,
+                    starts[old:],
+                    old_count,
+                    strip,
+                    own.errors,
+                    own.units,
+                    gradient,
+                    ahead,
+                    own.zipped,
                 )
             if new % size == 0 or not count:
                 width = strip_width(features, strip)

@@ -21,6 +21,7 @@ from qrchub_core.numerics.lane_integers import (
     load_pairs,
     scaled,
     splat_pair,
+    store_pairs,
     store_rounded,
     store_totals,
     zeros,
@@ -239,6 +240,19 @@ def _add_gradient(gradient: Singles, label: int, offset: int, sums: _Four, units
         store(gradient, at, load(gradient, at) + scaled(sums[vector], unit))
 
 
+@helper
+def _zip_rows(features: Shorts, starts: Ints, pairs: int, column: int, out: Shorts) -> None:
+    """Interleave a `FEATURE_TILE` of each pair of rows, once for all classes.
+
+    Rows lie a power of two apart, so in place they would evict each other from the cache.
+    """
+    for pair in range(pairs):
+        a, b = starts[np.uintp(2 * pair)] + column, starts[np.uintp(2 * pair + 1)] + column
+        for vector in range(FEATURE_TILE // SINGLE_WIDTH):
+            at = vector * SINGLE_WIDTH
+            store_pairs(out, 2 * (pair * FEATURE_TILE + at), zip_pairs(features, a + at, b + at))
+
+
 @routine
 def strip_gradient(
     features: Shorts,
@@ -249,15 +263,19 @@ def strip_gradient(
     units: Singles,
     gradient: Singles,
     ahead: Ints,
+    zipped: Shorts,
 ) -> None:
     """gradient += units · errors · features, for `count` rows and within the strip.
 
     `starts` and `ahead` are slices of `row_starts`. Half as many rows of `ahead` are prefetched.
+    `zipped` is room for `CHUNK` rows of a `FEATURE_TILE`.
     """
     pairs, fetched = (count + 1) // 2, 0
     for offset in range(0, strip_width(features, strip), _STORED_SUMS * SINGLE_WIDTH):
+        if offset % FEATURE_TILE == 0:
+            _zip_rows(features, starts, pairs, strip * STRIP + offset, zipped)
         for label in range(0, len(errors), CLASS_TILE):
-            tile, column = _empty_tile(), strip * STRIP + offset
+            tile = _empty_tile()
             for pair in range(pairs):
                 at = label * CHUNK + 2 * pair
                 by_class = (
@@ -267,14 +285,14 @@ def strip_gradient(
                     splat_pair(errors, at + 3 * CHUNK),
                     splat_pair(errors, at + 4 * CHUNK),
                 )
-                a, b = starts[np.uintp(2 * pair)] + column, starts[np.uintp(2 * pair + 1)] + column
-                # Sums that are not stored must also read within the row.
-                apart = SINGLE_WIDTH * (_STORED_SUMS // 4)
+                at = 2 * (pair * FEATURE_TILE + offset % FEATURE_TILE)
+                # Sums that are not stored must also read within the array.
+                apart = _LINE * (_STORED_SUMS // 4)
                 x = (
-                    zip_pairs(features, a, b),
-                    zip_pairs(features, a + apart, b + apart),
-                    zip_pairs(features, a + 2 * apart, b + 2 * apart),
-                    zip_pairs(features, a + 3 * apart, b + 3 * apart),
+                    load_pairs(zipped, at),
+                    load_pairs(zipped, at + apart),
+                    load_pairs(zipped, at + 2 * apart),
+                    load_pairs(zipped, at + 3 * apart),
                 )
                 tile = _add_outer(tile, by_class, x)
                 coming = ahead[np.uintp(min(pairs, fetched // STRIP))]

@@ -54,6 +54,15 @@ def _load_pairs(_: Any, array: Any, index: Any) -> Any:
     return _INTEGERS(array, types.intp), emit
 
 
+def _store_pairs(_: Any, array: Any, index: Any, pairs: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = element_pointer(context, builder, array, arguments, _SUMS)
+        builder.store(arguments[2], address, align=2)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, pairs), emit
+
+
 def _splat_pair(_: Any, array: Any, index: Any) -> Any:
     """Copy the two numbers at a flat index into every lane."""
 
@@ -161,6 +170,7 @@ def _store_totals(_: Any, array: Any, index: Any, vectors: Any) -> Any:
 
 zeros: Callable[[], Integers] = intrinsic(_zeros)
 load_pairs: Callable[[Shorts, int], Integers] = intrinsic(_load_pairs)
+store_pairs: Callable[[Shorts, int, Integers], None] = intrinsic(_store_pairs)
 splat_pair: Callable[[Shorts, int], Integers] = intrinsic(_splat_pair)
 zip_pairs: Callable[[Shorts, int, int], Integers] = intrinsic(_zip_pairs)
 add_products: Callable[[Integers, Integers, Integers], Integers] = intrinsic(_add_products)
