@@ -171,9 +171,10 @@ def _apply_pass(
         a = _stage(_stage(_stage(load_parts(source, start, group, mixed), low0), low1), low2)
         store_parts(state, start, group, mixed, a)
         if _LAST_PART and not mixed:
-            a = _stage(load_parts(source, start + PART, group, mixed), parts(tan0, _LAST_PART))
+            # Shifting the arrays, not the start, lets both parts share their indices.
+            a = _stage(load_parts(source[PART:], start, group, mixed), parts(tan0, _LAST_PART))
             a = _stage(_stage(a, parts(tan1, _LAST_PART)), parts(tan2, _LAST_PART))
-            store_parts(state, start + PART, group, mixed, a)
+            store_parts(state[PART:], start, group, mixed, a)
 
 
 @routine
@@ -304,15 +305,19 @@ def _weight(weights: Floats, index: int, shared: bool) -> Lanes:
 
 
 @helper
-def _accumulate(
-    sums: Vectors, values: Floats, at: int, weights: Floats, index: int, shared: bool
+def _half_sums(
+    values: Floats, length: int, first: int, weights: Floats, index: int, shared: bool
 ) -> Vectors:
-    return (
-        fma(load(values, at), _weight(weights, index, shared), sums[0]),
-        fma(load(values, at + WIDTH), _weight(weights, index + 1, shared), sums[1]),
-        fma(load(values, at + 2 * WIDTH), _weight(weights, index + 2, shared), sums[2]),
-        fma(load(values, at + 3 * WIDTH), _weight(weights, index + 3, shared), sums[3]),
-    )
+    """Return four of the eight partial sums of a tile. All eight would not fit AVX2's registers."""
+    a = b = c = d = splat(0.0)
+    for eight in range(length // WIDTH**2):
+        place = eight * WIDTH + first
+        at, own = place * WIDTH, index + place
+        a = fma(load(values, at), _weight(weights, own, shared), a)
+        b = fma(load(values, at + WIDTH), _weight(weights, own + 1, shared), b)
+        c = fma(load(values, at + 2 * WIDTH), _weight(weights, own + 2, shared), c)
+        d = fma(load(values, at + 3 * WIDTH), _weight(weights, own + 3, shared), d)
+    return a, b, c, d
 
 
 @routine
@@ -323,7 +328,7 @@ def _project(
 
     Every eighth place adds to the same partial sum, so that a solo state rounds like the others.
     """
-    zero, count, index = splat(0.0), len(outputs) // WIDTH, ZERO
+    count, index = len(outputs) // WIDTH, ZERO
     length = min(len(a), TILE * (1 if solo else WIDTH))
     shared = len(weights) * WIDTH == len(a) * count
     for tile in range(len(a) // length):
@@ -332,20 +337,16 @@ def _project(
             store(products, vector * WIDTH, load(a, at) * load(b, at))
         for output in range(count):
             if solo:
-                sums = zero
+                sums = splat(0.0)
                 for vector in range(length // WIDTH):
                     sums = fma(load(products, vector * WIDTH), load(weights, index), sums)
                     prefetch(weights, index + _AHEAD)
                     index += WIDTH
                 sums = splat(total(sums))
             else:
-                low: Vectors = (zero, zero, zero, zero)
-                high = low
-                for eight in range(length // WIDTH**2):
-                    at = eight * WIDTH**2
-                    low = _accumulate(low, products, at, weights, index, shared)
-                    high = _accumulate(high, products, at + 4 * WIDTH, weights, index + 4, shared)
-                    index += WIDTH
+                low = _half_sums(products, length, ZERO, weights, index, shared)
+                high = _half_sums(products, length, ZERO + 4, weights, index, shared)
+                index += length // WIDTH
                 sums = low[0] + high[0] + (low[2] + high[2])
                 sums = sums + (low[1] + high[1] + (low[3] + high[3]))
             store(outputs, output * WIDTH, sums + load(outputs, output * WIDTH) if tile else sums)
