@@ -1,6 +1,7 @@
 """Training of the softmax network by gradient descent, on as many cores as are idle."""
 
 import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -52,13 +53,14 @@ class Descent:
             shares=aligned(np.float32, 2, *weights.shape[:2], CHUNK),
         )
         self._features, self._labels = features, labels.astype(np.float32)
-        self._pause = self._next_pause = 0
+        self._pause, self._next_pause = 2, 0  # The first epoch's time may include compiling.
         self._alone_seconds = 0.0
 
-    def epoch(self, order: Ints) -> tuple[float, float]:
+    def epoch(self, order: Ints, *chores: Callable[[], None]) -> tuple[float, float]:
         """Train on these rows in order, and return the mean loss and accuracy over the batches.
 
-        Each batch is scored before its step.
+        Each batch is scored before its step. The `chores` are other work, which must not read the
+        network. They run after an epoch that threads share, and beside one that they do not.
         """
         rows, strips = len(order), len(self._state.gradient)
         scales, labels, margins, norms = np.zeros((4, rows + SINGLE_WIDTH), np.float32)
@@ -66,7 +68,7 @@ class Descent:
         starts = row_starts(self._features.values, order)
         steps = aligned(np.int64, strips, COUNTER_SPACING)
         epoch = Epoch(self._features.values, rows, starts, scales, labels, margins, norms, steps)
-        self._run(epoch)
+        self._run(epoch, chores)
         joined = np.hstack(list(self._state.weights[:, : len(self.network.weights)]))
         self.network.weights[:] = joined[:, : self.network.weights.shape[1]]
         loss = float(np.mean(margins[:rows] + np.log(norms[:rows])))
@@ -74,17 +76,18 @@ class Descent:
             raise ScienceError("The training diverged. Lower training.learning_rate.")
         return loss, 1 - np.count_nonzero(margins[:rows]) / rows
 
-    def _run(self, epoch: Epoch) -> None:
+    def _run(self, epoch: Epoch, chores: Sequence[Callable[[], None]]) -> None:
         strips, start = len(epoch.steps), time.perf_counter()
         threads = min(strips, 1 + cores.idle())
         self._pause -= 1
         if threads < 2 or self._pause >= 0 or self._alone_seconds < _SHARED_SECONDS:
-            self._take(epoch, (0, strips))
+            cores.together(partial(self._take, epoch, (0, strips)), *chores)
             self._alone_seconds = time.perf_counter() - start
             return
         parts = list(pairwise(strips * thread // threads for thread in range(threads + 1)))
         if not all(cores.each(partial(self._take, epoch), parts)):
             self._take(epoch, (0, strips))
+        cores.together(*chores)
         if time.perf_counter() - start < self._alone_seconds:
             self._next_pause = 0
         else:

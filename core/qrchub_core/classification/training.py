@@ -15,7 +15,6 @@ from qrchub_core.classification.features import Features
 from qrchub_core.classification.network import Network, accuracy, cross_entropy
 from qrchub_core.classification.spec import Curves, Realisation, Training
 from qrchub_core.classification.task import Task
-from qrchub_core.numerics import cores
 from qrchub_core.numerics.progress import Progress
 
 _SGD_RATE = 0.04
@@ -132,11 +131,14 @@ def train_network(
 def _paper_protocol(trainer: _Trainer, progress: Progress) -> TrainedNetwork:
     features, task, training = trainer.features, trainer.task, trainer.training
     first_averaged = training.epochs - training.epochs // 6
-    descent, shuffled = trainer.new_descent(), partial(trainer.random.permutation, task.train)
-    network, order = descent.network, shuffled()
+    descent, orders = trainer.new_descent(), list[Ints]()
+    network = descent.network
     running: list[tuple[float, float]] = []
     on_train: list[float] = []
     on_test: list[float] = []
+
+    def shuffle() -> None:
+        orders.append(trainer.random.permutation(task.train))
 
     def score(copy: Network, epoch: int) -> None:
         if epoch:
@@ -144,11 +146,9 @@ def _paper_protocol(trainer: _Trainer, progress: Progress) -> TrainedNetwork:
         if epoch >= first_averaged:
             on_train.append(trainer.accuracy(copy, task.train))
 
+    shuffle()
     for done in range(training.epochs):
-        # A second core gains more by scoring the last epoch than by sharing this one.
-        works = partial(descent.epoch, order), shuffled, partial(score, network.copy(), done)
-        means, order, _ = cores.together(*works)
-        running.append(means)
+        running.append(descent.epoch(orders.pop(), shuffle, partial(score, network.copy(), done)))
         progress((done + 1) / training.epochs)
     score(network, training.epochs)
     averaged = on_test[first_averaged - 1 :]
