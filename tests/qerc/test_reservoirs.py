@@ -16,6 +16,7 @@ from qrchub_core.classification import dense
 from qrchub_core.classification.chain import KickedChain
 from qrchub_core.classification.encoding import product_states
 from qrchub_core.classification.measuring import source_for
+from qrchub_core.classification.sectors import SectorMatrices
 from qrchub_core.classification.unitaries import Eigensystem, in_single_precision, realise
 from qrchub_core.classification.unitary_spec import UnitaryReservoir
 from qrchub_core.numerics.memo import Memo
@@ -117,9 +118,20 @@ def test_the_gate_kernel_equals_the_matrix_for_any_kick(kick, periods, seed):
     chain = KickedChain(
         kick, np.triu(random.normal(size=(7, 7)), 1), random.normal(size=7), periods
     )
-    angles = some_angles(7)
+    angles = some_angles(7, rows=19)  # More than one register's lanes.
     expected = [np.abs(chain.unitary() @ papers_state(row)) ** 2 for row in angles]
     np.testing.assert_allclose(chain.probabilities(product_states(angles)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("qubits", [2, 5, 6])
+@pytest.mark.parametrize("periods", [0, 9])
+@pytest.mark.parametrize("sectors", [1, 2, 4])
+def test_the_sectors_give_what_the_whole_matrix_does(qubits, periods, sectors):
+    chain = drawn(model="ddtc" if sectors == 1 else "dtc", qubits=qubits, periods=periods)
+    chain.couplings[0, 1] += sectors == 2
+    matrices, states = SectorMatrices.of(chain), product_states(some_angles(qubits))
+    assert len(matrices.blocks) == sectors or qubits == 2
+    np.testing.assert_allclose(matrices.evolved(states), states @ chain.unitary().T, atol=1e-6)
 
 
 @pytest.mark.parametrize("model", ["haar", "cauchy", "student-t", "ising"])

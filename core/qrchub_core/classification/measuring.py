@@ -13,6 +13,7 @@ from qrchub_core.classification.encoding import product_states
 from qrchub_core.classification.memory import block_samples, chain_runs_by_gates
 from qrchub_core.classification.own_encoding import encoded_states
 from qrchub_core.classification.rotations import basis_gates, rotated, upload_gates
+from qrchub_core.classification.sectors import SectorMatrices
 from qrchub_core.numerics.lanes import SINGLE_WIDTH
 from qrchub_core.numerics.memo import Memo
 from qrchub_core.quantum.backends.choice import engine_for
@@ -59,12 +60,13 @@ def source_for(
         engine = engine_for(backend, circuit, seed=seed, rows=rows, memo=memo)
         keyed = engine.keyed(np.array([member], np.float64))
         return OnEngine(keyed, reservoir.fields, block_samples(observables))
+    applied: Unitary | SectorMatrices = reservoir
     if isinstance(reservoir, KickedChain) and not chain_runs_by_gates(
-        reservoir.qubits, reservoir.periods
+        reservoir.qubits, reservoir.periods, symmetric=not reservoir.fields.any()
     ):
-        reservoir = reservoir.unitary().astype(np.complex64)
+        applied = SectorMatrices.of(reservoir)
     shots = Shots(backend.shots, seed, member) if backend.shots else None
-    return _Ideal(reservoir, observables, shots, encoding_circuit(own) if own else None)
+    return _Ideal(applied, observables, shots, encoding_circuit(own) if own else None)
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class _Ideal:
     """Noiseless state vectors in single precision, whose rounding is too small to affect the
     network."""
 
-    reservoir: Unitary
+    reservoir: Unitary | SectorMatrices
     observables: Observables
     shots: Shots | None
     own: FeatureMap | None
@@ -142,6 +144,8 @@ class _Ideal:
         # BLAS rounds the rows of a partial tile differently, so a sample would depend on its place.
         spare = -len(states) % _BLAS_TILE
         tiles = np.pad(states, [(0, spare), (0, 0)]) if spare else states
+        if isinstance(self.reservoir, SectorMatrices):
+            return self.reservoir.evolved(tiles)[: len(states)]
         return (tiles @ self.reservoir.T)[: len(states)]
 
     @cached_property

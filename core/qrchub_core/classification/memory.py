@@ -26,9 +26,17 @@ def block_samples(observables: Observables) -> int:
     return max(1, _BLOCK_CIRCUITS // len(observables.bases))
 
 
-def chain_runs_by_gates(qubits: int, periods: int) -> bool:
-    """Whether a kicked chain's gates cost less than a product with its unitary."""
-    return qubits >= 7 and periods * (qubits + 4) <= 3 << qubits
+def chain_runs_by_gates(qubits: int, periods: int, symmetric: bool) -> bool:
+    """Whether a kicked chain's gates cost less than a product with its matrix.
+
+    A chain without fields is `symmetric`, and its matrix has four blocks.
+    """
+    return qubits >= 7 and periods * (qubits + 4) * (4 if symmetric else 1) <= 3 << qubits
+
+
+def runs_by_gates(reservoir: UnitaryReservoir) -> bool:
+    shape = reservoir.qubits, reservoir.depth, reservoir.is_symmetric
+    return reservoir.is_circuit and chain_runs_by_gates(*shape)
 
 
 def check_noisy_work(
@@ -60,10 +68,10 @@ def matrix_bytes(reservoir: UnitaryReservoir) -> int:
 
 
 def construction_bytes(reservoir: UnitaryReservoir) -> int:
-    by_gates = reservoir.is_circuit and chain_runs_by_gates(reservoir.qubits, reservoir.depth)
-    if by_gates or reservoir.model == "pca":
+    if runs_by_gates(reservoir) or reservoir.model == "pca":
         return 0
-    copies = {"haar": 2.5, "cauchy": 3, "student-t": 3}.get(reservoir.model, 4)
+    usual = 1.5 if reservoir.is_symmetric else 4
+    copies = {"haar": 2.5, "cauchy": 3, "student-t": 3}.get(reservoir.model, usual)
     return int(copies * (16 << 2 * reservoir.qubits))
 
 

@@ -108,6 +108,11 @@ class UnitaryReservoir(Spec):
         return trotterised or self.model in ("dtc", "ddtc")
 
     @property
+    def is_symmetric(self) -> bool:
+        """Whether it is a circuit that flipping all spins, or reflection, leaves unchanged."""
+        return self.is_circuit and not (self.model == "ddtc" and self.disorder)
+
+    @property
     def depth(self) -> int:
         """How many times one period, or one Trotter step, is applied."""
         if self.model == "ising":

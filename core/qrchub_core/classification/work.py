@@ -1,6 +1,6 @@
 """Estimates of the work of a classifier."""
 
-from qrchub_core.classification.memory import chain_runs_by_gates, feature_width
+from qrchub_core.classification.memory import feature_width, runs_by_gates
 from qrchub_core.classification.unitary_spec import UnitaryReservoir
 from qrchub_core.numerics.work import Work
 from qrchub_core.quantum.spec import Backend
@@ -21,8 +21,11 @@ def feature_work(reservoir: UnitaryReservoir, backend: Backend, uploads: int, ro
     if backend.mixed or backend.name == "aer":
         gates = reservoir.circuit_gates(uploads)
         sample = circuit_work(qubits, gates, gates, backend)
-    elif reservoir.is_circuit and chain_runs_by_gates(qubits, reservoir.depth):
+    elif runs_by_gates(reservoir):
         sample = Work(flops=3 * uploads * reservoir.depth * (qubits + 4) * 2**qubits)
+    elif reservoir.is_symmetric:  # Its matrix has four blocks.
+        sample = uploads * Work(flops=4**qubits, elements=12 << qubits)
+        building = 16 * decomposition_work(qubits - 2)
     else:
         sample, building = Work(flops=4 * uploads * 4**qubits), decomposition_work(qubits)
     reading = Work(elements=12 << qubits) + sampling_work(1 << qubits, backend)

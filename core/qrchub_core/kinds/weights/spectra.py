@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.linalg import hadamard, schur
 
-from qrchub_core.arrays import Complexes, Ints
+from qrchub_core.arrays import Complexes
 from qrchub_core.classification.chain import KickedChain
 from qrchub_core.classification.dense import eigh, inverse
+from qrchub_core.classification.sectors import kick_block, symmetries
 from qrchub_core.classification.unitaries import Eigensystem, Evolution
 from qrchub_core.numerics import cores
 
@@ -28,20 +29,16 @@ def _by_sectors(chain: KickedChain) -> Eigensystem:
 
     With half its diagonal on each side of the kick, a period is symmetric: a real problem.
     """
-    images = _symmetries(chain)
+    images = symmetries(chain)
     states, smallest = images[0], images.min(axis=0)
     fixed, half = images == states, np.sqrt(chain.diagonal())[smallest]
-    flips, repeats = np.arange(chain.qubits + 1), fixed.sum(axis=0)
-    kick = np.cos(chain.kick / 2) ** flips[::-1] * (-1j * np.sin(chain.kick / 2)) ** flips
-    signs = hadamard(len(images))
+    signs, repeats = hadamard(len(images)), fixed.sum(axis=0)
     # A state and its images give a sector one basis vector, unless its signs cancel them.
     bases = [np.flatnonzero((smallest == states) & (each @ fixed > 0)) for each in signs]
 
     def solve(sector: int) -> Eigensystem:
         basis = bases[sector]
-        block = np.zeros((len(basis), len(basis)), np.complex128)
-        for sign, image in zip(signs[sector], images, strict=True):
-            block += (sign * kick)[np.bitwise_count(basis[:, None] ^ image[basis])]
+        block = kick_block(chain, images[:, basis], sector)
         factors = half[basis] / np.sqrt(repeats[basis])
         block *= np.outer(factors, factors)
         return diagonalise(block)
@@ -57,21 +54,6 @@ def _by_sectors(chain: KickedChain) -> Eigensystem:
             vectors[image[basis], first : first + len(basis)] = sign * part
         first += len(basis)
     return Eigensystem(np.concatenate([each.phases for each in solved]), vectors, half)
-
-
-def _symmetries(chain: KickedChain) -> Ints:
-    """Return (symmetries, 2^L): the image of each basis state, beginning with the identity.
-
-    The symmetries are those that the chain has of flipping all spins, reflection, and both.
-    """
-    states, couplings = np.arange(1 << chain.qubits), chain.couplings
-    images = states[None]
-    if not chain.fields.any():
-        images = np.concatenate([images, states[::-1][images]])
-        if np.array_equal(couplings, couplings[::-1, ::-1].T):
-            reflected = states.reshape([2] * chain.qubits).T.ravel()
-            images = np.concatenate([images, reflected[images]])
-    return images
 
 
 def _by_cayley(unitary: Complexes) -> Eigensystem | None:
