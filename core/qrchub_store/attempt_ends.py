@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from qrchub_store.arrays import NamedArrays
+if TYPE_CHECKING:
+    from qrchub_store.arrays import NamedArrays
 
 
 @dataclass(frozen=True)
 class Succeeded:
     result_json: str
     staged_arrays: Sequence[str] = ()
-    small_arrays: NamedArrays = field(default_factory=dict)
+    small_arrays: "NamedArrays" = field(default_factory=dict)
     """These are written with the result, which saves a transaction."""
     units_done: int = 0
     """For a child job. Its other units return to the queue."""

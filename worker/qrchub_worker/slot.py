@@ -1,7 +1,8 @@
 """A long-lived process that computes one job at a time.
 
 It can be killed in the middle of a kernel, and its crash affects no other job. It is spawned,
-because Numba's and BLAS's threads do not survive a fork.
+because Numba's and BLAS's threads do not survive a fork. This module loads little, so that a
+command can start a slot first, and import the rest of its service meanwhile.
 """
 
 import multiprocessing
@@ -12,13 +13,18 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING
 
 from qrchub_core.numerics import accelerate
 from qrchub_store.attempt_ends import AttemptEnd, Deferred, HandedBack, Lost
-from qrchub_store.attempts import Claim
 from qrchub_store.records import JobProgress
+from qrchub_store.settings import IbmSettings, ServiceSettings
 from qrchub_worker.shared_progress import SharedProgress
 from qrchub_worker.slot_process import Deadline, SlotSetup, serve_claims
+
+if TYPE_CHECKING:
+    from qrchub_store.attempts import Claim
+    from qrchub_worker.attempt import Execute
 
 HEARTBEAT_SECONDS = 0.3
 SPAWN = multiprocessing.get_context("spawn")
@@ -47,7 +53,7 @@ class Slot:
             self._child = process, pipe
         return self._child
 
-    def run(self, claim: Claim, heartbeat: Heartbeat) -> AttemptEnd:
+    def run(self, claim: "Claim", heartbeat: Heartbeat) -> AttemptEnd:
         """Compute until the attempt ends."""
         process, pipe = self.start()
         self._progress.write(0, "")
@@ -93,6 +99,20 @@ class Slot:
         self.kill()
         if not self._stopping.is_set():
             self.start()
+
+
+class Slots:
+    """Makes the slots of one worker, and holds what they share. Tests may replace `execute`."""
+
+    def __init__(
+        self, settings: ServiceSettings, ibm: IbmSettings, execute: "Execute | None" = None
+    ) -> None:
+        self.stopping = threading.Event()
+        self.setup = SlotSetup(settings.database, SPAWN.RawValue("i", 1), ibm, execute)
+        self.first = Slot(self.setup, self.stopping)
+
+    def make(self, count: int) -> list[Slot]:
+        return [self.first, *(Slot(self.setup, self.stopping) for _ in range(count - 1))]
 
 
 def _cause(exit_code: int | None) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from ctypes import c_int
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,18 +62,18 @@ def serve_claims(pipe: Connection, setup: SlotSetup, progress: SharedProgress) -
     from qrchub_worker.attempt import run_attempt
     from qrchub_worker.hardware.ibm import Ibm
 
-    execute = setup.execute or _default_execute()
+    execute = setup.execute or _default_execute(pipe)
     gc.freeze()
     gc.enable()
     threadpool_limits(1)
     cores.set_thread_limit(lambda: setup.cores_each.value)
-    database = open_database(setup.database)
+    database = cache(partial(open_database, setup.database))  # It may not exist yet.
     ibm = Ibm(setup.ibm, partial(_time_limit, pipe, setup.ibm))
     with suppress(EOFError, ConnectionError):
         while True:
             claim = pipe.recv()
             logs.job_fields.set(claim.for_log)
-            pipe.send(run_attempt(database, claim, execute, progress.write, ibm))
+            pipe.send(run_attempt(database(), claim, execute, progress.write, ibm))
 
 
 @contextmanager
@@ -86,9 +86,16 @@ def _time_limit(pipe: Connection, settings: IbmSettings) -> Iterator[None]:
         pipe.send(Deadline())
 
 
-def _default_execute() -> "Execute":
+def _default_execute(pipe: Connection) -> "Execute":
+    """Until a job arrives, also load what most jobs need."""
+    from qrchub_core.numerics.jit import prepare_compiler
     from qrchub_core.runs.dispatch import execute
+    from qrchub_core.runs.kind import KINDS
+    from qrchub_core.runs.parsing import spec_adapter
 
+    for prepare in (spec_adapter, prepare_compiler, partial(KINDS["forecast"].load, "run")):
+        if not pipe.poll():
+            prepare()
     return execute
 
 

@@ -13,14 +13,12 @@ from qrchub_store.attempts import Claim
 from qrchub_store.database import UNAVAILABLE, Damaged, Database, DiskFull
 from qrchub_store.errors import StaleClaim
 from qrchub_store.scheduling import BatchSize
-from qrchub_store.settings import IbmSettings, ServiceSettings
+from qrchub_store.settings import ServiceSettings
 from qrchub_store.tables import new_id
-from qrchub_worker.attempt import Execute
 from qrchub_worker.machine import capacity_of
 from qrchub_worker.monitor import Monitor
 from qrchub_worker.retry import retry
-from qrchub_worker.slot import SPAWN, Slot
-from qrchub_worker.slot_process import SlotSetup
+from qrchub_worker.slot import Slot, Slots
 
 log = logging.getLogger(__name__)
 
@@ -28,33 +26,30 @@ log = logging.getLogger(__name__)
 class Worker:
     """A slot for each core. The jobs that are running share the cores of the idle slots.
 
-    It does not run jobs with numbers up to `after_number`. Tests may replace `execute`.
+    It does not run jobs with numbers up to `after_number`.
     """
 
     def __init__(
         self,
         settings: ServiceSettings,
         database: Database,
-        ibm: IbmSettings,
-        execute: Execute | None = None,
+        slots: Slots,
         after_number: int = 0,
     ) -> None:
         self.id = new_id()
         self.capacity = capacity_of(self.id, settings, after_number)
         self._database, self._settings = database, settings
-        self._stopping = threading.Event()
+        self._stopping, self._cores_each = slots.stopping, slots.setup.cores_each
         self._running: set[Claim] = set()
-        self._cores_each = SPAWN.RawValue("i", 1)
         # Last in, first out: the slot that has just run has its kernels loaded.
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()
-        setup = SlotSetup(settings.database, self._cores_each, ibm, execute)
-        self._slots = [Slot(setup, self._stopping) for _ in range(self.capacity.cores)]
-        for slot in self._slots:
+        self._slots = slots.make(self.capacity.cores)
+        for slot in reversed(self._slots):
             self._free.put(slot)
 
     def start(self, count: int) -> None:
         """Start the processes of the slots that are used first. The others start on demand."""
-        for slot in self._slots[-count:]:
+        for slot in self._slots[:count]:
             slot.start()
 
     def look_for_work(self) -> None:

@@ -9,7 +9,7 @@ from qrchub.client import Client
 from qrchub.data_dir import DataDir, LocalServer
 from qrchub.environment import read_settings
 from qrchub.installation import require_full_install
-from qrchub_store.settings import ClientSettings, ServiceSettings
+from qrchub_store.settings import ClientSettings, IbmSettings, ServiceSettings
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,18 @@ def _local_server(
 
         require_full_install("Working without a server")
         from qrchub.service.first_start import compiling_ahead
+        from qrchub_worker.slot import Slots
 
-        settings = read_settings(ServiceSettings)
+        settings, slots = read_settings(ServiceSettings), None
         if to_submit and not running and not settings.shared:
             stack.enter_context(compiling_ahead(settings))
-        from qrchub.service import assembly  # Imported while the kernels compile.
+            slots = Slots(settings, read_settings(IbmSettings))
+            slots.first.start()
+            stack.callback(slots.first.kill)
+        from qrchub.service import assembly  # Imported while those processes start.
 
-        temporary = assembly.server(settings, runs="new jobs" if to_submit else "no jobs")
+        runs: assembly.Runs = "new jobs" if to_submit else "no jobs"
+        temporary = assembly.server(settings, runs=runs, slots=slots)
         try:
             return stack.enter_context(temporary), True
         except assembly.DataDirBusy:

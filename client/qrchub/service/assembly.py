@@ -15,9 +15,9 @@ from qrchub_migrations import migrate
 from qrchub_store import repair
 from qrchub_store.database import Database, StorageFault, open_database
 from qrchub_store.settings import IbmSettings, ServiceSettings
-from qrchub_worker.attempt import Execute
 from qrchub_worker.broker import Broker
 from qrchub_worker.repair_loop import repairing
+from qrchub_worker.slot import Slots
 from qrchub_worker.worker import Worker
 
 Runs = Literal["all jobs", "new jobs", "no jobs"]
@@ -36,6 +36,7 @@ def server(
     host: str = "127.0.0.1",
     port: int = 0,
     runs: Runs = "all jobs",
+    slots: Slots | None = None,
 ) -> Iterator[LocalServer]:
     """The API, and in embedded mode the worker too."""
     directory, temporary = DataDir(settings.data_dir), runs != "all jobs"
@@ -53,7 +54,7 @@ def server(
         if not settings.shared:
             repair.recover_after_restart(database)
             if runs != "no jobs":
-                stack.enter_context(working(settings, database, broker, temporary=temporary))
+                stack.enter_context(working(settings, database, broker, slots, temporary))
             else:  # No repair loop frees the space that the command deletes.
                 stack.callback(database.compact, fully=True)
         from qrchub_api.app import create_app  # Imported while the slots start.
@@ -110,12 +111,13 @@ def working(
     settings: ServiceSettings,
     database: Database,
     broker: Broker,
-    execute: Execute | None = None,
+    slots: Slots | None = None,
     temporary: bool = False,
 ) -> Iterator[Worker]:
     """Slots, the consumer of the broker's messages, and the repair loop."""
     after_number = repair.latest_number(database) if temporary else 0
-    running = Worker(settings, database, read_settings(IbmSettings), execute, after_number)
+    slots = slots or Slots(settings, read_settings(IbmSettings))
+    running = Worker(settings, database, slots, after_number)
     # One command's job needs one slot, unless it is a sweep.
     running.start(1 if temporary else min(running.capacity.cores, _SLOTS_AT_START))
     with (

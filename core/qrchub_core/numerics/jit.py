@@ -14,6 +14,7 @@ from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from qrchub_core.numerics.fingerprint import fingerprint
 
@@ -71,6 +72,12 @@ def helper(function: F) -> F:
 def routine(function: F) -> F:
     """Compile a function that only kernels call, and that is too large to inline."""
     return cast(F, numba.njit(**_INNER)(function))
+
+
+def prepare_compiler() -> None:
+    """Do the set-up that Numba would otherwise do when the first kernel is called."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
 
 
 def _load_or_compile(compile_: Callable[[Any], Any], lock: Path, signature: Any) -> Any:

@@ -19,7 +19,8 @@ MAX_PROBLEMS = 10
 
 
 @cache
-def _adapter() -> TypeAdapter[KindSpec]:
+def spec_adapter() -> TypeAdapter[KindSpec]:
+    """Return the validator of all specs. It is built once, which takes a tenth of a second."""
     return TypeAdapter(JobSpec)
 
 
@@ -30,7 +31,7 @@ def parse_spec(document: object) -> KindSpec:
         parse_spec({"kind": "forecast", "data": {"system": "lorenz63"}}).seeds  # 8
     """
     try:
-        return _adapter().validate_python(document)
+        return spec_adapter().validate_python(document)
     except ValidationError as error:
         # A default that depends on an invalid field is not a second error.
         details = [d for d in error.errors() if d["type"] != "default_factory_not_called"]

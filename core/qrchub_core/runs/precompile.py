@@ -5,10 +5,9 @@ that have not been started. The circuits come first, since they take longest. Th
 out, since a job begins with them.
 """
 
+import gc
 from itertools import accumulate
 from typing import Any
-
-from qrchub_core.runs import local
 
 _LOGISTIC = accumulate(range(400), lambda x, _: 3.9 * x * (1 - x), initial=0.3)
 _DATA = {"values": list(_LOGISTIC)}
@@ -23,5 +22,8 @@ SPECS: list[dict[str, Any]] = [
 ]
 
 if __name__ == "__main__":
+    gc.disable()  # The process is short-lived, and collecting would only slow it.
+    from qrchub_core.runs import local
+
     for spec in SPECS:
         local.run(spec)

@@ -7,6 +7,7 @@ from qrchub.service import assembly
 from qrchub_store import attempts
 from qrchub_store.settings import IbmSettings, ServiceSettings
 from qrchub_worker import logs
+from qrchub_worker.slot import Slots
 from support import scripts
 
 if __name__ == "__main__":
@@ -20,6 +21,8 @@ if __name__ == "__main__":
     logs.start(logs.LogSetup.of(settings, IbmSettings()))
     with (
         assembly.store(settings) as (database, broker),
-        assembly.working(settings, database, broker, scripts.execute),
+        assembly.working(
+            settings, database, broker, Slots(settings, IbmSettings(), scripts.execute)
+        ),
     ):
         time.sleep(600)

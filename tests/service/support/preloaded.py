@@ -11,6 +11,7 @@ for name in (
     "qrchub.cli",
     "qrchub.service.assembly",
     "qrchub_api.app",
+    "qrchub_core.kinds.forecast.run",
     "qrchub_worker.hardware.connection",
     "qiskit_ibm_runtime.executor_sampler",
     "support.commands",

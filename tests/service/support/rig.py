@@ -10,7 +10,8 @@ from qrchub.service import assembly
 from qrchub_store import views
 from qrchub_store.database import Database
 from qrchub_store.records import JobDetail
-from qrchub_store.settings import ServiceSettings
+from qrchub_store.settings import IbmSettings, ServiceSettings
+from qrchub_worker.slot import Slots
 from support import scripts, steps
 from support.waiting import eventually
 
@@ -43,7 +44,9 @@ class ScriptedWorker:
 def scripted_worker(settings: ServiceSettings) -> Iterator[ScriptedWorker]:
     with (
         assembly.store(settings) as (database, broker),
-        assembly.working(settings, database, broker, scripts.execute),
+        assembly.working(
+            settings, database, broker, Slots(settings, IbmSettings(), scripts.execute)
+        ),
     ):
         steps.add_members(database)
         yield ScriptedWorker(database)
