@@ -95,6 +95,7 @@ def test_every_system_can_be_named():
     "changes",
     [
         {"kind": "diagnostics", "steps": 60_000},
+        {"kind": "diagnostics", "steps": 20_000, "reservoir": {"leak": 0.5}},
         {"kind": "features", "steps": 40_000, "reservoir": {"qubits": 9}},
         # With ten inputs the features have full rank, which takes the most.
         {

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 from qrchub_core.learning.fit import fit
 from qrchub_core.learning.intervals import CalibrationForecasts
+from qrchub_core.learning.oversampling import lossless_stride
 from qrchub_core.learning.settings import Embedding
 from qrchub_core.learning.training import Trainer
+from qrchub_core.learning.training_data import FeatureRows, TrainingData
 from qrchub_core.numerics.memo import Memo
 from qrchub_core.numerics.reservoir_map import LoopMap
 from qrchub_core.quantum.backends.expanded import ExpandedSimulator
@@ -126,6 +128,45 @@ def test_a_member_that_leaves_the_attractor_with_the_shared_ridge_chooses_its_ow
     monkeypatch.setattr(Trainer, "leaves", lambda trainer, _: trainer._driver.member == 1)
     run(WIDE)
     assert sum(count > 1 for count in tried) == 1
+
+
+def test_a_fit_that_skips_rows_of_a_smooth_series_is_as_accurate(monkeypatch):
+    spec, strides = WIDE | {"train_steps": 8000, "seeds": 1}, []
+    fit_given = Trainer.fit_given
+
+    def recorded(trainer, ridge, progress, stride=1):
+        strides.append(stride)
+        return fit_given(trainer, ridge, progress, stride)
+
+    monkeypatch.setattr(Trainer, "fit_given", recorded)
+    ours = run(spec).result
+    assert strides[0] > 1
+    given = run(spec | {"ridge": ours.ensemble.members[0].ridge}).result
+    assert ours.one_step_nmse == pytest.approx(given.one_step_nmse, rel=0.05)
+
+
+def stride_for(inputs, targets, rows_left=None):
+    rows_left = np.arange(len(inputs), 0, -1) if rows_left is None else rows_left
+    data = TrainingData(inputs, targets, rows_left, fed_back=0)
+    driver = Driver(Simulator(reservoir_circuit(6, inputs.shape[1])), np.arange(6.0), 1.0)
+    return lossless_stride(FeatureRows(driver, data, inputs), 1e-14)
+
+
+@pytest.mark.parametrize("flaw", ["none", "joins", "noise", "steps", "early noise"])
+def test_rows_are_skipped_only_if_their_neighbours_determine_them(flaw):
+    time = np.arange(9000)[:, None]
+    time = time + 333 * (flaw == "joins") * (time // 3000)
+    inputs = np.sin(time * [0.04, 0.0271])
+    targets, random = np.exp(inputs[:, :1]), np.random.default_rng(0)
+    if flaw == "noise":
+        targets += 1e-4 * random.standard_normal(targets.shape)
+    elif flaw == "steps":
+        targets += 0.01 * (time // 500 % 2)
+    elif flaw == "early noise":  # It is in rows that the first stride skips.
+        targets[1:3000:6] += 0.1 * random.standard_normal((500, 1))
+    stride = stride_for(inputs, targets, 3000 - np.arange(9000) % 3000)
+    assert stride >= 4 if flaw in ("none", "joins") else stride < 5
+    assert stride == 1 or flaw not in ("noise", "steps")
 
 
 @pytest.mark.parametrize("leak", [1, 0.6])

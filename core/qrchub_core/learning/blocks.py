@@ -64,14 +64,9 @@ def augment(block: Block, origin: Floats, places: Ints, used: Floats | None = No
     return augmented
 
 
-def thinned(blocks: Iterable[Block], stride: int) -> Iterator[Block]:
-    """Yield copies of every `stride`-th row."""
-    done = 0
-    for features, targets in blocks:
-        rows = slice(-done % stride, None, stride)
-        done += len(features)
-        if len(features[rows]):
-            yield features[rows].copy(), targets[rows]
+def copied(blocks: Iterable[Block]) -> list[Block]:
+    """Return copies of blocks that overwrite each other."""
+    return [(features.copy(), targets) for features, targets in blocks]
 
 
 def serial_blocks(blocks: Iterator[Block], origin: Floats) -> Iterator[Block]:

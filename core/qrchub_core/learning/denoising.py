@@ -41,7 +41,7 @@ class _LowPass:
     """
 
     def __init__(self, rate: float, first: Block, origin: Floats) -> None:
-        self._rate, self.factor = rate, Factor.of([], origin)
+        self._rate, self.factor = rate, Factor.empty(origin)
         self._states = np.tile(np.concatenate([part[0] for part in first]), (2, 1))
 
     def add(self, block: Block) -> None:
@@ -72,7 +72,7 @@ class Denoiser:
     ) -> None:
         self._methods, self._noise, self._leak = methods, noise, leak
         origin, self._rows = first[0].mean(axis=0), 0
-        self._factor = Factor.of([], origin)
+        self._factor = Factor.empty(origin)
         rates = _FILTER_RATES if "filter" in methods else ()
         self._filters = [_LowPass(rate, first, origin) for rate in rates]
 

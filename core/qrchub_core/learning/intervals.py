@@ -13,10 +13,12 @@ from qrchub_core.learning.sizes import INTERVAL_LEADS
 LEVEL = 0.9
 LEADS = np.array(INTERVAL_LEADS)
 _MIN_FORECASTS = 24
-_FORECAST_STEPS = 2**13
+_FORECAST_STEPS = 2**12
 """The limit on forecasts times lead time, so that fewer forecasts run to the long leads."""
 _CHUNK_STEPS = 256
-_INDEPENDENT, _LARGEST_SHARE = 0.85, 2.0
+_LONG_LEAD_MEMBERS = 4
+"""With the fewest forecasts, sampling errors are larger than the gain from further members."""
+_INDEPENDENT, _LEAST_SHARE, _LARGEST_SHARE = 0.85, 0.6, 2.0
 _EXPONENTIAL = 1.25
 """The error of a regular signal grows at most linearly. A higher power is taken as exponential."""
 _HUGE = 1e150
@@ -78,15 +80,18 @@ class CalibrationForecasts:
             usable = np.flatnonzero(self.lengths[running] >= lead)
             if len(usable) < min(_MIN_FORECASTS, len(self.starts)) / 3 or not len(usable):
                 break
-            count = min(len(usable), max(_MIN_FORECASTS, _FORECAST_STEPS // lead))
+            wanted = _FORECAST_STEPS // lead
+            count = min(len(usable), max(_MIN_FORECASTS, wanted))
             usable = usable[np.linspace(0, len(usable) - 1, count).round().astype(np.int64)]
-            running, states, last = running[usable], states[:, usable], last[:, usable]
-            flat = states.reshape(len(self.members) * count, -1)
+            members = self.members[: _LONG_LEAD_MEMBERS if wanted < _MIN_FORECASTS else None]
+            kept = np.s_[: len(members), usable]
+            running, states, last = running[usable], states[kept], last[kept]
+            flat = states.reshape(len(members) * count, -1)
             # Once the members are independent draws from the attractor, later ones would be no
             # different.
             while done < lead and not independent:
                 steps = min(_CHUNK_STEPS, lead - done)
-                values, flat = advance(flat, steps, np.repeat(self.members, count))
+                values, flat = advance(flat, steps, np.repeat(members, count))
                 last, done = values[:, -1].reshape(last.shape), done + steps
                 independent = self._are_independent(last)
             states = flat.reshape(states.shape)
@@ -104,7 +109,7 @@ class CalibrationForecasts:
         if len(values) < 2:
             return False
         shares = np.minimum(values.var(axis=0, ddof=1) / self.variance, _LARGEST_SHARE)
-        return bool((shares.mean(axis=0) > _INDEPENDENT).all())
+        return bool(shares.mean() > _INDEPENDENT and shares.mean(axis=0).min() > _LEAST_SHARE)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from qrchub_core.learning.denoising import Fit
 from qrchub_core.learning.hyperparameters import Hyperparameters, Validator, choose_hyperparameters
 from qrchub_core.learning.memory import member_bytes
 from qrchub_core.learning.model import Model
+from qrchub_core.learning.oversampling import largest_stride, lossless_stride
 from qrchub_core.learning.ridge_path import NOISY_ERROR
 from qrchub_core.learning.settings import Denoising, ModelSettings
 from qrchub_core.learning.sizes import (
@@ -40,7 +41,6 @@ from qrchub_core.reservoirs.driving import Driver
 from qrchub_core.reservoirs.family import Reservoir
 from qrchub_core.reservoirs.readout import Readout
 from qrchub_core.reservoirs.shot_noise import shot_noise
-from qrchub_core.reservoirs.span import Span
 
 # On noisy data, dropping more rows than this does more harm than interpolated delays.
 _MIN_FITTED = 0.8
@@ -82,6 +82,7 @@ class Learner:
             settings = replace(settings, embedding=settings.embedding.filled(jitter=0.0))
         self.data, self.settings, self.builder = data, settings, builder
         self._choices: dict[tuple[Hyperparameters, int, bool], Choice] = {}
+        self._strides: dict[Hyperparameters, int] = {}
         self.ridges = AUTO_RIDGES if settings.ridge == "auto" else (settings.ridge,)
         # The last rows alone would hold only some values of a parameter.
         searched = data.split.train_steps if data.parameters else MAX_SEARCH_STEPS
@@ -114,17 +115,29 @@ class Learner:
         self, hyperparameters: Hyperparameters, member: int, rough: bool = False
     ) -> Choice:
         """Score one member. `rough` allows shortcuts that are good enough for a comparison."""
-        reservoir, inputs = self._reservoir(hyperparameters), self._input_count(hyperparameters)
-        features, rows = reservoir.feature_count(inputs), self.data.split.train_steps
-        fitted = fitted_features(features, reservoir.expansion_size(inputs, self.settings.backend))
+        features, fitted = self._feature_counts(hyperparameters)
         narrow = fitted < features and hyperparameters.input_scale < MIN_SPAN_SCALE
-        rough = rough and (narrow or is_large(features, rows - self._first_searched))
+        rough = rough and (narrow or self._is_large(features))
         if (key := (replace(hyperparameters, reservoir=None), member, rough)) not in self._choices:
             training = self.training_data(hyperparameters, self._first_searched)
             (driver,) = self.drivers(hyperparameters, [member])
             trainer = self._trainer(hyperparameters, training, driver, rough)
-            self._choices[key] = trainer.validate(self.ridges, Progress(), rough)
+            stride = 1 if rough else self._stride(hyperparameters)
+            self._choices[key] = trainer.validate(self.ridges, Progress(), rough, stride)
         return self._choices[key]
+
+    def _stride(self, hyperparameters: Hyperparameters) -> int:
+        """Return the stride between the rows that a large fit needs, judged by the first member."""
+        if (key := replace(hyperparameters, reservoir=None)) not in self._strides:
+            stride = 1
+            if len(self.ridges) > 1 and self._is_large(self._feature_counts(hyperparameters)[1]):
+                (driver,) = self.drivers(hyperparameters, [0])
+                rows = self._trainer(key, self.training_data(key), driver).rows
+                if largest_stride(rows) > 1:
+                    first = self.validate(hyperparameters, member=0, rough=True)
+                    stride = lossless_stride(rows, self.ridges[first.index])
+            self._strides[key] = stride
+        return self._strides[key]
 
     def train(self, hyperparameters: Hyperparameters, progress: Progress) -> Trained:
         training = self.training_data(hyperparameters)
@@ -164,7 +177,7 @@ class Learner:
         """Return the first member's ridge, if a search for each member would be slow."""
         if len(self.ridges) == 1 or self.settings.denoising_choices(driver.features):
             return None
-        if Span(driver).driver.features <= WIDE_FEATURES:
+        if self._feature_counts(hyperparameters)[1] <= WIDE_FEATURES:
             return None
         if driver.engine.uses_qpu_time:  # A pass that starts at a later row needs other circuits.
             return None
@@ -192,7 +205,7 @@ class Learner:
             best = trainer.validate(ridges, progress.part(0, 0.3)).index if len(ridges) > 1 else 0
             return trainer.fit_denoised(ridges[best], methods, noise, progress.part(0.3, 1))
         if shared is not None:
-            fit = trainer.fit((shared,), progress, self.task_bytes)
+            fit = trainer.fit_given(shared, progress, self._stride(hyperparameters))
             if not trainer.leaves(fit.readout):
                 return fit
         return trainer.fit(ridges, progress, self.task_bytes)
@@ -251,6 +264,16 @@ class Learner:
         engine = self.builder.build(reservoir, inputs, settings.backend, seed, len(self.data.truth))
         each = ((reservoir.constants(inputs, seed, member), member) for member in members)
         return [Driver(engine, own, reservoir.leak, self.builder.memo, m) for own, m in each]
+
+    def _feature_counts(self, hyperparameters: Hyperparameters) -> tuple[int, int]:
+        """Return the number of features, and that of the coordinates in which they are fitted."""
+        reservoir, inputs = self._reservoir(hyperparameters), self._input_count(hyperparameters)
+        features = reservoir.feature_count(inputs)
+        expansion = reservoir.expansion_size(inputs, self.settings.backend)
+        return features, fitted_features(features, expansion)
+
+    def _is_large(self, features: int) -> bool:
+        return is_large(features, self.data.split.train_steps - self._first_searched)
 
     def _input_count(self, hyperparameters: Hyperparameters) -> int:
         return hyperparameters.delays * len(self.data.inputs.T)

@@ -50,7 +50,11 @@ class Factor:
 
     @classmethod
     def of(cls, blocks: Iterable[Block], origin: Floats) -> Self:
-        return cls(np.empty((0, 0)), origin).extended(blocks)
+        return cls.empty(origin).extended(blocks)
+
+    @classmethod
+    def empty(cls, origin: Floats) -> Self:
+        return cls(np.empty((0, 0)), origin)
 
     def extended(self, blocks: Iterable[Block]) -> Self:
         """Return the factor of these rows together with the earlier ones."""

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 from numpy.linalg import LinAlgError
 
 from qrchub_core.arrays import Floats
 from qrchub_core.learning.blocks import Block
-from qrchub_core.learning.gram import Gram
-from qrchub_core.learning.scoring import squared_errors
+from qrchub_core.learning.gram import Gram, Solution
+from qrchub_core.learning.ridge import Factor
+from qrchub_core.learning.scoring import readout_errors
 from qrchub_core.reservoirs.readout import Readout
 
 NOISY_ERROR = 1e-2
@@ -22,31 +22,32 @@ _HOPELESS = 100
 
 
 def promising_ridges(
-    gram: Gram, ridges: Sequence[float], held_out: Iterable[Block], variance: Floats
+    summary: Gram | Factor, ridges: Sequence[float], held_out: list[Block], variance: Floats
 ) -> tuple[dict[float, Readout], float]:
     """Try descending ridges, until they fit noise or the weights no longer change.
 
     Args:
-        gram: The equations of the fitted rows.
+        summary: The equations or the factor of the fitted rows.
         ridges: The ridges to choose from, in descending order.
-        held_out: The validation rows, in blocks that do not overwrite each other.
+        held_out: The validation rows.
         variance: (outputs), of the leading outputs, which are the ones that are scored.
 
     Returns:
         The ridges whose errors are near the smallest, with their readouts, and that NMSE. Raises
         LinAlgError if the errors still fall where the equations become too inaccurate.
     """
-    blocks = [(features, targets[:, : len(variance)]) for features, targets in held_out]
-    # A ridge above the sum of squares damps every direction, so one such ridge is enough.
-    ridges = ridges[max(0, sum(ridge > gram.squares for ridge in ridges) - 1) :]
+    if isinstance(summary, Gram):
+        # A ridge above the sum of squares damps every direction, so one such ridge is enough.
+        ridges = ridges[max(0, sum(ridge > summary.squares for ridge in ridges) - 1) :]
+        solutions: Iterable[Solution] = summary.solutions(ridges)
+    else:
+        solutions = [Solution(readout, math.inf) for readout in summary.solve_each(ridges)]
     errors: list[float] = []
     readouts: list[Readout] = []
     falling = True
     try:
-        for readout, damped in gram.solutions(ridges):
-            weights, bias = readout.weights[:, : len(variance)], readout.bias[: len(variance)]
-            each = [squared_errors(y, x @ weights + bias, variance) for x, y in blocks]
-            errors.append(float(np.concatenate(each).mean()))
+        for readout, damped in solutions:
+            errors.append(readout_errors([readout], held_out, variance).item())
             readouts.append(readout)
             falling = errors[-1] < _IMPROVED * min(errors[:-1], default=math.inf)
             # A small error is not noise, and may fall again when weaker directions are resolved.

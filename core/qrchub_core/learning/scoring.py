@@ -1,8 +1,11 @@
 """Forecast errors."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
+from qrchub_core.reservoirs.readout import Readout
 
 
 def nmse(truth: Floats, prediction: Floats) -> float:
@@ -17,6 +20,19 @@ def squared_errors(truth: Floats, prediction: Floats, variance: Floats) -> Float
         differences = prediction - truth
         errors = np.square(differences, out=differences) @ (1 / (variance * len(variance)))
     return np.where(np.isnan(errors), np.inf, errors)
+
+
+def readout_errors(
+    readouts: list[Readout], blocks: Iterable[tuple[Floats, Floats]], variance: Floats
+) -> Floats:
+    """Return each readout's NMSE on blocks of features and targets, in the leading outputs."""
+    scored, errors = len(variance), []
+    weights = np.hstack([each.weights[:, :scored] for each in readouts])
+    bias = np.array([each.bias[:scored] for each in readouts])
+    for features, targets in blocks:
+        outputs = (features @ weights).reshape(len(features), *bias.shape) + bias
+        errors.append(squared_errors(targets[:, None, :scored], outputs, variance))
+    return np.asarray(np.concatenate(errors).mean(axis=0))
 
 
 def valid_steps(truth: Floats, prediction: Floats, variance: Floats, threshold: float) -> Ints:

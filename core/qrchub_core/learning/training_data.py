@@ -12,7 +12,7 @@ from qrchub_core.analysis.attractor import Attractor
 from qrchub_core.arrays import Flags, Floats, Ints
 from qrchub_core.data.embedding import Rows
 from qrchub_core.errors import DataError
-from qrchub_core.learning.blocks import Block, thinned
+from qrchub_core.learning.blocks import Block, copied
 from qrchub_core.learning.scoring import spread_starts
 from qrchub_core.learning.sizes import MAX_SEARCH_STEPS, MAX_VALIDATION_STEPS
 from qrchub_core.numerics.progress import Progress
@@ -91,9 +91,11 @@ class FeatureRows:
     """One pass of a reservoir through the training set, driven by `drive`, (time, D)."""
 
     def __init__(self, driver: Driver, data: TrainingData, drive: Rows) -> None:
-        self._driver, self._data, self._drive = driver, data, drive
-        self._state = driver.engine.initial_state()
+        self.driver, self.data, self.drive = driver, data, drive
+        self.stride, self._offset = 1, 0
+        self._state, engine = driver.engine.initial_state(), driver.engine
         self._next_row = int(data.rows[0])
+        self._may_skip = engine.batch_invariant and not engine.state_size and driver.leak == 1
         driver.warm_up(drive[: self._next_row], self._state)
 
     def copy(self) -> Self:
@@ -102,25 +104,36 @@ class FeatureRows:
         other._state = self._state.copy()
         return other
 
+    def every(self, stride: int, offset: int = 0) -> Self:
+        """Return a copy that yields every `stride`-th row of the training set, from `offset` on."""
+        other = self.copy()
+        other.stride, other._offset = stride, offset
+        return other
+
+    @property
+    def indices(self) -> Ints:
+        """The rows that the pass yields."""
+        return self.data.rows[self._offset :: self.stride]
+
     def sample(self, count: int) -> Block:
         """Return up to `count` evenly spaced rows, from a pass that is still at its start."""
-        driver, rows = self._driver, self._data.rows
-        if driver.engine.batch_invariant and not driver.engine.state_size and driver.leak == 1:
-            rows = rows[:: -(-len(rows) // count)]
-            features = driver.engine.outputs(np.asarray(self._drive[rows]), driver.constants)
-            return features, np.asarray(self._data.targets[rows])
-        rows = rows[:MAX_SEARCH_STEPS]
-        parts = thinned(self.copy().blocks(rows[-1] + 1, Progress()), -(-len(rows) // count))
-        features, targets = map(np.concatenate, zip(*parts, strict=True))
+        rows = self.data.rows if self._may_skip else self.data.rows[:MAX_SEARCH_STEPS]
+        blocks = self.every(-(-len(rows) // count)).blocks(rows[-1] + 1, Progress())
+        features, targets = map(np.concatenate, zip(*copied(blocks), strict=True))
         return features, targets
 
     def blocks(self, stop: int, progress: Progress) -> Iterator[Block]:
         """Continue to row `stop`, and yield the features to fit with their targets."""
         first, self._next_row = self._next_row, stop
-        targets, rows_left = self._data.targets[first:stop], self._data.rows_left[first:stop]
-        for rows, states in self._driver.states(self._drive[first:stop], self._state):
-            if (fitted_rows := rows_left[rows] > 0).all():
+        drive, targets = self.drive[first:stop], self.data.targets[first:stop]
+        wanted = np.zeros(stop - first, np.bool_)
+        wanted[self.indices[slice(*np.searchsorted(self.indices, [first, stop]))] - first] = True
+        if self._may_skip and self.stride > 1:
+            picks = np.flatnonzero(wanted)
+            drive, targets, wanted = drive[picks], targets[picks], wanted[picks]
+        for rows, states in self.driver.states(drive, self._state):
+            if wanted[rows].all():
                 yield states, np.asarray(targets[rows])
-            elif fitted_rows.any():
-                yield states[fitted_rows], np.asarray(targets[rows])[fitted_rows]
-            progress(rows.stop / (stop - first))
+            elif wanted[rows].any():
+                yield states[wanted[rows]], np.asarray(targets[rows])[wanted[rows]]
+            progress(rows.stop / len(wanted))

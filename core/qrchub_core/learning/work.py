@@ -28,6 +28,7 @@ _TYPICAL_INPUTS = 9
 """Where the search for delays begins."""
 _SCALE_TRIALS, _DELAY_TRIALS = 4, 10
 _VALIDATED_STEPS = 16 * 256
+_TYPICAL_STRIDE, _LEAST_FITTED_ROWS = 4, 4000
 _FILTER_ITERATIONS = 40
 """Twice as many are typical if variables are hidden."""
 _FILTER_FEATURES = 128
@@ -183,7 +184,7 @@ class Fit:
         elif self._ridges > 1 and member.fitted <= WIDE_FEATURES:
             one = self._scored(rows)
         else:
-            one = member.regression(rows, False)
+            one = member.regression(self._fitted_rows(rows), False)
         following = (split.washout_steps + split.test_steps) * member.step
         shares_ridge = self._ridges > 1 and member.fitted > WIDE_FEATURES
         return shares_ridge * self.validation() + self.settings.seeds * (one + following)
@@ -202,9 +203,15 @@ class Fit:
         channels = self.shape.channels
         return [channels * n for n in self.settings.delay_choices(channels, self.shape.whole_state)]
 
+    def _fitted_rows(self, rows: int) -> int:
+        """A large fit skips rows of a smooth series, as a built-in system's usually is."""
+        smooth = self.shape.whole_state and not self.settings.backend.shots
+        skips = smooth and self._ridges > 1 and is_large(self.member.fitted, rows)
+        return max(_LEAST_FITTED_ROWS, rows // _TYPICAL_STRIDE) if skips else rows
+
     def _scored(self, rows: int) -> Work:
         member = self.member
-        work = member.regression(rows, self._ridges > 1)
+        work = member.regression(self._fitted_rows(rows), self._ridges > 1)
         if self.shape.targets:
             return work
         steps = min(_VALIDATED_STEPS, 16 * rows // 10)

@@ -17,6 +17,12 @@ class DiagnosticsPlan(DrivenPlan[DiagnosticsSpec]):
     def __init__(self, spec: DiagnosticsSpec, catalog: CachingCatalog) -> None:
         super().__init__(spec, catalog, spec.steps)
 
+    @property
+    def longest_delay(self) -> int:
+        """The longest delay to fit. Without a leak or a state, nothing earlier can be recalled."""
+        remembers = self.reservoir.leak < 1 or self.reservoir.state_size(self.shape.channels) > 0
+        return remembers * self.spec.max_delay
+
     def noise_rows(self, washout: int) -> int:
         """Return the number of random inputs that measure the memory, with their warm-up."""
         return self.spec.max_delay + min(washout, self.spec.steps) + self.spec.steps
@@ -31,13 +37,13 @@ class DiagnosticsPlan(DrivenPlan[DiagnosticsSpec]):
         )
 
     def work(self) -> list[Work]:
-        member = self.member((self.spec.max_delay + 1) * self.shape.channels)
+        member = self.member((self.longest_delay + 1) * self.shape.channels)
         rank = self.member(0).regression(self.rows, searches_ridge=False)
         return [self.input.work() + rank + member.regression(self.spec.steps, searches_ridge=True)]
 
     def memory(self) -> Iterator[MemoryNeed]:
         steps, shape, block = self.spec.steps, self.shape, block_rows(self.features)
-        outputs = (self.spec.max_delay + 1) * shape.channels
+        outputs = (self.longest_delay + 1) * shape.channels
         size = self.features + outputs
         readouts = 3 * len(AUTO_RIDGES) * outputs * size
         solver = 8 * size * min(size, steps) + 4 * block * size

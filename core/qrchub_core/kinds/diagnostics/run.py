@@ -42,7 +42,7 @@ def run(plan: DiagnosticsPlan, workspace: Workspace) -> Outcome:
         ratios = _signal_to_noise(shots, driver, angles, washout)
         rank, capacity = len(ratios), (ratios / (1 + ratios)).sum()
     workspace.progress(0.3, "memory")
-    memory = _memory(spec, driver, noise, inputs)
+    memory = _memory(plan, driver, noise, inputs)
     warnings = list(series.notes)
     if driver.engine.memory:
         warnings += washout_warnings(needed, washout)
@@ -90,14 +90,15 @@ def _noise(spec: DiagnosticsSpec, angles: Rows, rows: int) -> tuple[Floats, Floa
     return noise, inputs
 
 
-def _memory(spec: DiagnosticsSpec, driver: Driver, noise: Floats, inputs: Floats) -> Floats:
+def _memory(plan: DiagnosticsPlan, driver: Driver, noise: Floats, inputs: Floats) -> Floats:
     """Return Jaeger's memory function.
 
     The noise is split into rows that train, rows that choose each delay's ridge, and rows that
     score.
     """
+    spec, longest = plan.spec, plan.longest_delay
     warmup, channels = len(noise) - spec.steps, noise.shape[1]
     first = warmup + spec.steps // 2
     parts = Parts(warmup, first, first + min(spec.steps // 10, MAX_VALIDATION_STEPS), len(noise))
-    errors = held_out_errors(driver, inputs, past_values(noise, spec.max_delay), parts).test
-    return memory_function(errors, channels)
+    errors = held_out_errors(driver, inputs, past_values(noise, longest), parts).test
+    return np.pad(memory_function(errors, channels), (0, spec.max_delay - longest))

@@ -59,7 +59,7 @@ class ForecastPlan(FittedPlan[T]):
             forecasting += loop(horizon + FREE_RUN_STEPS, seeds)
         # On the training and the test set, hundreds of forecasts start, and two dozen go on.
         loop, members = fits[0].member.closed_loop, min(spec.seeds, CALIBRATION_MEMBERS)
-        calibrating = 2 * (loop(min(horizon, 128), 160 * members) + loop(horizon, 24 * members))
+        calibrating = 2 * (loop(min(horizon, 128), 120 * members) + loop(horizon, 12 * members))
         return [choosing, training, forecasting, calibrating]
 
     def measurements(self, backend: Backend) -> HardwarePlan:
