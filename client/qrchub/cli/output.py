@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic_core import to_json
 from rich import box
+from rich.cells import cell_len
 from rich.table import Table
 
 from qrchub.cli.narrow_encodings import spelled_out
@@ -50,11 +51,11 @@ def print_listing(listing: Listing) -> None:
     part: list[Sequence[str]] = []
     for column in columns:
         if len(part) > 1 and sum(map(_least_width, [*part, column])) > console.width:
-            console.print(_grid(part))
+            console.print(_grid(part, console.width))
             part = part[:1]
         part.append(column)
     if part:
-        console.print(_grid(part))
+        console.print(_grid(part, console.width))
 
 
 def _least_width(column: Sequence[str]) -> int:
@@ -62,12 +63,16 @@ def _least_width(column: Sequence[str]) -> int:
     return min(longest, _LONGEST_WORD) + _GAP
 
 
-def _grid(columns: Sequence[Sequence[str]]) -> Table:
+def _grid(columns: Sequence[Sequence[str]], width: int) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     headings, *rows = zip(*columns, strict=True)
     for heading, column in zip(headings, columns, strict=True):
         fits_one_line = max(map(len, column)) + _GAP <= _least_width(column)
         grid.add_column(heading, overflow="fold", no_wrap=fits_one_line)
+    needed = sum(max(map(cell_len, column)) + _GAP for column in columns)
+    if needed <= width and not any("\n" in cell for row in rows for cell in row):
+        # No cell wraps, so all rows can be the lines of one. Rich lays that out much faster.
+        rows = [tuple("\n".join(column[1:]) for column in columns)]
     for row in rows:
         grid.add_row(*row)
     return grid
