@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from qrchub import InvalidInput, ReadOptions, cli
-from qrchub.cli import output
 from qrchub.cli.output import table
 from qrchub.reproductions import BY_NAME
 from qrchub.reproductions.reproduction import Reproduction, Row
@@ -282,7 +281,7 @@ def test_with_a_server_run_loads_no_science_and_its_report_gets_figures(
 def test_a_tables_rows_stay_together_whether_or_not_a_cell_wraps(
     note: str, capsys: pytest.CaptureFixture[str]
 ) -> None:
-    output.table(["row", "note", "twice"], ([row, note, 2 * row] for row in range(3)))
+    table(["row", "note", "twice"], ([row, note, 2 * row] for row in range(3)))
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     numbers = [[word for word in line if word.isdecimal()] for line in lines]
     assert list(filter(None, numbers)) == [["0", "0"], ["1", "2"], ["2", "4"]]
