@@ -26,6 +26,8 @@ from qrchub_core.numerics.lanes import SINGLE_WIDTH, aligned
 _SHARED_SECONDS = 1e-3
 """A shorter epoch does not repay starting a thread."""
 _LONGEST_PAUSE = 32
+_TRIES = 4
+"""Linux often wakes a thread on the core of its partner, and takes a few ticks to move it."""
 
 
 class Descent:
@@ -102,4 +104,4 @@ class Descent:
             units=aligned(np.float32, classes, SINGLE_WIDTH),
             zipped=aligned(np.int16, CHUNK, FEATURE_TILE),
         )
-        return descend(epoch, self._state, own, strips)
+        return any(descend(epoch, self._state, own, strips) for _ in range(_TRIES))
