@@ -1,5 +1,7 @@
 """The PCA and the trainer, against scikit-learn and plain NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -97,7 +99,9 @@ def test_an_epoch_has_the_same_bits_if_threads_share_it_or_fail_to(batch_size, m
     def trained():
         network = Network.blank(30, features.width)
         descent = Descent(features, labels, network, Optimizer(True, 0.05, 0.01, batch_size))
-        curve = [descent.epoch(order) for _ in range(4)]
+        chores = []
+        curve = [descent.epoch(order, partial(chores.append, epoch)) for epoch in range(5)]
+        assert chores == list(range(5))
         return curve, network.weights.tobytes(), network.bias.tobytes()
 
     alone = trained()
