@@ -27,6 +27,15 @@ def test_the_band_from_the_training_set_is_as_wide_as_the_test_errors(ridge):
     assert outcome.result.coverage > 0.8
 
 
+@pytest.mark.parametrize("start", range(0, 3000, 500))
+def test_a_fit_that_diverges_without_the_validation_set_leaves_the_band_finite(start, lorenz):
+    values = lorenz[start : start + 400] + np.random.default_rng(0).normal(0, 0.01, (400, 3))
+    spec = {"kind": "forecast", "data": {"values": values.tolist()}, "difference": True}
+    spec |= {"reservoir": {"architecture": "ngrc", "degree": 3}, "seeds": 1}
+    low, _, high = run(spec).arrays["forecast_band"][:, :30]
+    assert (high - low).max() < 10 * np.ptp(values)
+
+
 def errors_of(sizes):
     starts = np.arange(30)
     return [

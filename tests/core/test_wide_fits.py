@@ -132,6 +132,7 @@ def test_a_member_that_leaves_the_attractor_with_the_shared_ridge_chooses_its_ow
 
 def test_a_fit_that_skips_rows_of_a_smooth_series_is_as_accurate(monkeypatch):
     spec, strides = WIDE | {"train_steps": 8000, "seeds": 1}, []
+    spec["reservoir"] = {"qubits": 10, "input_scale": 1}
     fit_given = Trainer.fit_given
 
     def recorded(trainer, ridge, progress, stride=1):
@@ -162,11 +163,10 @@ def test_rows_are_skipped_only_if_their_neighbours_determine_them(flaw):
         targets += 1e-4 * random.standard_normal(targets.shape)
     elif flaw == "steps":
         targets += 0.01 * (time // 500 % 2)
-    elif flaw == "early noise":  # It is in rows that the first stride skips.
-        targets[1:3000:6] += 0.1 * random.standard_normal((500, 1))
+    elif flaw == "early noise":  # It is in rows that the strides 6, 4 and 2 all skip.
+        targets[1:3000:12] += 0.1 * random.standard_normal((250, 1))
     stride = stride_for(inputs, targets, 3000 - np.arange(9000) % 3000)
-    assert stride >= 4 if flaw in ("none", "joins") else stride < 5
-    assert stride == 1 or flaw not in ("noise", "steps")
+    assert stride == (6 if flaw in ("none", "joins") else 1)
 
 
 @pytest.mark.parametrize("leak", [1, 0.6])

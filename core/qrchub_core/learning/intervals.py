@@ -158,13 +158,13 @@ class Intervals:
         Args:
             new: The errors of a model on rows that were left out of its fit.
             fitted: The errors of the same forecasts, after a fit that includes those rows.
-            widest: (channels), the half width beyond which nothing is widened.
+            widest: (leads, channels), the half widths beyond which nothing is widened.
         """
         growth = np.zeros(len(self.table))
         for lead, (outside, inside) in enumerate(zip(new, fitted, strict=True)):
             growth[lead] = np.mean(outside.log_quantile() - inside.log_quantile())
         logs = np.log(self.table) + np.maximum.accumulate(growth)[:, None]
-        return self.at_least(type(self)(np.exp(np.minimum(logs, np.log(widest.clip(max=_HUGE))))))
+        return self.at_least(type(self)(np.exp(np.minimum(logs, np.log(widest)))))
 
     def at_least(self, other: Self) -> Self:
         return type(self)(np.maximum(self.table, other.table))

@@ -132,7 +132,8 @@ class Learner:
             stride = 1
             if len(self.ridges) > 1 and self._is_large(self._feature_counts(hyperparameters)[1]):
                 (driver,) = self.drivers(hyperparameters, [0])
-                rows = self._trainer(key, self.training_data(key), driver).rows
+                training = self.training_data(hyperparameters, self._first_searched)
+                rows = self._trainer(hyperparameters, training, driver).rows
                 if largest_stride(rows) > 1:
                     first = self.validate(hyperparameters, member=0, rough=True)
                     stride = lossless_stride(rows, self.ridges[first.index])

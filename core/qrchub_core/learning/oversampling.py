@@ -22,8 +22,10 @@ def largest_stride(rows: FeatureRows) -> int:
         thinned = rows.every(largest_stride(rows))
     """
     data, engine = rows.data, rows.driver.engine
-    has_shots = engine.simulates_shots or engine.uses_qpu_time
-    stride = 1 if has_shots else len(data.rows) // _MIN_KEPT_ROWS
+    # With a state, driving the reservoir through every row costs more than the fit.
+    if engine.simulates_shots or engine.uses_qpu_time or engine.state_size:
+        return 1
+    stride = len(data.rows) // _MIN_KEPT_ROWS
     recent = slice(data.rows[-_EXAMINED_ROWS:][0], data.rows[-1] + 1)
     inside = data.rows_left[recent, None] > 1
     for series in (rows.drive, data.targets):

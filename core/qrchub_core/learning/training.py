@@ -54,8 +54,8 @@ class Trainer:
     ) -> Choice:
         """Return the best of the ridges, with its score on the validation set.
 
-        Every `stride`-th row is fitted. If it is `rough`, a large fit chooses its own stride, and
-        has no leave-one-out errors.
+        At most every `stride`-th row is fitted. If it is `rough`, a large fit skips further rows,
+        and has no leave-one-out errors.
         """
         data = self._data
         if len(ridges) == 1:
@@ -63,9 +63,10 @@ class Trainer:
             loop = self._loops(self._span.lifted(readouts))
             return choose(loop, *self._errors(loop), data.attractor)
         rough = rough and is_large(self._driver.features, len(data.rows))
+        # The features' span may be small although the features are many.
         if rough and is_large(features := self.rows.driver.features, len(data.rows)):
             few = len(data.rows) // (_ROWS_PER_FEATURE * features)
-            stride = max(few, largest_stride(self.rows))
+            stride = max(stride, few, largest_stride(self.rows))
 
         def best_of(candidates: Candidates) -> Choice:
             choice = choose(*self._scored(candidates, rough), data.attractor)

@@ -28,7 +28,7 @@ _TYPICAL_INPUTS = 9
 """Where the search for delays begins."""
 _SCALE_TRIALS, _DELAY_TRIALS = 4, 10
 _VALIDATED_STEPS = 16 * 256
-_TYPICAL_STRIDE, _LEAST_FITTED_ROWS = 4, 4000
+_TYPICAL_STRIDE = 4
 _FILTER_ITERATIONS = 40
 """Twice as many are typical if variables are hidden."""
 _FILTER_FEATURES = 128
@@ -205,9 +205,9 @@ class Fit:
 
     def _fitted_rows(self, rows: int) -> int:
         """A large fit skips rows of a smooth series, as a built-in system's usually is."""
-        smooth = self.shape.whole_state and not self.settings.backend.shots
-        skips = smooth and self._ridges > 1 and is_large(self.member.fitted, rows)
-        return max(_LEAST_FITTED_ROWS, rows // _TYPICAL_STRIDE) if skips else rows
+        member, smooth = self.member, self.shape.whole_state and not self.settings.backend.shots
+        skips = smooth and self._ridges > 1 and not member.reservoir.state_size(member.inputs)
+        return rows // _TYPICAL_STRIDE if skips and is_large(member.fitted, rows) else rows
 
     def _scored(self, rows: int) -> Work:
         member = self.member

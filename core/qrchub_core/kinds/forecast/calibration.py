@@ -9,7 +9,7 @@ from qrchub_core.analysis.records import MemberStatus
 from qrchub_core.arrays import Ints
 from qrchub_core.kinds.forecast.following import scored_members
 from qrchub_core.kinds.forecast.testing import ForecastTest
-from qrchub_core.learning.intervals import LEVEL, CalibrationForecasts, Intervals, LeadErrors
+from qrchub_core.learning.intervals import LEADS, LEVEL, CalibrationForecasts, Intervals, LeadErrors
 from qrchub_core.learning.learner import Trained
 from qrchub_core.learning.model import Model
 from qrchub_core.learning.sizes import CALIBRATION_MEMBERS, MAX_SEARCH_STEPS
@@ -25,7 +25,7 @@ class Calibration:
     first: Intervals
     """The intervals from the training set alone, for the first forecast of the test set."""
     last: Intervals
-    """The intervals of the stored model, widened where the test errors were larger."""
+    """The intervals of the stored model, which also hold the errors of the test set."""
     test_errors: list[LeadErrors]
 
 
@@ -67,7 +67,11 @@ def calibrate(
     widest = np.quantile(np.abs(values - values.mean(axis=0)), LEVEL, axis=0)
     widest = np.maximum(widest * np.sqrt(1 + 1 / len(members)), 1e-300)
     first, last = (Intervals.calibrated(e, widest, data.differenced) for e in (earlier, later))
+    stored = first.at_least(last)
     if compared:
+        # Without skill, a drifting column is at worst wrong by a large change in every step.
+        change = np.quantile(np.abs(data.signal[data.training_rows]), LEVEL, axis=0)
         new, seen = compared
-        first = first.for_new_data(new, seen, np.where(data.differenced, np.inf, widest))
-    return Calibration(first, first.at_least(last), later)
+        widest = np.where(data.differenced, LEADS[:, None] * change.clip(min=1e-300), widest)
+        first = first.for_new_data(new, seen, widest)
+    return Calibration(first, stored, later)
