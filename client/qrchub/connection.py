@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import httpx
+import tenacity
 from pydantic import ValidationError
 
 from qrchub import errors
@@ -94,15 +95,12 @@ class Connection:
         self, method: str, path: str, retry_seconds: float = RETRY_SECONDS, **options: Any
     ) -> bytes:
         """Send a request that is safe to repeat, and retry if there is no answer."""
-        deadline, pause = time.monotonic() + retry_seconds, 0.1
-        while True:
-            try:
-                return self.call_once(method, path, **options)
-            except ServerUnavailable:
-                if time.monotonic() >= deadline:
-                    raise
-            time.sleep(pause)
-            pause = min(2 * pause, 2)
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(ServerUnavailable),
+            wait=tenacity.wait_exponential(0.1, max=2),
+            stop=tenacity.stop_after_delay(retry_seconds),
+            reraise=True,
+        )(self.call_once, method, path, **options)
 
     def call_once(self, method: str, path: str, **options: Any) -> bytes:
         with self.stream(method, path, **options) as pieces:

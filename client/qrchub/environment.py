@@ -3,22 +3,23 @@
 from typing import TypeVar
 
 from pydantic import ValidationError
+from pydantic_settings import BaseSettings
 
 from qrchub.errors import QrchubError
 from qrchub_core.errors import FieldProblem
-from qrchub_store.settings import Settings
 
-S = TypeVar("S", bound=Settings)
+Settings = TypeVar("Settings", bound=BaseSettings)
 
 
-def read_settings(kind: type[S]) -> S:
+def read_settings(kind: type[Settings]) -> Settings:
+    prefix = kind.model_config["env_prefix"]
     try:
         return kind()
     except ValidationError as error:
         # Pydantic's own text would repeat the values, passwords included.
         problems = (
             FieldProblem(
-                "".join(kind.variable(str(name)) for name in detail["loc"][:1]),
+                "".join(f"{prefix}{name}".upper() for name in detail["loc"][:1]),
                 detail["msg"].removeprefix("Value error, "),
             )
             for detail in error.errors()

@@ -1,42 +1,17 @@
 """The QRCHUB_* environment variables."""
 
 import glob
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ByteSize,
-    ConfigDict,
-    Field,
-    SecretStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
-
-class Settings(BaseModel):
-    """A field that is not given comes from its variable, unless that is empty."""
-
-    model_config = ConfigDict(extra="forbid", validate_default=True, frozen=True, defer_build=True)
-    prefix: ClassVar[str] = "QRCHUB_"
-
-    @classmethod
-    def variable(cls, field: str) -> str:
-        return cls.prefix + field.upper()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _add_variables(cls, given: dict[str, Any]) -> dict[str, Any]:
-        found = {name.upper(): value for name, value in os.environ.items()}
-        values = ((field, found.get(cls.variable(field))) for field in cls.model_fields)
-        return {field: value for field, value in values if value} | given
+_COMMON = SettingsConfigDict(env_ignore_empty=True, frozen=True, defer_build=True)
 
 
 def _half_of_memory() -> ByteSize:
@@ -60,7 +35,9 @@ def _as_prefix(path: str) -> str:
 _HeaderSecret = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
 
 
-class _Environment(Settings):
+class _Environment(BaseSettings):
+    model_config = _COMMON | SettingsConfigDict(env_prefix="QRCHUB_")
+
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("qrchub", appauthor=False)
     )
@@ -118,10 +95,10 @@ class ServiceSettings(_Environment):
         return self.database_url or self.data_dir / "qrchub.sqlite"
 
 
-class IbmSettings(Settings):
+class IbmSettings(BaseSettings):
     """Only workers read these."""
 
-    prefix = "QRCHUB_IBM_"
+    model_config = _COMMON | SettingsConfigDict(env_prefix="QRCHUB_IBM_")
 
     key: _HeaderSecret | None = None
     instance: str | None = None

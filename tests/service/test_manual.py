@@ -122,7 +122,7 @@ def subcommands(command: Any) -> dict[str, Any]:
 
 def test_the_references_leave_out_no_setting_route_or_call(service: Service) -> None:
     settings = {
-        kind.variable(name)
+        f"{kind.model_config['env_prefix']}{name}".upper()
         for kind in (ClientSettings, ServiceSettings, IbmSettings)
         for name in kind.model_fields
     }

@@ -5,7 +5,6 @@ import math
 import stat
 import subprocess
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -140,8 +139,7 @@ def test_every_kind_of_call_waits_out_the_rate_limit(
                 return httpx.Response(429, headers={"Retry-After": "7"})
             return super().handle_request(request)
 
-    clock = SimpleNamespace(sleep=waits.append, monotonic=time.monotonic)
-    monkeypatch.setattr("qrchub.connection.time", clock)
+    monkeypatch.setattr("qrchub.connection.time", SimpleNamespace(sleep=waits.append))
     np.save(tmp_path / "wave.npy", wave := np.sin(np.arange(50.0)))
     job_id, token = service.client.run(FEATURES).id, service.http.headers["Authorization"][7:]
     with Client(service.url, token, transport=RefusingEveryOther()) as client:
