@@ -144,6 +144,9 @@ def test_jobs_that_end_while_postgres_is_down_are_not_computed_again(
             small, large = (rig.submit(s, tmp_path) for s in ("block without arrays", "block"))
             for job_id in (small, large):
                 rig.blocked_process(job_id)
+            # A crash would undo claims that no durable write has followed yet.
+            with rig.database.write() as transaction:
+                transaction.sql.exec_driver_sql("CHECKPOINT")
             postgres.stop(crash=True)
             (tmp_path / "go").touch()
             eventually(lambda: failed_writes >= {(small, "finish"), (large, "storing the result")})
