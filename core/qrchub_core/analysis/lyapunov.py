@@ -55,19 +55,27 @@ def random_basis(count: int, dimension: int, seed: int, member: int) -> Floats:
 
 @helper
 def _orthonormalise(images: Floats, basis: Floats, triangle: Floats, growth: Floats) -> None:
-    """Factor imagesᵀ = basisᵀ R. Two Gram-Schmidt passes stay orthogonal under strong
-    contraction."""
+    """Factor imagesᵀ = basisᵀ R by Gram-Schmidt.
+
+    A vector that loses over half of its squared length gets a second pass, so that the basis stays
+    orthogonal under strong contraction (Daniel, Gragg, Kaufman and Stewart, 1976).
+    """
     count, size = basis.shape
     for index in range(count):
         for earlier in range(count):
             triangle[earlier, index] = 0.0
         for _ in range(2):
+            removed = 0.0
             for earlier in range(index):
                 overlap = dot(images[index], basis[earlier])
                 for row in range(size):
                     images[index, row] -= overlap * basis[earlier, row]
                 triangle[earlier, index] += overlap
-        triangle[index, index] = length = math.sqrt(dot(images[index], images[index]))
+                removed += overlap * overlap
+            square = dot(images[index], images[index])
+            if square >= removed:
+                break
+        triangle[index, index] = length = math.sqrt(square)
         growth[index] = math.log(length)
         for row in range(size):
             basis[index, row] = images[index, row] / length

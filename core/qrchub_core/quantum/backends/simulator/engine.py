@@ -24,7 +24,7 @@ _NO_WEIGHTS = np.empty(0)
 _NONE_KNOWN = np.empty(0, np.int64)
 _NO_ROWS = np.empty((1, 0))
 _TASK_WORK = 2**21
-"""Amplitudes × passes in one task. It takes about a millisecond, and fits in the CPU cache."""
+"""Amplitudes × passes in one task. It takes under a millisecond, and fits in the CPU cache."""
 _LOOP_CALL_WORK = 2**26
 _CACHED_WEIGHTS = 2**17
 _DRAW_WORK = 128
@@ -221,11 +221,13 @@ class Simulator(Engine):
             kernels.tangents(program, inputs[rows], sets, along, moved, packed, out[rows])
 
         task_bytes = self.scratch_bytes * (int(program.slots[-1]) + 2)
-        cores.each(run, self._tasks(len(inputs), 1 + count), task_bytes)
+        # Through a readout the results are small, so a longer task still fits in the cache.
+        longer = 8 if len(packed) else 1
+        cores.each(run, self._tasks(len(inputs), (1 + count) / longer), task_bytes)
         return out
 
-    def _tasks(self, rows: int, states: int) -> list[slice]:
-        return cores.spans(rows, WIDTH * max(1, _TASK_WORK // (WIDTH * states * self._work)))
+    def _tasks(self, rows: int, states: float) -> list[slice]:
+        return cores.spans(rows, WIDTH * max(1, int(_TASK_WORK / (WIDTH * states * self._work))))
 
     def _rows(self, inputs: Floats, constants: Floats) -> tuple[Floats, Floats]:
         program = self._program
