@@ -150,6 +150,12 @@ def _load_group(state: Floats, at: tuple[int, ...]) -> Vectors:
     )
 
 
+@helper
+def _first_start(walk: Ints, step: int) -> int:
+    """Every other pass walks backwards, to begin with the places that are still in the cache."""
+    return walk[PASS_QUBITS + trailing_zeros(walk[0])] if step % 2 and walk[0] > 1 else ZERO
+
+
 @routine
 def _apply_pass(
     program: Program,
@@ -163,7 +169,8 @@ def _apply_pass(
     """`kind` is 1 for a solo state. `mixed`, a literal, says whether a mask changes the lane."""
     tan0, tan1, tan2 = _tangents_of(program, trig, step, kind == 1)
     low0, low1, low2 = parts(tan0, 0), parts(tan1, 0), parts(tan2, 0)
-    walk, start = program.walks[step, kind], ZERO
+    walk = program.walks[step, kind]
+    start = _first_start(walk, step)
     group = _group(ZERO, walk[1], walk[2], walk[3])
     for count in range(walk[0]):
         if count:
@@ -187,8 +194,8 @@ def _apply_tangent_pass(
     rate0 = _signed(load(rates, first * WIDTH), signs, first)
     rate1 = _signed(load(rates, (first + 1) * WIDTH), signs, first + 1)
     rate2 = _signed(load(rates, (first + 2) * WIDTH), signs, first + 2)
-    walk, start = program.walks[step, 0], ZERO
-    x, y, z = walk[1], walk[2], walk[3]
+    walk = program.walks[step, 0]
+    start, x, y, z = _first_start(walk, step), walk[1], walk[2], walk[3]
     for count in range(walk[0]):
         if count:
             start ^= walk[1 + PASS_QUBITS + trailing_zeros(count)]
