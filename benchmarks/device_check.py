@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from qrchub_core.arrays import Floats, Ints
+from qrchub_core.errors import ScienceError
 from qrchub_core.quantum.backends.device.check import ideal_probabilities
 from qrchub_core.quantum.backends.device.requests import Request
 from qrchub_core.runs.local import run
@@ -37,9 +38,12 @@ def passes(name: str, shots: int) -> str:
     for qubits, inputs, seed in product((2, 4, 7), (1, 2, 3), SEEDS):
         data, reservoir = {"values": np.eye(4)[:, :inputs]}, {"qubits": qubits}
         spec = {"kind": "features", "data": data, "reservoir": reservoir, "seed": seed}
-        result = run(spec | {"backend": backend}, device=counts_of(name)).result
+        try:
+            result = run(spec | {"backend": backend}, device=counts_of(name)).result
+        except ScienceError:  # With too few shots for any device, the map is not measured.
+            continue
         passed.append(not result.device_failed)
-    return f"{sum(passed)} of {len(passed)} pass at {shots} shots"
+    return f"{sum(passed)} of {len(passed)} measured maps pass at {shots} shots"
 
 
 def main() -> None:
