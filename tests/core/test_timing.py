@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qrchub_core.numerics.durations import duration
-from qrchub_core.numerics.speed import measured_speed
+from qrchub_core.numerics.work import TYPICAL_SPEED
 from qrchub_core.runs import local
 from qrchub_core.runs.admission import estimate_resources
 from qrchub_core.runs.catalog import CachingCatalog
@@ -32,11 +32,10 @@ def test_only_a_clear_excess_over_the_limit_is_refused():
     assert estimate(LONG, needed / 4, 1, 100).refusals
 
 
-def test_a_thousand_members_on_ten_million_steps_take_at_least_their_gram_matrices():
+def test_a_thousand_members_on_ten_million_steps_are_not_a_matter_of_hours():
     large = LONG | {"seeds": 1000, "train_steps": 10**7, "reservoir": {"qubits": 10}}
-    least = 1000 * 10**7 * 125**2 * measured_speed().flop  # The features span 125 dimensions.
-    found = estimate(large, least / 4)
-    assert found.cpu_seconds > least and found.refusals
+    found = estimate(large, 3600, 1, 1, TYPICAL_SPEED)
+    assert found.cpu_seconds > 6 * 3600 and found.refusals
 
 
 def test_the_limit_applies_to_each_point_of_a_sweep_and_workers_share_the_points():
