@@ -222,12 +222,12 @@ class Simulator(Engine):
 
         task_bytes = self.scratch_bytes * (int(program.slots[-1]) + 2)
         # Through a readout the results are small, so a longer task still fits in the cache.
-        longer = 8 if len(packed) else 1
-        cores.each(run, self._tasks(len(inputs), (1 + count) / longer), task_bytes)
+        task_work = 8 * _TASK_WORK if len(packed) else _TASK_WORK
+        cores.each(run, self._tasks(len(inputs), 1 + count, task_work), task_bytes)
         return out
 
-    def _tasks(self, rows: int, states: float) -> list[slice]:
-        return cores.spans(rows, WIDTH * max(1, int(_TASK_WORK / (WIDTH * states * self._work))))
+    def _tasks(self, rows: int, states: int, task_work: int = _TASK_WORK) -> list[slice]:
+        return cores.spans(rows, WIDTH * max(1, task_work // (WIDTH * states * self._work)))
 
     def _rows(self, inputs: Floats, constants: Floats) -> tuple[Floats, Floats]:
         program = self._program
